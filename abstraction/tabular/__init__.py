@@ -1,0 +1,1 @@
+"""What tabular and factored models share, and the tabular model itself."""

@@ -1,0 +1,159 @@
+"""Turn the arguments of `MDP` into its canonical arrays, or say what is wrong with them."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from abstraction.model import checked_names
+from abstraction.runtime import limits
+from abstraction.runtime.arrays import Bools, Floats
+from abstraction.runtime.errors import InputError
+from abstraction.tabular.states import describe_state, find_states
+
+SUM_TOLERANCE = 1e-6
+"""How far probabilities may sum from 1: enough for float32. They are then rescaled, so that error bounds are true."""
+
+DescribeRow = Callable[[int], str]
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """A float copy of `values` in C order."""
+    try:
+        return np.array(values, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` is not an array of numbers ({error}); give a rectangular numeric array.") from None
+
+
+def reward_array(rewards: Any) -> Floats:
+    array = as_floats(rewards, "rewards")
+    if array.ndim != 2 or not array.size:
+        raise InputError(
+            f"`rewards` has shape {array.shape}; give (states, actions), with at least one of each. "
+            "`domains.from_arrays` reads other layouts."
+        )
+    return array
+
+
+def per_pair(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    array = as_floats(values, name)
+    if array.shape != shape:
+        raise InputError(f"`{name}` has shape {array.shape}; give {shape}, one entry per state and action.")
+    return array
+
+
+def feature_table(features: Any, n_states: int) -> pd.DataFrame:
+    try:
+        table = pd.DataFrame(features).reset_index(drop=True).rename(columns=str)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`features` is not a table ({error}); give a DataFrame with a row per state.") from None
+    checked_names(list(table.columns), "feature")
+    if len(table) != n_states:
+        raise InputError(f"`features` has {len(table)} rows for {n_states} states; give one row per state.")
+    if (missing := table.isna().to_numpy()).any():
+        state, column = np.argwhere(missing)[0]
+        raise InputError(f"State {state} has no value for the feature {table.columns[column]!r}; give it one.")
+    repeated = np.arange(n_states) > 0 if table.columns.empty else table.duplicated().to_numpy()
+    if repeated.any():
+        raise InputError(
+            f"{describe_state(table, int(repeated.argmax()))} has the same features as an earlier state; "
+            "add a feature that tells them apart."
+        )
+    return table.copy()
+
+
+def legal_pairs(available: Any, features: pd.DataFrame, shape: tuple[int, ...]) -> Bools:
+    if available is None:
+        return np.ones(shape, bool)
+    flags = per_pair(available, "available", shape)
+    if (odd := flags[(flags != 0) & (flags != 1)]).size:
+        raise InputError(f"`available` holds {odd[0]}; give True or False for each state and action.")
+    if (stuck := ~flags.any(axis=1)).any():
+        raise InputError(
+            f"{describe_state(features, int(stuck.argmax()))} has no legal action; give it one. "
+            "For a final state, use an action that pays 0 and has ends = 1."
+        )
+    return flags.astype(bool)
+
+
+def check_rewards(rewards: Floats, describe: DescribeRow) -> None:
+    if (bad := ~np.isfinite(rewards)).any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"The reward of {describe(row)} is {rewards.flat[row]}; give a finite number, "
+            "and mark illegal actions with `available`."
+        )
+
+
+def end_chances(ends: Any, available: Bools, describe: DescribeRow) -> Floats:
+    if ends is None:
+        return np.zeros(available.shape)
+    chances = np.where(available, per_pair(ends, "ends", available.shape), 0.0)
+    if (bad := ~((chances >= 0) & (chances <= 1 + SUM_TOLERANCE))).any():
+        row = int(bad.argmax())
+        raise InputError(f"The chance that {describe(row)} ends is {chances.flat[row]}; give a number from 0 to 1.")
+    return np.minimum(chances, 1.0)
+
+
+def transition_table(transitions: Any, available: Bools, ends: Floats, describe: DescribeRow) -> sp.csr_array:
+    """Our own CSR copy, with empty illegal rows. Rows and `ends` are rescaled in place to sum to 1."""
+    table = _as_csr(transitions, *available.shape)
+    legal, ending = available.ravel(), ends.ravel()
+    if not legal.all():
+        table.data[np.repeat(~legal, np.diff(table.indptr))] = 0
+    if table.nnz and not table.data.min() >= 0:
+        entry = int((~(table.data >= 0)).argmax())
+        row = int(np.searchsorted(table.indptr, entry, side="right")) - 1
+        raise InputError(
+            f"The probability that {describe(row)} leads to state {table.indices[entry]} is {table.data[entry]}; "
+            "give a number from 0 to 1."
+        )
+    table.sum_duplicates()
+    table.eliminate_zeros()
+    totals = np.where(legal, table @ np.ones(table.shape[1]) + ending, 1.0)
+    errors = np.abs(totals - 1)
+    if errors.max() > SUM_TOLERANCE:
+        row = int((errors > SUM_TOLERANCE).argmax())
+        raise InputError(
+            f"The probabilities of {describe(row)} sum to {totals[row]:.9g}; with the chance in `ends` they must sum "
+            "to 1. Mark an illegal action with `available`."
+        )
+    if errors.max() > 4 * np.finfo(float).eps:
+        table.data /= np.repeat(totals, np.diff(table.indptr))
+        ending /= totals
+    return table
+
+
+def start_distribution(start: Any, features: pd.DataFrame) -> Floats:
+    n_states = len(features)
+    if start is None:
+        return np.full(n_states, 1 / n_states)
+    if isinstance(start, Integral | dict | pd.DataFrame):
+        counts = np.bincount(find_states(features, start), minlength=n_states)  # type: ignore[arg-type]
+        start = counts / max(counts.sum(), 1)
+    chances = as_floats(start, "start")
+    if chances.shape != (n_states,):
+        raise InputError(f"`start` has shape {chances.shape}; give one probability for each of the {n_states} states.")
+    if (bad := ~(chances >= 0)).any():
+        state = int(bad.argmax())
+        raise InputError(f"`start` gives {describe_state(features, state)} {chances[state]}; give a probability.")
+    if not abs(chances.sum() - 1) <= SUM_TOLERANCE:
+        raise InputError(f"`start` sums to {chances.sum():.9g}; divide it by its sum.")
+    return chances if abs(chances.sum() - 1) < 1e-14 else chances / float(chances.sum())
+
+
+def _as_csr(transitions: Any, n_states: int, n_actions: int) -> sp.csr_array:
+    shape = (n_states * n_actions, n_states)
+    sparse = sp.issparse(transitions)
+    if not sparse and not (isinstance(transitions, np.ndarray) and transitions.dtype.kind in "biuf"):
+        transitions = as_floats(transitions, "transitions")
+    if transitions.shape not in (shape, (n_states, n_actions, n_states)):
+        raise InputError(
+            f"`transitions` has shape {transitions.shape}; for {n_states} states and {n_actions} actions give dense "
+            f"{(n_states, n_actions, n_states)} or sparse {shape}. `domains.from_arrays` reads other layouts."
+        )
+    limits.TRANSITIONS.enforce(transitions.nnz if sparse else int(np.count_nonzero(transitions)), "This model")
+    return sp.csr_array(transitions.reshape(shape), dtype=np.float64, copy=True)
