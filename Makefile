@@ -1,0 +1,33 @@
+# Each target sets up what it needs in .venv, so Python 3.11 or newer and make are enough.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-core
+	$(BIN)/mdp-transfer compare color-counter:d=50
+	$(BIN)/mdp-transfer transfer gridworld:size=15,distractors=4 --family gridworld:size=5..7,distractors=2 -m 3
+
+# The second run has the JIT off, so that an index out of bounds in a kernel raises.
+test: .venv/has-dev
+	$(BIN)/pytest -q -n auto
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q -n auto -m "not compiled"
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
