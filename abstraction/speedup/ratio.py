@@ -1,0 +1,99 @@
+"""The speedup ratio: the mean cost without transfer over the mean cost with it.
+
+It is a ratio of means, never a mean of ratios. A miss has infinite cost, so one miss makes the ratio 0; the miss rate
+and the ratio over the successful trials stand beside it. Intervals are 95% percentile bootstraps that resample whole
+trials, since both costs of a trial come from one target.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from abstraction.runtime.errors import InputError
+from abstraction.speedup.trials import Row
+
+RESAMPLES = 2000
+
+
+class Ratio(NamedTuple):
+    """An estimate and its 95% interval. One trial gives no interval (NaN)."""
+
+    value: float
+    low: float
+    high: float
+
+
+def ratio_of_means(without: ArrayLike, with_transfer: ArrayLike, seed: int = 0) -> Ratio:
+    """The speedup from paired costs, one pair per trial. An infinite cost with transfer makes it 0."""
+    ground, transfer = np.asarray(without, float), np.asarray(with_transfer, float)
+    if ground.ndim != 1 or ground.shape != transfer.shape or not ((ground >= 0) & (transfer >= 0)).all():
+        raise InputError("Give two lists of equal length, with a cost of 0 or more for each trial.")
+    if not ground.size:
+        return Ratio(math.nan, math.nan, math.nan)
+    if np.isinf(transfer).any():  # One miss proves that the expected cost is infinite.
+        return Ratio(0.0, 0.0, 0.0)
+    value = float(_ratio(ground, transfer))
+    if ground.size == 1:
+        return Ratio(value, math.nan, math.nan)
+    # Drawn in batches, so that memory does not grow with trials times resamples.
+    rng, batch = np.random.default_rng(seed), 100
+    draws = (rng.integers(ground.size, size=(batch, ground.size)) for _ in range(RESAMPLES // batch))
+    ratios = np.concatenate([_ratio(ground[picks], transfer[picks]) for picks in draws])
+    low, high = np.quantile(ratios, [0.025, 0.975], method="inverted_cdf")  # No interpolation: a ratio may be inf.
+    return Ratio(value, float(low), float(high))
+
+
+def summarise(rows: Iterable[Row], seed: int = 0) -> pd.DataFrame:
+    """A row per scheme from the rows of trials, as `cost_row` makes them.
+
+    Columns:
+        speedup, work_speedup: The paper's ratio in seconds and in work, each with `_low` and `_high`.
+        miss_rate: The share of trials whose transferred policy was not good enough.
+        success_speedup, success_work_speedup: The same ratios over the other trials, with `_low` and `_high`.
+        ground_seconds, seconds, ground_work, work: The mean costs of a target without and with transfer.
+        discovery_seconds, discovery_work: The mean cost of learning from the sources, which the ratios leave out.
+        repaid_after, work_repaid_after: The number of targets whose savings pay for discovery; inf if none do.
+        ground_reached_budget, reached_budget: How many runs were stopped. A stopped ground run is charged its budget,
+            which understates the ratio. A stopped transfer is a miss.
+    """
+    table = pd.DataFrame(list(rows))
+    if table.empty:
+        raise InputError("There are no trials to summarise; run at least one.")
+    return pd.DataFrame([_summary(trials, seed) for _, trials in table.groupby("scheme", sort=False)])
+
+
+def _summary(trials: pd.DataFrame, seed: int) -> Row:
+    missed = trials["missed"].to_numpy(bool)
+    paper: Row = {}
+    successful: Row = {}
+    costs: Row = {}
+    for prefix, unit in [("", "seconds"), ("work_", "work")]:
+        ground, transfer, discovery = (trials[side + unit].to_numpy(float) for side in ("ground_", "", "discovery_"))
+        charged = np.where(missed, np.inf, transfer)
+        paper |= _columns(f"{prefix}speedup", ratio_of_means(ground, charged, seed))
+        successful |= _columns(f"success_{prefix}speedup", ratio_of_means(ground[~missed], transfer[~missed], seed))
+        saving = ground.mean() - charged.mean()
+        costs |= {
+            f"ground_{unit}": ground.mean(),
+            unit: transfer.mean(),
+            f"discovery_{unit}": discovery.mean(),
+            f"{prefix}repaid_after": np.ceil(discovery.mean() / saving) if saving > 0 else math.inf,
+        }
+    stopped = {name: int(trials[name].sum()) for name in ("ground_reached_budget", "reached_budget")}
+    head = {"scheme": trials["scheme"].iloc[0], "trials": len(trials)}
+    return head | paper | {"miss_rate": missed.mean()} | successful | costs | stopped
+
+
+def _columns(name: str, ratio: Ratio) -> Row:
+    return {name: ratio.value, f"{name}_low": ratio.low, f"{name}_high": ratio.high}
+
+
+def _ratio(ground: Any, transfer: Any) -> Any:
+    """Along the last axis. Where both sides are free, neither is faster."""
+    above, below = ground.mean(axis=-1), transfer.mean(axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(above == below, 1.0, above / below)

@@ -1,0 +1,67 @@
+"""Independent trials and the rows that they give.
+
+A trial is a picklable function from a seed to rows of plain JSON values. It depends on nothing but its seed, so
+trials may run in any order, in other processes, or on another day, and only their seconds will differ.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from abstraction.model import checked_count
+from abstraction.runtime.progress import report
+
+Row = dict[str, Any]
+
+Trial = Callable[[int], list[Row]]
+
+Runner = Callable[[Trial, list[int]], Iterable[list[Row]]]
+"""Anything that works like the built-in `map`, such as a process pool's: it calls a trial on each seed."""
+
+
+class Cost(NamedTuple):
+    """Seconds, and a count of work that is the same on every machine: backups in planning, steps in learning."""
+
+    seconds: float = 0.0
+    work: int = 0
+    reached_budget: bool = False
+
+
+FREE = Cost()
+
+
+def cost_row(scheme: str, ground: Cost, transfer: Cost, *, missed: bool = False, discovery: Cost = FREE) -> Row:
+    """What one target cost without transfer and with it, in the form that `summarise` reads.
+
+    `missed` says that the transferred policy was not good enough. A transfer that reached its budget missed too.
+    """
+    return {
+        "scheme": scheme,
+        "missed": bool(missed or transfer.reached_budget),
+        "ground_seconds": float(ground.seconds),
+        "seconds": float(transfer.seconds),
+        "discovery_seconds": float(discovery.seconds),
+        "ground_work": int(ground.work),
+        "work": int(transfer.work),
+        "discovery_work": int(discovery.work),
+        "ground_reached_budget": bool(ground.reached_budget),
+        "reached_budget": bool(transfer.reached_budget),
+    }
+
+
+def draw_seeds(seed: int, count: int) -> list[int]:
+    """`count` independent seeds below 2^32. A longer list starts with the shorter one, so a study can be extended."""
+    sequence = np.random.SeedSequence(checked_count(seed, "The seed", least=0))
+    return [int(drawn) for drawn in sequence.generate_state(count)]
+
+
+def run_trials(trial: Trial, trials: int, seed: int = 0, run: Runner = map) -> list[Row]:
+    """The rows of `trials` independent trials, each marked with its trial's `seed`."""
+    seeds = draw_seeds(seed, checked_count(trials, "The number of trials"))
+    rows: list[Row] = []
+    report("Trials", 0, trials)
+    for done, (own_seed, own_rows) in enumerate(zip(seeds, run(trial, seeds), strict=True), start=1):
+        rows += [{"seed": own_seed} | row for row in own_rows]
+        report("Trials", done, trials)
+    return rows
