@@ -6,6 +6,9 @@ from contextvars import ContextVar
 
 Watcher = Callable[[str, float, float | None], None]
 
+COMPILING = "compiling"
+"""The task reported while a kernel is compiled."""
+
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 

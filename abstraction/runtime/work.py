@@ -21,7 +21,7 @@ _open_counts: ContextVar[tuple[Work, ...]] = ContextVar("open_counts", default=(
 
 @contextmanager
 def counting() -> Iterator[Work]:
-    """Count the work inside the block. Blocks may nest, and `seconds` is set when the block ends."""
+    """Count the work inside the block. Blocks may nest. `seconds` is set at the end, and leaves out compiling."""
     work, began = Work(), time.perf_counter()
     token = _open_counts.set((*_open_counts.get(), work))
     try:
@@ -31,8 +31,9 @@ def counting() -> Iterator[Work]:
         _open_counts.reset(token)
 
 
-def add_work(backups: int = 0, steps: int = 0) -> None:
+def add_work(backups: int = 0, steps: int = 0, seconds: float = 0.0) -> None:
     """Charge work to every open count."""
     for work in _open_counts.get():
         work.backups += int(backups)
         work.steps += int(steps)
+        work.seconds += seconds
