@@ -1,0 +1,1 @@
+"""The schemes defined by rewards and transitions alone: "model" and "homomorphism"."""

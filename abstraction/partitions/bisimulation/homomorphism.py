@@ -1,0 +1,69 @@
+"""The scheme "homomorphism": the states of a block offer the same set of (reward, block distribution), under any actions.
+
+The abstract MDP uses the actions of each block's first state. The action map says which of those each ground pair
+stands for.
+"""
+
+import numpy as np
+
+from abstraction.partitions.bisimulation.distributions import BlockDistributions
+from abstraction.partitions.bisimulation.model import distribution_width, reward_width
+from abstraction.partitions.bisimulation.splitters import refine
+from abstraction.partitions.blocks.grouping import group, separate
+from abstraction.partitions.blocks.labels import count_blocks, first_members, in_company, one_block
+from abstraction.runtime.arrays import Floats, Ints
+from abstraction.tabular.mdp import MDP
+
+
+def homomorphism(mdp: MDP) -> tuple[Ints, Ints]:
+    """The coarsest partition, and the (S, A) map from ground actions to abstract ones."""
+    labels = separate(one_block(mdp.n_states), _extreme_rewards(mdp), reward_width(mdp))
+    width = distribution_width()
+    gap = width / 2
+    while True:
+        labels, classes, slack = refine(mdp, labels, gap, _starting_classes(mdp, labels, gap))
+        assert classes is not None
+        action_map = _action_map(labels, classes.reshape(mdp.rewards.shape))
+        if (slack <= width and not mdp.ends.any()) or _largest_distance(mdp, labels, action_map) <= width:
+            return labels, action_map
+        gap /= 16  # Small differences added up, or chained.
+
+
+def _extreme_rewards(mdp: MDP) -> list[Floats]:
+    """Each state's best and worst reward, which no renaming of actions changes."""
+    best, worst = np.full(mdp.n_states, -np.inf), np.full(mdp.n_states, np.inf)
+    for rewards, legal in zip(mdp.rewards.T, mdp.available.T, strict=True):
+        np.maximum(best, rewards, out=best, where=legal)
+        np.minimum(worst, rewards, out=worst, where=legal)
+    return [best, worst]
+
+
+def _starting_classes(mdp: MDP, labels: Ints, gap: float) -> Ints:
+    """Classes of pairs by block, reward and chance of ending. Illegal pairs and those of lone states get class 0."""
+    wanted = mdp.available & in_company(labels)[:, None]
+    rewards = mdp.rewards[wanted]
+    found = group(np.broadcast_to(labels[:, None], wanted.shape)[wanted], lambda: [rewards], reward_width(mdp))
+    if mdp.ends.any():
+        found = separate(found, [mdp.ends[wanted]], gap)
+    classes = np.zeros(wanted.size, np.uint32)
+    classes[wanted.ravel()] = found + 1
+    return classes
+
+
+def _action_map(labels: Ints, classes: Ints) -> Ints:
+    """For each pair, the lowest action of its block's first state in the same class. Lone states keep theirs."""
+    n_states, n_actions = classes.shape
+    action_map = np.tile(np.arange(n_actions, dtype=np.int32), (n_states, 1))
+    if count_blocks(labels) < n_states:
+        offered = classes[first_members(labels)[labels]]
+        compared = (classes > 0) & in_company(labels)[:, None]
+        for action in reversed(range(n_actions)):
+            np.copyto(action_map, action, where=compared & (classes == offered[:, action, None]))
+    return action_map
+
+
+def _largest_distance(mdp: MDP, labels: Ints, action_map: Ints) -> float:
+    """How far any pair's block distribution is from that of the pair that it stands for."""
+    partners = (first_members(labels)[labels, None] * mdp.n_actions + action_map).ravel()
+    rows = np.flatnonzero(mdp.available.ravel() & (partners != np.arange(len(partners))))
+    return float(BlockDistributions(mdp, labels).distances(rows, partners[rows]).max(initial=0))

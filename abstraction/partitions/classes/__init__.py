@@ -1,0 +1,1 @@
+"""The classes defined by values, and the bounds on what an approximate class can lose."""

@@ -1,0 +1,162 @@
+"""The class q_pi: equal Q^π for every policy π that is constant on blocks.
+
+The coarsest such partition is unique and lies between those of "model" and "q_star". Any block-constant policy may split
+it. To show that none does, keep a list of deterministic policies, at first one. When a block's Q first differs between
+actions, add the current policy with that block switched. Below discount 1, the values of this list of at most n + 1
+policies affinely span the values of all policies.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from abstraction.model import TOLERANCE
+from abstraction.partitions.bisimulation.model import model_labels
+from abstraction.partitions.blocks.grouping import group, separate
+from abstraction.partitions.blocks.labels import count_blocks, first_members, one_block, renumbered
+from abstraction.partitions.blocks.quotient import numbered_blocks, representative_mdp
+from abstraction.partitions.classes.optimal import optimal_labels
+from abstraction.planning import backup, evaluate, precise, value_tolerance
+from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime.errors import SizeLimitError, UnboundedValueError
+from abstraction.runtime.limits import Limit
+from abstraction.runtime.progress import report
+from abstraction.runtime.work import counting
+from abstraction.tabular.mdp import MDP
+
+WORK = Limit("MDP_TRANSFER_MAX_Q_PI_WORK", 1_000_000_000, "visits to transitions")
+
+_CALL_COST = 200_000  # What a small evaluation costs beyond its backups, in the same unit.
+_RANDOM_POLICIES = 2
+_FALLBACK = "the model partition, valid but perhaps not the coarsest"
+
+
+class Trial(NamedTuple):
+    """The Q of one block-constant policy, and how close two of its values must be to be equal."""
+
+    policy: Ints | Floats
+    q: Floats
+    tolerance: float
+    steps_to_go: int | None = None
+
+
+def q_pi_labels(mdp: MDP) -> tuple[Ints, str]:
+    """The partition, and its status: "ok" if it is the coarsest."""
+    if mdp.horizon is not None:
+        return model_labels(mdp), f"has a horizon: {_FALLBACK}"
+    if mdp.discount < 1 and _one_rough_policy_parts_all(mdp):
+        return np.arange(mdp.n_states), "ok"
+    bisimulation = model_labels(mdp)
+    quotient = representative_mdp(mdp, bisimulation, numbered_blocks(count_blocks(bisimulation)))
+    try:
+        labels = _coarsest(quotient)
+    except SizeLimitError:
+        return bisimulation, f"past the work limit: {_FALLBACK}"
+    except UnboundedValueError:
+        labels = None
+    if labels is None:
+        return bisimulation, f"discount 1: {_FALLBACK}"
+    return renumbered(labels[bisimulation]), "ok"
+
+
+class Trials:
+    """Evaluates block-constant policies on one model, and raises SizeLimitError when the work limit is reached."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self.mdp = mdp
+        self._rng = np.random.default_rng(0)
+        self._spent = self._last_cost = 0
+        self._tolerance = TOLERANCE * mdp.reward_scale
+
+    @property
+    def can_span(self) -> bool:
+        """Whether every policy's value solves a linear system, as `spanning` needs."""
+        mdp = self.mdp
+        return mdp.horizon is None and (mdp.discount < 1 or bool((mdp.ends > 0)[mdp.available].all()))
+
+    def at_random(self, labels: Ints) -> Iterator[Trial]:
+        """Random stochastic policies. Q is analytic in the policy, so these almost surely show any difference."""
+        mdp = self.mdp
+        for _ in range(_RANDOM_POLICIES):
+            if mdp.horizon is None:
+                yield self._evaluate(self._random_policy(labels))
+                continue
+            v = np.zeros(mdp.n_states)
+            for steps_to_go in range(1, mdp.horizon + 1):
+                policy, q = self._random_policy(labels), backup(mdp, v)
+                yield Trial(policy, q, self._tolerance, steps_to_go)
+                v = (np.where(mdp.available, q, 0) * policy).sum(axis=1)
+
+    def spanning(self, labels: Ints) -> Iterator[Trial]:
+        """The list whose values span all others. It is valid for as long as each Q is constant on the blocks."""
+        first = first_members(labels)
+        legal, blocks = self.mdp.available[first], np.arange(len(first))
+        switched = np.zeros(len(first), bool)
+        # A waiting policy is kept as its parent and one change, or the list would take quadratic memory.
+        start = legal.argmax(axis=1)
+        waiting = deque([(start, 0, start[0])])
+        while waiting:
+            parent, block, action = waiting.popleft()
+            policy = parent.copy()
+            policy[block] = action
+            trial = self._evaluate(policy[labels], then=len(waiting))
+            yield trial
+            q = trial.q[first]
+            differences = np.where(legal, np.abs(q - q[blocks, policy][:, None]), 0)
+            fresh = np.flatnonzero((differences.max(axis=1) > trial.tolerance) & ~switched)
+            switched[fresh] = True
+            waiting.extend((policy, block, differences[block].argmax()) for block in fresh)
+
+    def _random_policy(self, labels: Ints) -> Floats:
+        # Cubes favour one action, so that values travel further than under a policy near the uniform one.
+        chances = (self._rng.exponential(size=(count_blocks(labels), self.mdp.n_actions)) ** 3)[labels]
+        chances *= self.mdp.available
+        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+    def _evaluate(self, policy: Ints | Floats, then: int = 0) -> Trial:
+        """Evaluate `policy`, unless it and the `then` that are known to follow would pass the limit."""
+        mdp = self.mdp
+        WORK.enforce(self._spent + (1 + then) * self._last_cost, "Deciding q_pi", 'The scheme "model" implies it.')
+        report("Evaluating policies for q_pi", self._spent)
+        with counting() as work:
+            solution = evaluate_precisely(mdp, policy)
+        self._last_cost = _CALL_COST + work.backups * (1 + mdp.transitions.nnz // mdp.rewards.size)
+        self._spent += self._last_cost
+        return Trial(policy, solution.q, value_tolerance(mdp, solution))
+
+
+def evaluate_precisely(mdp, policy):
+    return evaluate(mdp, policy, TOLERANCE * mdp.reward_scale / 10)
+
+
+def _one_rough_policy_parts_all(mdp: MDP) -> bool:
+    """The usual case without symmetry: a few sweeps of one policy already tell all states apart."""
+    rough = evaluate(mdp, mdp.available.argmax(axis=1), 1e-5 * mdp.reward_scale / (1 - mdp.discount))
+    gap = 2 * rough.error_bound + value_tolerance(mdp, rough)
+    return count_blocks(separate(one_block(mdp.n_states), rough.q.T, gap)) == mdp.n_states
+
+
+def _coarsest(mdp: MDP) -> Ints | None:
+    """The coarsest partition, or None where discount 1 leaves it in doubt."""
+    trials = Trials(mdp)
+    labels = optimal_labels(mdp, "q_star", precise(mdp))
+    while count_blocks(labels) < mdp.n_states:
+        finer = _first_split(labels, trials.at_random(labels))
+        if finer is None:
+            if not trials.can_span:
+                return None
+            finer = _first_split(labels, trials.spanning(labels))
+        if finer is None:
+            break
+        labels = finer
+    return labels
+
+
+def _first_split(labels: Ints, trials: Iterator[Trial]) -> Ints | None:
+    for trial in trials:
+        finer = group(labels, trial.q.transpose, trial.tolerance)
+        if count_blocks(finer) > count_blocks(labels):
+            return finer
+    return None

@@ -1,0 +1,54 @@
+"""Partitions by named features, and the fewest features that tell a partition's blocks apart."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from abstraction.model import Model
+from abstraction.partitions.abstraction import Abstraction, listed
+from abstraction.partitions.blocks.labels import checked_labels, combined, count_blocks, one_block
+from abstraction.partitions.blocks.quotient import checked_weights
+from abstraction.runtime.arrays import Ints
+from abstraction.runtime.errors import unknown
+
+
+def project(mdp: Model, features: Iterable[str], weights: ArrayLike | None = None) -> Abstraction:
+    """The abstraction that merges states which agree on `features`. Its MDP has those features, in the model's order."""
+    ground = listed(mdp)
+    wanted = [features] if isinstance(features, str) else list(features)
+    if strangers := [name for name in wanted if name not in ground.feature_names]:
+        raise unknown("feature", strangers[0], ground.feature_names)
+    kept = tuple(name for name in ground.feature_names if name in wanted)
+    table, labels = ground.features, one_block(ground.n_states)
+    for name in kept:
+        labels = combined(labels, pd.factorize(table[name])[0])
+    return Abstraction.trusted(ground, labels, checked_weights(weights, ground), features=kept)
+
+
+def minimal_features(mdp: Model, labels: ArrayLike, prefer: Iterable[str] = ()) -> tuple[str, ...]:
+    """A set of features that determines each state's block, and from which none can be dropped.
+
+    Features are dropped one at a time, testing the whole kept set each time, so the answer is right even where the
+    states are not a full product. Those in `prefer` are tried last, and otherwise those with most values go first.
+    """
+    ground, preferred = listed(mdp), {prefer} if isinstance(prefer, str) else set(prefer)
+    blocks, table = checked_labels(labels, ground.n_states), ground.features
+    codes = {name: pd.factorize(table[name])[0].astype("int32") for name in reversed(ground.feature_names)}
+    order = sorted(codes, key=lambda name: (name in preferred, -count_blocks(codes[name])))
+    # The partitions by all the features not yet tried, so that a test costs one pass, however many are kept.
+    untried = [one_block(ground.n_states).astype("int32")]
+    for name in reversed(order[1:]):
+        untried.append(combined(untried[-1].astype("int64"), codes[name]).astype("int32"))
+    kept, by_kept = set(), one_block(ground.n_states)
+    for name in order:
+        if not _determines(combined(by_kept, untried.pop()), blocks):
+            kept.add(name)
+            by_kept = combined(by_kept, codes[name])
+    return tuple(name for name in ground.feature_names if name in kept)
+
+
+def _determines(labels: Ints, blocks: Ints) -> bool:
+    block_of_label = one_block(count_blocks(labels))
+    block_of_label[labels] = blocks
+    return bool((block_of_label[labels] == blocks).all())

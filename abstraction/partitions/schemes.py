@@ -1,0 +1,89 @@
+"""The names of the schemes, and the partitions that they give of one model."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from abstraction.metric import metric_labels
+from abstraction.model import TOLERANCE
+from abstraction.partitions.abstraction import Abstraction
+from abstraction.partitions.bisimulation.homomorphism import homomorphism
+from abstraction.partitions.bisimulation.model import model_labels
+from abstraction.partitions.classes.optimal import optimal_labels
+from abstraction.partitions.classes.q_pi import q_pi_labels
+from abstraction.planning import Solution, precise
+from abstraction.runtime.arrays import Floats
+from abstraction.runtime.errors import InputError, unknown
+from abstraction.tabular.mdp import MDP
+
+FIVE_CLASSES = ("model", "q_pi", "q_star", "a_star", "pi_star")
+"""The five classes of abstraction, finest first. Each implies the next."""
+
+SCHEMES = (*FIVE_CLASSES, "homomorphism", "metric")
+"""Every scheme that has a name."""
+
+APPROXIMATE_SCHEMES = ("model", "q_star", "a_star", "pi_star", "metric")
+"""The schemes that take an epsilon."""
+
+Scheme = str | Callable[[MDP], Any]
+"""The name of a scheme, or a user's function from a model to a label for each state."""
+
+
+def checked_scheme(scheme: object, approximate: bool) -> str:
+    if not isinstance(scheme, str) or scheme not in SCHEMES:
+        raise unknown("scheme", scheme, SCHEMES)
+    if approximate and scheme not in APPROXIMATE_SCHEMES:
+        raise InputError(f"The scheme {scheme!r} is exact only; choose from {', '.join(APPROXIMATE_SCHEMES)}.")
+    return scheme
+
+
+def checked_amount(amount: object, name: str) -> float:
+    if isinstance(amount, bool) or not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
+        raise InputError(f"`{name}` is {amount!r}; give a finite number of at least 0.")
+    return float(amount)
+
+
+class Partitioner:
+    """Partitions one model under any scheme and epsilon, and solves it at most once."""
+
+    def __init__(self, mdp: MDP, weights: Floats | None = None, solution: Solution | None = None) -> None:
+        if solution is not None and not (isinstance(solution, Solution) and _same_problem(solution.model, mdp)):
+            raise InputError("`solution` is not a solution of this model; give precise(mdp), or leave it out.")
+        self.mdp, self.weights, self._given = mdp, weights, solution
+
+    @cached_property
+    def best(self) -> Solution:
+        """The optimal solution. One that was given is used if it is optimal and accurate enough to tell ties."""
+        given = self._given
+        return given if given is not None and _tells_ties(self.mdp, given) else precise(self.mdp)
+
+    def partition(self, scheme: str, epsilon: float = 0.0, status: str = "ok") -> Abstraction:
+        mdp, action_map = self.mdp, None
+        if scheme == "model":
+            labels = model_labels(mdp, epsilon)
+        elif scheme == "q_pi":
+            labels, status = q_pi_labels(mdp)
+        elif scheme == "homomorphism":
+            labels, action_map = homomorphism(mdp)
+        elif scheme == "metric":
+            labels = metric_labels(mdp, epsilon)
+        else:
+            labels = optimal_labels(mdp, scheme, self.best, epsilon)
+        found = {"scheme": scheme, "epsilon": epsilon, "status": status, "action_map": action_map}
+        return Abstraction.trusted(mdp, labels, self.weights, _guarantee=scheme, **found)
+
+
+def _same_problem(one: MDP, other: MDP) -> bool:
+    if one is other:
+        return True
+    parts = [(mdp.discount, mdp.horizon, mdp.rewards, mdp.available, *mdp.rows) for mdp in (one, other)]
+    return all(map(np.array_equal, *parts))
+
+
+def _tells_ties(mdp: MDP, solution: Solution) -> bool:
+    slack = TOLERANCE * mdp.reward_scale
+    return solution.error_bound <= slack / 10 and not (solution.q > (solution.v + slack)[:, None]).any()
