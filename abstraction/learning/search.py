@@ -1,0 +1,133 @@
+"""The policy that is constant on blocks and worth most from the start, scored on the ground model.
+
+The search is branch and bound. A node allows each block some actions; planning on the ground model with only those
+bounds every policy below it, and rounding that plan gives a candidate. If some optimal policy is constant on blocks,
+as under pi_star, the first candidate is optimal. The problem is NP-hard in general, so the result states its `gap`.
+"""
+
+import heapq
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from abstraction.learning.behaviour import chain
+from abstraction.learning.blocks import Blocks, blocks_of
+from abstraction.model import Model, checked_count
+from abstraction.planning import Solution, backup, evaluate, precise, true_loss, value_tolerance
+from abstraction.result import Result, Stage
+from abstraction.runtime import limits
+from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
+from abstraction.runtime.errors import UnboundedValueError
+from abstraction.runtime.progress import report
+
+_VISIT_STEPS = 50  # Visits only guide the rounding, so a short sum will do.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SearchedPolicy(Result):
+    """The best policy found, with its true values on the ground model.
+
+    Attributes:
+        block_policy: The number of the action taken in each block.
+        gap: No policy that is constant on blocks is worth more from the start by over this; 0 proves it the best.
+        evaluations: The number of candidates scored.
+    """
+
+    model: Model
+    block_policy: Ints
+    gap: float
+    evaluations: int
+    _values: Solution
+    _best: Solution
+
+    @property
+    def loss_bound(self) -> float:
+        """The largest V* − V^π over the ground states, measured."""
+        return self._losses[0]
+
+    @property
+    def start_loss(self) -> float:
+        """V* − V^π under the start distribution."""
+        return self._losses[1]
+
+    @cached_property
+    def _losses(self) -> tuple[float, float]:
+        return true_loss(self.model.listed(), self._values, self._best)
+
+    def _stage(self, steps_to_go: int | None) -> Stage:
+        return self._values.at(steps_to_go)
+
+    def __repr__(self) -> str:
+        return f"SearchedPolicy({len(self.block_policy):,} blocks, start_value={self.start_value:g}, gap={self.gap:g})"
+
+
+def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) -> SearchedPolicy:
+    """Search the deterministic policies that see only the block (and the steps to go), for the best from the start.
+
+    `through` is an abstraction, a label for each state, or the names of the features to keep.
+    """
+    max_evaluations = checked_count(max_evaluations, "max_evaluations")
+    blocks = blocks_of(model, through)
+    mdp, tolerance = blocks.mdp, value_tolerance(blocks.mdp, blocks.best)
+    limits.CELLS.enforce(3 * blocks.shape[0] * mdp.rewards.size, "Policy search under this horizon")
+    found: tuple[Solution, Ints] | None = None
+    value, evaluations = -np.inf, 0
+    # Each node holds minus its parent's bound, its number, and the choices that lead to it.
+    nodes: list[tuple[float, int, tuple[tuple[int, int, int], ...]]] = [(-blocks.best.start_value, 0, ())]
+    while nodes and -nodes[0][0] > value + tolerance and evaluations < max_evaluations:
+        inherited, _, choices = heapq.heappop(nodes)
+        allowed = _allowed(blocks, choices)
+        bound, regrets = _relaxed(blocks, allowed, -inherited)
+        if bound <= value + tolerance:
+            continue
+        policies = regrets.argmin(axis=2)
+        candidate = evaluate(mdp, blocks.ground_policy(policies))
+        evaluations += 1
+        report("Policy search", evaluations, max_evaluations)
+        if found is None or candidate.start_value > value:
+            found, value = (candidate, policies), candidate.start_value
+        doubts = np.where(allowed.sum(axis=2) > 1, regrets.min(axis=2), -1)
+        if doubts.max() >= 0 and bound > candidate.start_value + candidate.error_bound + tolerance:
+            stage, block = (int(index) for index in np.unravel_index(doubts.argmax(), doubts.shape))
+            for action in np.flatnonzero(allowed[stage, block]).tolist():
+                number = -evaluations * mdp.n_actions - action  # Among equal bounds, the newest goes first.
+                heapq.heappush(nodes, (-bound, number, (*choices, (stage, block, action))))
+    assert found is not None
+    gap = -nodes[0][0] - value if nodes and -nodes[0][0] > value + tolerance else 0.0
+    return SearchedPolicy(model, frozen(found[1][-1]), gap, evaluations, found[0], blocks.best)
+
+
+def _allowed(blocks: Blocks, choices: tuple[tuple[int, int, int], ...]) -> Bools:
+    allowed = np.broadcast_to(blocks.legal, blocks.shape).copy()
+    for stage, block, action in choices:
+        allowed[stage, block] = np.arange(allowed.shape[2]) == action
+    return allowed
+
+
+def _relaxed(blocks: Blocks, allowed: Bools, inherited: float) -> tuple[float, Floats]:
+    """Plan with the allowed actions: the start value, and what each action would lose, summed over each block."""
+    mdp = blocks.mdp
+    if mdp.horizon:
+        stages, later = [], np.zeros(mdp.n_states)
+        for legal in allowed:
+            stages.append(np.where(legal[blocks.labels], backup(mdp, later), -np.inf))
+            later = stages[-1].max(axis=1)
+        bound = float(mdp.start @ later)
+    else:
+        try:
+            plan = precise(mdp.replace(available=allowed[0][blocks.labels]))
+        except UnboundedValueError:  # Some state is left to loop at a cost, but the start may never meet it.
+            return inherited, np.where(allowed, 0.0, np.inf)
+        stages, bound = [plan.q], plan.start_value
+
+    regrets, visits = np.empty(allowed.shape), mdp.start
+    for stage, q in reversed(list(enumerate(stages))):
+        inflow = mdp.discount * chain(mdp, np.eye(mdp.n_actions)[q.argmax(axis=1)]).T
+        for _ in range(0 if mdp.horizon else _VISIT_STEPS):
+            visits = mdp.start + inflow @ visits
+        losses = np.where(np.isfinite(q), q.max(axis=1, keepdims=True) - q, 0)
+        regrets[stage] = blocks.sums((visits[:, None] + 1e-6 / len(q)) * losses)  # Every state counts a little.
+        visits = inflow @ visits
+    return bound, np.where(allowed, regrets, np.inf)
