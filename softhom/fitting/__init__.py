@@ -1,0 +1,1 @@
+"""The search for the map whose lifted policy is worth most."""

@@ -1,0 +1,1 @@
+"""The least-squares programme over row-stochastic maps, and its solvers."""

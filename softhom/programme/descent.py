@@ -1,0 +1,68 @@
+"""Accelerated projected gradient descent, preconditioned, with restarts and a step that follows the curvature."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from abstraction.runtime.arrays import Floats
+from abstraction.runtime.errors import ConvergenceError, InputError
+from abstraction.runtime.progress import report
+from softhom.programme.kernels import projected_step
+from softhom.programme.objective import Objective
+
+ROUNDING = 1e-15
+"""The gap per target state that counts as none. Residuals of 3e-8 leave this much."""
+
+MAX_ITERATIONS = 200_000
+
+_CHECK_EVERY = 4
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Where the descent stopped. `gap` bounds how far `value` is above the optimum."""
+
+    matrix: Floats
+    value: float
+    gap: float
+    converged: bool
+    iterations: int
+
+
+def descend(objective: Objective, start: Floats, tol: float, max_iterations: int) -> Descent:
+    """Improve `start` until the gap is at most `tol` times the objective, or the iterations are spent."""
+    matrix, gradient = np.array(start), np.empty(start.shape)
+    value = objective(matrix, gradient)
+    earlier, earlier_gradient = matrix.copy(), gradient.copy()
+    scratch, floor = np.empty(matrix.shape[1]), ROUNDING * len(matrix)
+    length, run = 0.6, 0
+    for iteration in range(max_iterations + 1):
+        if iteration % _CHECK_EVERY == 0 or iteration == max_iterations:
+            gap = objective.gap(matrix, gradient, value)
+            converged = gap <= tol * value + floor
+            if converged or iteration == max_iterations:
+                break
+            report("Fitting the map", iteration)
+        momentum = run / (run + 3)
+        projected_step(matrix, gradient, earlier, earlier_gradient, objective.ease, momentum, length, scratch)
+        reached = objective(earlier, earlier_gradient)
+        if reached <= value * (1 + 1e-13):
+            matrix, gradient, earlier, earlier_gradient = earlier, earlier_gradient, matrix, gradient
+            value, run, length = reached, run + 1, length * 1.01
+        else:  # Too long a step or too much momentum: stay, and start again more gently.
+            run, length = 0, length * 0.75
+    return Descent(matrix, value, gap, converged, iteration)
+
+
+def minimise(objective: Objective, tol: float) -> Descent:
+    """The optimum to within `tol` times the objective, or an error."""
+    if not isinstance(tol, Real) or not 0 < tol < 1:
+        raise InputError(f"`tol` is {tol!r}; give a share of the objective, above 0 and below 1.")
+    found = descend(objective, objective.uniform(), tol, MAX_ITERATIONS)
+    if not found.converged:
+        raise ConvergenceError(
+            f"After {found.iterations:,} iterations the objective is {found.value:.6g}, with a gap of {found.gap:.3g}. "
+            "Raise `tol`, or bring the weighted rewards near 1 with `reward_weight`."
+        )
+    return found

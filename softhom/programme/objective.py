@@ -1,0 +1,112 @@
+"""The objective Σ_a ‖F T'_a − T_a F‖² + ‖F O' − O‖² over row-stochastic F, without its Kronecker matrix.
+
+O and O' are outputs of the target's and the source's states: in the paper, the rewards. Pairs that are illegal in the
+target leave the sum, and f_s is zero on source states that lack an action legal in s.
+"""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from abstraction.runtime.arrays import Bools, Floats
+from abstraction.runtime.errors import InputError
+from abstraction.runtime.limits import Limit
+from abstraction.runtime.work import add_work
+from abstraction.tabular.mdp import MDP
+from softhom.programme.kernels import frank_wolfe_gap, subtract_target
+
+MAP_ENTRIES = Limit("MDP_TRANSFER_MAX_MAP_ENTRIES", 100_000_000, "map entries")
+
+_CHUNK_CELLS = 2**15  # Residuals are formed a few rows at a time, so that they never leave the cache.
+_DENSE_SHARE = 1 / 40  # A source with more of its table filled is multiplied faster as a dense array.
+
+
+def check_size(target: MDP, source: MDP) -> None:
+    MAP_ENTRIES.enforce(
+        target.n_states * source.n_states,
+        f"A map from {target.n_states:,} states onto {source.n_states:,}",
+        "Abstract the models first.",
+    )
+
+
+def allowed_entries(target: MDP, source: MDP) -> Bools:
+    """Which source states offer every action that is legal in each target state, (S, X)."""
+    check_size(target, source)
+    if source.available.all():
+        return np.broadcast_to(True, (target.n_states, source.n_states))
+    allowed: Bools = target.available.astype(np.float32) @ ~source.available.T == 0
+    if not (possible := allowed.any(axis=1)).all():
+        raise InputError(
+            f"No source state offers all the actions that are legal in the target's "
+            f"{target.describe_state(int(possible.argmin()))}; choose another source, or use softhom.fit."
+        )
+    return allowed
+
+
+class Objective:
+    """The programme for two models whose actions are in the same order.
+
+    `counted` says which entries of `outputs` are in the sum; by default, all.
+    """
+
+    def __init__(
+        self, target: MDP, source: MDP, outputs: Floats, source_outputs: Floats, counted: Bools | None = None
+    ) -> None:
+        self.target, self.source = target, source
+        self.allowed = allowed_entries(target, source)
+        # Rows of F sum to 1, so a common shift changes nothing; without it the outputs would look steeper than they are.
+        centre = np.median(source_outputs, axis=0)
+        self.outputs, self.source_outputs = outputs - centre, source_outputs - centre
+        self.counted = None if counted is None or counted.all() else counted
+        n_source, n_actions = source.rewards.shape
+        moves: Any = source.transitions.reshape((n_source, n_actions * n_source))
+        dense = moves.nnz >= _DENSE_SHARE * n_source * n_actions * n_source
+        self._moves = moves.toarray() if dense else sp.csr_array(moves)
+        self._moves_back = np.ascontiguousarray(self._moves.T) if dense else self._moves.T
+        self._chunk = max(_CHUNK_CELLS // (n_actions * n_source), 64)
+
+    @classmethod
+    def of_rewards(cls, target: MDP, source: MDP, reward_weight: float) -> Self:
+        root = reward_weight**0.5
+        return cls(target, source, root * target.rewards, root * source.rewards, target.available)
+
+    def __call__(self, matrix: Floats, gradient: Floats) -> float:
+        """The objective at `matrix`. Half its gradient is written to `gradient`."""
+        (n_states, n_source), n_actions = matrix.shape, self.target.n_actions
+        legal, total = self.target.available.ravel(), 0.0
+        gradient.fill(0)
+        for first in range(0, n_states, self._chunk):
+            part = slice(first, first + self._chunk)
+            errors = np.ascontiguousarray(matrix[part] @ self._moves)
+            by_pair = errors.reshape(-1, n_source)
+            subtract_target(*self.target.rows, legal, first * n_actions, matrix, by_pair, gradient)
+            misses = matrix[part] @ self.source_outputs
+            misses -= self.outputs[part]
+            if self.counted is not None:
+                misses *= self.counted[part]
+            gradient[part] += errors @ self._moves_back
+            gradient[part] += misses @ self.source_outputs.T
+            total += np.vdot(errors, errors) + np.vdot(misses, misses)
+        add_work(backups=2 * n_states * n_actions * n_source)  # Each column of F goes through the table and back.
+        return float(total)
+
+    def gap(self, matrix: Floats, gradient: Floats, value: float) -> float:
+        """A bound on value − optimum: by convexity the optimum is above the tangent, and it is never negative."""
+        return min(value, 2 * frank_wolfe_gap(matrix, gradient, self.ease))
+
+    def uniform(self) -> Floats:
+        """The map that spreads each state evenly over the source states that it may use."""
+        matrix: Floats = self.allowed / self.allowed.sum(axis=1, keepdims=True)
+        return matrix
+
+    @cached_property
+    def ease(self) -> Floats:
+        """The preconditioner: about 1 / the Hessian's diagonal, and 0 for the entries that must stay 0."""
+        target, source = self.target, self.source
+        inflow = np.bincount(target.transitions.indices, target.transitions.data**2, target.n_states)
+        outflow = source.transitions.power(2).sum(axis=1).reshape(source.rewards.shape).sum(axis=1)
+        steepness = outflow + np.square(self.source_outputs).sum(axis=1) + 0.01
+        ease: Floats = self.allowed / np.add.outer(inflow, steepness)
+        return ease
