@@ -1,0 +1,1 @@
+"""Features, rules, terms and the model that they make."""

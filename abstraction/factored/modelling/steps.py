@@ -1,0 +1,91 @@
+"""What a factored model does in a batch of states: legal actions, rewards, ends and sampled steps."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from abstraction.factored.modelling.factors import Local
+from abstraction.factored.modelling.space import Codes
+from abstraction.runtime.arrays import Bools, Floats, Ints
+from abstraction.runtime.errors import InputError
+from abstraction.runtime.work import add_work
+
+if TYPE_CHECKING:
+    from abstraction.factored.modelling.model import FactoredMDP
+
+_Value = TypeVar("_Value")
+
+
+def legal_actions(model: "FactoredMDP", states: Codes) -> Bools:
+    """Which actions are legal, (A, n)."""
+    legal = np.ones((model.n_actions, states.shape[1]), bool)
+    for term in model.legal_terms:
+        legal[term.actions] &= term.at(states) != 0
+    if model.legal_terms and (stuck := ~legal.any(axis=0)).any():
+        scope = tuple(sorted({feature for term in model.legal_terms for feature in term.parents}))
+        raise no_legal_action(model.space.describe(scope, states[list(scope), stuck.argmax()]))
+    return legal
+
+
+def no_legal_action(state: str) -> InputError:
+    return InputError(
+        f"There is no legal action{' where ' + state if state else ''}; give one. "
+        "For a final state, use an action that pays 0 and has ends = 1."
+    )
+
+
+def where_legal(part: Local[_Value], states: Codes, legal: Bools) -> _Value:
+    """A rule or term in these states, checked in those where one of its actions is legal."""
+    return part.at(states, lambda: np.asarray(legal[part.actions].any(axis=0)))
+
+
+def rewards_and_ends(model: "FactoredMDP", states: Codes, legal: Bools) -> tuple[Floats, Floats]:
+    """The reward and the chance of ending, each (A, n) and 0 where the action is illegal."""
+    rewards, ends, shared = np.zeros(legal.shape), np.zeros(legal.shape), np.zeros(legal.shape[1])
+    for term in model.reward_terms:
+        if term.actions.all():
+            shared += where_legal(term, states, legal)
+        else:
+            rewards[term.actions] += where_legal(term, states, legal)
+    rewards += shared
+    for term in model.end_terms:
+        ends[term.actions] = either(ends[term.actions], where_legal(term, states, legal))
+    if model.legal_terms:
+        rewards[~legal] = ends[~legal] = 0
+    return rewards, ends
+
+
+def either(first: Floats, second: Floats) -> Floats:
+    """The chance of at least one of two independent events. It is exact for tiny chances, and where one is certain."""
+    return np.where(second == 1, 1.0, first + (1 - first) * second)
+
+
+def sample_steps(
+    model: "FactoredMDP", states: Codes, actions: Ints, rng: np.random.Generator
+) -> tuple[Codes, Floats, Bools]:
+    """The next codes, the expected reward and whether the episode ended, for one action in each state."""
+    nexts, rewards, ended = states.copy(), np.zeros(len(actions)), np.zeros(len(actions), bool)
+    for rows, _, allowed in _taken(model.legal_terms, states, actions):
+        if not allowed.all():
+            row = rows[allowed.argmin()]
+            state = model.space.describe(model.space.everything, states[:, row])
+            raise InputError(f"Action {model.actions[actions[row]]!r} is illegal where {state}; take a legal one.")
+    for rows, _, paid in _taken(model.reward_terms, states, actions):
+        rewards[rows] += paid
+    for rows, _, chances in _taken(model.end_terms, states, actions):
+        ended[rows] |= rng.random(len(rows)) < chances
+    for rows, number, outcomes in _taken(model.factors, states, actions):
+        totals = outcomes.chances.cumsum(axis=0)
+        drawn = (totals <= rng.random(len(rows)) * totals[-1]).sum(axis=0)
+        nexts[np.array(model.factors[number].writes)[:, None], rows] = outcomes.codes[:, drawn, np.arange(len(rows))]
+    add_work(steps=len(actions))
+    return nexts, rewards, ended
+
+
+def _taken(parts: Sequence[Local[_Value]], states: Codes, actions: Ints) -> Iterator[tuple[Ints, int, _Value]]:
+    """For each part that applies: the rows whose action uses it, its number, and its value there."""
+    for number, part in enumerate(parts):
+        if len(rows := part.actions[actions].nonzero()[0]):
+            codes = states[np.array(part.parents, np.int64)[:, None], rows]
+            yield rows, number, part.given(codes, lambda: np.ones(1, bool))

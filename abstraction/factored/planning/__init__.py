@@ -1,0 +1,1 @@
+"""Planning on factored models, with or without their table."""

@@ -1,0 +1,1 @@
+"""Projection onto features, and the certificate of a policy lifted from it."""
