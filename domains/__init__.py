@@ -1,0 +1,26 @@
+"""Built-in worlds, families of them, and readers for the models that users already have."""
+
+from domains import worlds
+from domains.catalogue import list_worlds
+from domains.families import family
+from domains.loading import load
+from domains.outcomes import DEFAULT_DISCOUNT
+from domains.readers.arrays import Arrays, from_arrays, to_arrays
+from domains.readers.gym import from_gymnasium
+from domains.readers.successors import from_successors
+from domains.readers.tables import read_log, read_table
+
+__all__ = [
+    "DEFAULT_DISCOUNT",
+    "Arrays",
+    "family",
+    "from_arrays",
+    "from_gymnasium",
+    "from_successors",
+    "list_worlds",
+    "load",
+    "read_log",
+    "read_table",
+    "to_arrays",
+    "worlds",
+]

@@ -1,0 +1,1 @@
+"""Readers for the models that users already have."""

@@ -1,0 +1,96 @@
+"""What each column of a table means, judged by its name without regard to letter case, spaces or underscores.
+
+A column that we cannot place is an error, never ignored: it may be a misspelt `probability` or half of a feature.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from abstraction.runtime.errors import InputError
+
+EXPECTED_HEADER = "state,action,next_state,probability,reward"
+
+_SPELLINGS = {
+    "action": "action actions act a",
+    "reward": "reward rewards r",
+    "probability": "probability probabilities prob p chance",
+    "terminated": "terminated terminal ends",
+    "truncated": "truncated timeout",
+    "done": "done",
+    "start": "start",
+    "episode": "episode episodeid",
+}
+_ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_BOOKKEEPING = re.compile(r"(unnamed\d*|index|id|row|t|step|time(step|stamp)?|date|seed|run|notes?|comments?|info)?")
+_NEXT = re.compile(r"next[\s_.-]?(.+)|(.+?)(?:[\s_.-]?next|['’′])", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of each feature, now and next, and the column that plays each role."""
+
+    features: dict[str, tuple[str, str]]
+    roles: dict[str, str]
+
+
+def header_likeness(cells: Sequence[str]) -> int:
+    """How many of an action, a reward and a next state a line names. One alone may be a title or a row of data."""
+    roles = {_ROLES.get(_plain(cell)) for cell in cells}
+    score = ("action" in roles) + ("reward" in roles) + any(_NEXT.fullmatch(cell.strip()) for cell in cells)
+    return score if score > 1 else 0
+
+
+def find_columns(header: Sequence[str], table: str, ignore: Collection[str] = ()) -> Columns:
+    names = [name for name in header if name and name not in ignore]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"{table} has two columns called {twice!r}; rename or remove one.")
+    features = _features(names)
+    paired = {name for pair in features.values() for name in pair}
+    roles: dict[str, str] = {}
+    for name in names:
+        if name in paired or _BOOKKEEPING.fullmatch(_plain(name)):
+            continue
+        role = _ROLES.get(_plain(name))
+        if role is None:
+            raise InputError(f"{table}, column {name!r}: {_why_unknown(name, names)}")
+        if roles.setdefault(role, name) != name:
+            raise InputError(f"{table}: the columns {roles[role]!r} and {name!r} both give the {role}; remove one.")
+    present = {*roles, "state"} if features else roles
+    if missing := [role for role in ("state", "action", "reward") if role not in present]:
+        raise InputError(f"{table} has no {missing[0]} column; give it a header such as {EXPECTED_HEADER}.")
+    return Columns(features, roles)
+
+
+def _features(names: list[str]) -> dict[str, tuple[str, str]]:
+    """Each column that has a partner such as next_x, x_next or x′, in the table's order."""
+    loosely = {_plain(name): name for name in names}
+    partners: dict[str, str] = {}
+    for name in names:
+        if (stem := _stem(name)) and name not in partners:
+            now = stem if stem in names else loosely.get(_plain(stem))
+            if now is not None and now != name and now not in partners.values():
+                partners.setdefault(now, name)
+    return {"state" if _plain(now) == "state" else now: (now, partners[now]) for now in names if now in partners}
+
+
+def _why_unknown(name: str, names: list[str]) -> str:
+    if stem := _stem(name):
+        return f"there is no column {stem!r} to go with it; add one."
+    if nearest := get_close_matches(_plain(name), _SPELLINGS, n=1, cutoff=0.75):
+        return f"no column has this name. Did you mean {nearest[0]!r}?"
+    return (
+        f"its meaning is unknown. If it describes the state, add the column 'next_{name}'; if not, remove it, or "
+        f"give it one of the names {', '.join(role for role in _SPELLINGS if role not in map(_plain, names))}."
+    )
+
+
+def _stem(name: str) -> str | None:
+    match = _NEXT.fullmatch(name.strip())
+    return match and (match[1] or match[2])
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_.:#-]", "", name).casefold()

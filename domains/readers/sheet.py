@@ -1,0 +1,116 @@
+"""A table as the user gave it, with the row numbers that they see, so that a mistake can be pointed at."""
+
+import csv
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from abstraction.runtime import limits
+from abstraction.runtime.errors import InputError
+from domains.readers.columns import EXPECTED_HEADER, header_likeness
+
+TABLE_BYTES = limits.Limit("MDP_TRANSFER_MAX_TABLE_BYTES", 2_000_000_000, "bytes")
+_SEPARATORS = ",;\t|"
+_MOST_LINES_ABOVE_HEADER = 1000
+
+Table = str | os.PathLike[str] | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`cells` is indexed by row number in a file, where every cell is text, or by a DataFrame's own labels."""
+
+    cells: pd.DataFrame
+    name: str
+    separator: str | None  # None for a DataFrame.
+
+    def mistake(self, position: int, column: str, problem: str) -> InputError:
+        return InputError(f"{self.name}, row {self.cells.index[position]}, column {column!r}: {problem}")
+
+
+def open_sheet(table: Table) -> Sheet:
+    if isinstance(table, pd.DataFrame):
+        frame = table.reset_index() if any(table.index.names) else table
+        sheet = Sheet(frame.rename(columns=str).dropna(how="all"), "The table", None)
+    else:
+        sheet = _read_file(Path(table).expanduser())
+    if sheet.cells.empty:
+        raise InputError(f"{sheet.name} has no rows of data; give a row for each transition.")
+    return sheet
+
+
+def _read_file(path: Path) -> Sheet:
+    try:
+        TABLE_BYTES.enforce(path.stat().st_size, f"Reading {path}")
+        with path.open(encoding="utf-8-sig") as file:
+            header_row, separator, header = _find_header(file, path)
+            cells = _read_cells(file, path, header_row, separator, len(header))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check its path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8.") from None
+    sheet = Sheet(_without_filler(cells, header), str(path), separator)
+    names = [name.strip() for name in header]
+    for column in sheet.cells.columns[len(names) :]:
+        if (filled := sheet.cells[column].str.strip() != "").any():
+            raise _too_many_cells(path, filled.idxmax(), separator)
+    return Sheet(sheet.cells.iloc[:, : len(names)].set_axis(names, axis=1), sheet.name, separator)
+
+
+def _find_header(file: TextIO, path: Path) -> tuple[int, str, list[str]]:
+    """The number, separator and cells of the line most like a header. The file is left at the start of that line."""
+    best, found = 0, None
+    for row in range(1, _MOST_LINES_ABOVE_HEADER):
+        place, line = file.tell(), file.readline(csv.field_size_limit())
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            if (likeness := header_likeness(cells)) > best:
+                best, found = likeness, (place, row, separator, cells)
+        if best == 3 or not line:
+            break
+    if found is None:
+        raise InputError(f"{path} has no header row; start it with one such as {EXPECTED_HEADER}.")
+    file.seek(found[0])
+    return found[1:]
+
+
+def _read_cells(file: TextIO, path: Path, header_row: int, separator: str, width: int) -> pd.DataFrame:
+    try:
+        cells = pd.read_csv(
+            file,
+            sep=separator,
+            names=range(width + 1),  # One more, since rows may end in a separator that the header lacks.
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        if line := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_many_cells(path, header_row + int(line[1]) - 1, separator) from None
+        opened = re.search(r"starting at row (\d+)", str(error))
+        cause = f"a quote opens in row {header_row + int(opened[1])} and never closes" if opened else str(error).strip()
+        raise InputError(f"{path} is cut short or damaged: {cause}. Save it again.") from None
+    return cells.set_axis(cells.index + header_row)
+
+
+def _without_filler(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+    """Drop blank rows and the header, which joined files repeat."""
+    first = cells[0].to_numpy()
+    suspects = np.flatnonzero(
+        np.isin(first, [text for text in pd.unique(first) if text.strip() in ("", header[0].strip())])
+    )
+    rows = cells.iloc[suspects].to_numpy()
+    filler = [not "".join(row).strip() or list(row[:-1]) == header for row in rows]
+    return cells.drop(cells.index[suspects[filler]])
+
+
+def _too_many_cells(path: Path, row: object, separator: str) -> InputError:
+    return InputError(
+        f"{path}, row {row} has more cells than the header; put quotes round any value that holds {separator!r}."
+    )

@@ -1,0 +1,106 @@
+"""A model from a Python function that gives the outcomes of a step, explored breadth first from its start states."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abstraction.model import checked_discount, checked_names
+from abstraction.runtime import limits
+from abstraction.runtime.errors import InputError
+from abstraction.runtime.progress import report
+from abstraction.tabular.mdp import MDP
+from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+
+EXPLORED_STATES = limits.Limit("MDP_TRANSFER_MAX_EXPLORED_STATES", 3_000_000, "states")
+EXPLORED_OUTCOMES = limits.Limit("MDP_TRANSFER_MAX_EXPLORED_OUTCOMES", 50_000_000, "outcomes")
+_BATCH = 20_000
+
+
+def from_successors(
+    successors: Callable[[Any, Any], Iterable[tuple[Any, ...]] | None],
+    start: Any,
+    actions: Sequence[Hashable],
+    discount: float = DEFAULT_DISCOUNT,
+    *,
+    features: Sequence[str] | None = None,
+    horizon: int | None = None,
+) -> MDP:
+    """The model over the states that can be reached from `start`, numbered in the order in which they are found.
+
+    Args:
+        successors: `successors(state, action)` gives the outcomes (probability, next state, reward), each optionally
+            followed by `terminated`. It gives none where the action is illegal. States are any hashable values.
+        start: One state, a list of equally likely states, or a dict from states to their probabilities.
+        actions: The actions' names.
+        features: Names for the parts of states that are tuples. Named tuples and frozen dataclasses have their own.
+    """
+    names, discount = checked_names(actions, "action"), checked_discount(discount)
+    if not isinstance(start, Mapping):
+        several = list(start) if isinstance(start, list | set | range) else [start]
+        start = {state: count / len(several) for state, count in Counter(map(_checked_state, several)).items()}
+    if not start or not names:
+        raise InputError("There is nothing to explore; give at least one start state and one action.")
+    states, outcomes = _explore(successors, list(start), names)
+    first = np.zeros(len(states))
+    first[: len(start)] = list(start.values())
+    return from_outcomes(outcomes, _feature_table(states, features), names, discount, first, horizon)
+
+
+def _explore(
+    successors: Callable[[Any, Any], Any], states: list[Any], actions: Sequence[Any]
+) -> tuple[list[Any], Outcomes]:
+    numbers = {state: number for number, state in enumerate(states)}
+    batches: list[Outcomes] = []
+    rows: list[tuple[Any, ...]] = []
+    for number, state in enumerate(states):  # The list grows as we go.
+        for choice, action in enumerate(actions):
+            given = successors(state, action)
+            for outcome in () if given is None else given:
+                try:
+                    chance, successor, reward, ended = outcome if len(outcome) == 4 else (*outcome, False)
+                    # What follows an end, or never happens, is not explored.
+                    arrival = number if ended or chance == 0 else numbers.setdefault(successor, len(states))
+                    rows.append((number, choice, float(chance), arrival, float(reward), bool(ended)))
+                except (TypeError, ValueError) as error:
+                    raise InputError(
+                        f"Action {action!r} in state {state!r} gave the outcome {outcome!r} ({error}); return a list "
+                        "of (probability, next state, reward), with states that are hashable, such as tuples."
+                    ) from None
+                if arrival == len(states):
+                    states.append(successor)
+                if len(rows) == _BATCH:  # Arrays take a fraction of the memory of tuples.
+                    batches.append(Outcomes.from_rows(rows))
+                    rows.clear()
+                    EXPLORED_STATES.enforce(len(states), "Exploring", "Check that the states are finitely many.")
+                    EXPLORED_OUTCOMES.enforce(len(batches) * _BATCH, "Exploring")
+                    report("Exploring states", number)
+    return states, Outcomes(*map(np.concatenate, zip(*batches, Outcomes.from_rows(rows), strict=True)))
+
+
+def _checked_state(state: object) -> Hashable:
+    if not isinstance(state, Hashable):
+        raise InputError(f"The start state {state!r} is not hashable; use tuples, named tuples, numbers or strings.")
+    return state
+
+
+def _feature_table(states: list[Any], names: Sequence[str] | None) -> pd.DataFrame:
+    first = states[0]
+    if dataclasses.is_dataclass(first) and all(type(state) is type(first) for state in states):
+        own = [field.name for field in dataclasses.fields(first)]
+        rows = [tuple(getattr(state, name) for name in own) for state in states]
+    elif all(isinstance(state, tuple) and len(state) == len(first) for state in states):
+        own = list(getattr(first, "_fields", None) or (f"x{part}" for part in range(len(first))))
+        rows = states
+    else:
+        own, rows = ["state"], [(state,) for state in states]
+    if names is not None and len(checked_names(names, "feature")) != len(own):
+        raise InputError(
+            f"There are {len(names)} feature names, but the states share {len(own)} parts; name each part."
+        )
+    # A feature may not be missing, and None is a common way to say "holding nothing".
+    columns = (["None" if value is None else value for value in column] for column in zip(*rows, strict=True))
+    return pd.DataFrame(dict(zip(names or own, columns, strict=True)))

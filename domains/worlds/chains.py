@@ -1,0 +1,38 @@
+"""Worlds whose states lie on a ring or a line."""
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from abstraction.model import checked_count
+from abstraction.tabular.mdp import MDP
+from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+from domains.worlds.parameters import check_table_size, checked_chance, checked_index, generator
+
+
+def counter(bits: int = 8, jitter: float = 0.0, seed: int = 0) -> MDP:
+    """A binary counter that pays when its three lowest bits are 0 (Sorg and Singh)."""
+    n_states = 2 ** checked_index(checked_count(bits, "bits"), "bits", 64)
+    check_table_size(n_states, 4)
+    states, pairs = np.arange(n_states), (n_states, 2)
+    success = 0.8 + checked_chance(jitter, "jitter", most=0.2) * generator(seed).uniform(-1, 1, pairs)
+    successors = (states[:, None] + [1, 0, -1, 0]) % n_states
+    chances = np.stack([success, 1 - success], axis=2)
+    moves = sp.csr_array((chances.ravel(), successors.ravel(), np.arange(0, chances.size + 1, 2)))
+    rewards = np.repeat(states % 8 == 0, 2).reshape(pairs).astype(float)
+    features = pd.DataFrame({f"bit{bit}": (states >> bit & 1).astype(np.int8) for bit in reversed(range(bits))})
+    actions, start = ("increment", "decrement"), np.full(n_states, 1 / n_states)
+    # Valid by construction, and checking that a million rows of bits differ would take most of the time.
+    return MDP.trusted(
+        moves, rewards, DEFAULT_DISCOUNT, features, actions, np.ones(pairs, bool), np.zeros(pairs), start, None
+    )
+
+
+def nchain(n: int = 10, slip: float = 0.2) -> MDP:
+    """A chain with a small reward for going back and a large one at its far end."""
+    check_table_size(checked_count(n, "n", least=2), 4)
+    slip, states = checked_chance(slip, "slip"), np.arange(n)
+    successors = np.stack([np.minimum(states + 1, n - 1), np.zeros_like(states)], axis=1)
+    rewards = np.stack([1.0 * (states >= n - 2), np.full(n, 0.2)], axis=1)
+    outcomes = Outcomes.from_arrays([[1 - slip, slip], [slip, 1 - slip]], successors[:, None], rewards[:, None])
+    return from_outcomes(outcomes, pd.DataFrame({"position": states}), ("forward", "back"), start=0)

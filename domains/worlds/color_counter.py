@@ -1,0 +1,29 @@
+"""The world of Section 5 of Walsh, Li and Littman, rebuilt so that each class keeps the features that they report."""
+
+import numpy as np
+
+from abstraction.factored import FactoredMDP, Rule, Term
+from abstraction.model import checked_count
+
+
+def color_counter(d: int = 10) -> FactoredMDP:
+    """A 2×2 grid with a Color and a Counter of d values each (Walsh, Li and Littman)."""
+    checked_count(d, "d", least=2)
+    return FactoredMDP(
+        features={"X": [0, 1], "Y": [0, 1], "Color": range(d), "Counter": range(d)},
+        actions=["Right", "Up", "CounterUP", "ColorUP"],
+        rules=[
+            Rule("X", ["X"], lambda x: 1 - x, actions=["Right"]),
+            Rule("Y", ["X", "Y"], lambda x, y: np.where(x == 0, y, 0), actions=["Right"]),
+            Rule("X", ["X", "Y"], lambda x, y: np.where(y == 0, x, 0), actions=["Up"]),
+            Rule("Y", ["X", "Y"], lambda x, y: np.where(x == 0, 1 - y, 1), actions=["Up"]),
+            Rule("Counter", ["Counter"], lambda count: (count + 1) % d, actions=["CounterUP"]),
+            Rule("Color", ["Color", "Counter"], lambda color, count: (color + 1 + count) % d, actions=["ColorUP"]),
+        ],
+        rewards=[
+            Term(["X", "Y"], lambda x, y: np.where(x == 0, -1.0, 10.0 * y), actions=["Up"]),
+            Term([], 4.0, actions=["CounterUP"]),
+            Term(["Color"], lambda color: -color / (d - 1), actions=["ColorUP"]),
+        ],
+        discount=0.9,
+    )

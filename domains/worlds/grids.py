@@ -1,0 +1,147 @@
+"""Worlds on a grid of cells (x, y), with x growing to the east and y to the north. Walls and edges stop a move."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abstraction.factored import FactoredMDP, Rule, Term
+from abstraction.model import Model, checked_count
+from abstraction.runtime import limits
+from abstraction.runtime.arrays import Bools, Floats, Ints
+from abstraction.runtime.errors import unknown
+from abstraction.tabular.mdp import MDP
+from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+from domains.worlds.distractors import distractor_parts
+from domains.worlds.parameters import check_table_size, checked_chance, checked_index, generator
+
+_MOVES = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
+_AT_GOAL = ("reset", "end", "continue")
+_RESETTING_CELLS = limits.Limit("MDP_TRANSFER_MAX_RESETTING_CELLS", 2_500, "cells")
+
+
+def gridworld(
+    size: int = 9,
+    distractors: int = 0,
+    slip: float = 0.4,
+    goal_x: int | None = None,
+    goal_y: int | None = None,
+    at_goal: str = "reset",
+) -> Model:
+    """An open square with a goal in the centre (Sorg and Singh), with binary distractors."""
+    check_table_size(checked_count(size, "size", least=2) ** 2, 20)
+    if checked_count(distractors, "distractors", least=0) and at_goal == "reset":
+        # A rule gives every cell as many outcomes as the cell that has most, so a reset costs cells squared.
+        advice = "With at_goal=end any size works, and the optimal policies are the same."
+        _RESETTING_CELLS.enforce(size**2, "A grid with resets and distractors", advice)
+    x = size // 2 if goal_x is None else checked_index(goal_x, "goal_x", size)
+    y = size // 2 if goal_y is None else checked_index(goal_y, "goal_y", size)
+    grid = _navigation(np.ones((size, size), bool), (x, y), slip, at_goal)
+    return _with_distractors(grid, size, distractors) if distractors else grid
+
+
+def four_rooms(size: int = 11, slip: float = 0.2, at_goal: str = "end") -> MDP:
+    """Four rooms joined by doors, from one corner to the opposite one."""
+    check_table_size(checked_count(size, "size", least=5) ** 2, 20)
+    free, middle, doors = np.ones((size, size), bool), size // 2, [size // 4, 3 * size // 4]
+    free[middle, :] = free[:, middle] = False
+    free[middle, doors] = free[doors, middle] = True
+    return _navigation(free, (size - 1, size - 1), slip, at_goal, start=0)
+
+
+def upworld(rows: int = 10, columns: int = 4) -> FactoredMDP:
+    """A grid with no way down, whose top row pays, so that only the row matters."""
+    top, right = checked_count(rows, "rows") - 1, checked_count(columns, "columns") - 1
+    return FactoredMDP(
+        features={"x": range(columns), "y": range(rows)},
+        actions=["left", "right", "up"],
+        rules=[
+            Rule("x", ["x"], lambda x: np.maximum(x - 1, 0), actions=["left"]),
+            Rule("x", ["x"], lambda x: np.minimum(x + 1, right), actions=["right"]),
+            Rule("y", ["y"], lambda y: np.minimum(y + 1, top), actions=["up"]),
+        ],
+        rewards=[
+            Term(["y"], lambda y: 1.0 * (y == top), actions=["left", "right"]),
+            Term(["y"], lambda y: 1.0 * (y + 1 >= top), actions=["up"]),
+        ],
+        start={"x": 0, "y": 0},
+        discount=DEFAULT_DISCOUNT,
+    )
+
+
+def minefield(rows: int = 10, columns: int = 4, mines: int = 5, slip: float = 0.01, seed: int = 0) -> MDP:
+    """A slippery grid with random mines, in which pushing north in the top row pays most."""
+    check_table_size(checked_count(rows, "rows") * checked_count(columns, "columns"), 16)
+    cells, neighbours = _layout(np.ones((columns, rows), bool))
+    mined = generator(seed).permutation(len(cells)) < checked_index(mines, "mines", len(cells) + 1)
+    sideways = np.kron(1 - np.eye(2), np.full((2, 2), 0.5))
+    chances = checked_chance(slip, "slip") * sideways + (1 - slip) * np.eye(4)
+    pushes_top = (cells["y"].to_numpy()[:, None] == rows - 1) & [move == "north" for move in _MOVES]
+    rewards = np.where(mined[neighbours][:, None], 0.0, np.where(pushes_top, 1.0, 0.2)[..., None])
+    return from_outcomes(Outcomes.from_arrays(chances, neighbours[:, None], rewards), cells, tuple(_MOVES), start=0)
+
+
+def _layout(free: Bools) -> tuple[pd.DataFrame, Ints]:
+    """The free cells, and the cell that each move leads to from each of them."""
+    x, y = np.nonzero(free)
+    numbers = np.full((free.shape[0] + 1, free.shape[1] + 1), -1)  # The extra line serves as both edges.
+    numbers[x, y] = here = np.arange(len(x))
+    ahead = np.stack([numbers[x + dx, y + dy] for dx, dy in _MOVES.values()], axis=1)
+    return pd.DataFrame({"x": x, "y": y}), np.where(ahead < 0, here[:, None], ahead)
+
+
+def _navigation(free: Bools, goal: tuple[int, int], slip: float, at_goal: str, start: int | None = None) -> MDP:
+    """Landing on the goal pays 1. A move that slips goes in a uniformly random direction."""
+    if at_goal not in _AT_GOAL:
+        raise unknown("at_goal", at_goal, _AT_GOAL)
+    cells, neighbours = _layout(free)
+    lands = (cells == goal).all(axis=1).to_numpy()[neighbours][:, None]
+    chances = checked_chance(slip, "slip") / 4 + (1 - slip) * np.eye(4)
+    outcomes = Outcomes.from_arrays(chances, neighbours[:, None], lands, lands & (at_goal != "continue"))
+    if at_goal == "reset":
+        outcomes = _resetting(outcomes, len(cells))
+    return from_outcomes(outcomes, cells, tuple(_MOVES), start=start)
+
+
+def _resetting(outcomes: Outcomes, n_states: int) -> Outcomes:
+    """Each ending outcome becomes a jump to a uniformly random state."""
+    ending = Outcomes(*(np.repeat(column[outcomes.ended], n_states) for column in outcomes))
+    jumps = ending._replace(
+        chances=ending.chances / n_states, successors=np.arange(len(ending.states)) % n_states, ended=~ending.ended
+    )
+    return Outcomes(*(np.concatenate([old[~outcomes.ended], new]) for old, new in zip(outcomes, jumps, strict=True)))
+
+
+def _with_distractors(grid: MDP, size: int, distractors: int) -> FactoredMDP:
+    noise, rules = distractor_parts(distractors)
+    rewards, ends = [], []
+    for number, action in enumerate(grid.actions):
+        moves = grid.transitions[number :: grid.n_actions]
+        rules.append(Rule(("x", "y"), ["x", "y"], partial(_cell_moves, moves, size), actions=[action]))
+        rewards.append(Term(["x", "y"], partial(_cell_value, grid.rewards[:, number], size), actions=[action]))
+        ends.append(Term(["x", "y"], partial(_cell_value, grid.ends[:, number], size), actions=[action]))
+    return FactoredMDP(
+        features={"x": range(size), "y": range(size), **noise},
+        actions=grid.actions,
+        rules=rules,
+        rewards=rewards,
+        ends=ends if grid.ends.any() else [],
+        discount=grid.discount,
+    )
+
+
+def _cell_value(values: Floats, size: int, x: Ints, y: Ints) -> Floats:
+    return values[x * size + y]
+
+
+def _cell_moves(moves: Any, size: int, x: Ints, y: Ints) -> list[tuple[tuple[Ints, Ints], Floats]]:
+    """The rows of a sparse table as a rule's outcomes, given that the episode goes on."""
+    cells = x * size + y
+    first, counts, totals = moves.indptr[cells], np.diff(moves.indptr)[cells], moves.sum(axis=1)[cells]
+    outcomes = [((x, y), 1.0 * (counts == 0))] if (counts == 0).any() else []
+    for place in range(counts.max(initial=1)):
+        entries = np.minimum(first + place, moves.nnz - 1)
+        chances = np.divide(moves.data[entries], totals, out=np.zeros(totals.shape), where=place < counts)
+        outcomes.append((divmod(moves.indices[entries], size), chances))
+    return outcomes

@@ -1,0 +1,33 @@
+"""Sorg and Singh's Theorem 2: two episodic models with an exact soft homomorphism, but no discrete one."""
+
+import pandas as pd
+
+from abstraction.tabular.mdp import MDP
+from domains.outcomes import Outcomes, from_outcomes
+
+_Moves = dict[str, float]
+
+
+def theorem2_source() -> MDP:
+    """The source of Sorg and Singh's Theorem 2: a sure path and a chancy one."""
+    either = {"G": 0.5, "J": 0.5}
+    paths = {"E": ({"F": 1.0},) * 2, "F": ({"G": 1.0}, {"J": 1.0}), "H": ({"I": 1.0},) * 2, "I": (either, either)}
+    return _episodic("EFGHIJ", paths, goal="G", start={"E": 0.6, "H": 0.4})
+
+
+def theorem2_target() -> MDP:
+    """The target of Sorg and Singh's Theorem 2: one path that blends the source's two."""
+    paths = {"A": ({"B": 1.0},) * 2, "B": ({"C": 0.8, "D": 0.2}, {"C": 0.2, "D": 0.8})}
+    return _episodic("ABCD", paths, goal="C", start={"A": 1.0})
+
+
+def _episodic(names: str, paths: dict[str, tuple[_Moves, _Moves]], goal: str, start: _Moves) -> MDP:
+    """`paths` gives the moves of Solid and Dashed. In the other states both actions end the episode."""
+    rows = [
+        (state, action, chance, names.index(successor), name in paths and successor == goal, name not in paths)
+        for state, name in enumerate(names)
+        for action, moves in enumerate(paths.get(name, ({name: 1.0},) * 2))
+        for successor, chance in moves.items()
+    ]
+    features, first = pd.DataFrame({"state": list(names)}), [start.get(name, 0.0) for name in names]
+    return from_outcomes(Outcomes.from_rows(rows), features, ("Solid", "Dashed"), discount=1.0, start=first)
