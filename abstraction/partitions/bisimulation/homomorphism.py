@@ -10,8 +10,9 @@ from abstraction.partitions.bisimulation.distributions import BlockDistributions
 from abstraction.partitions.bisimulation.model import distribution_width, reward_width
 from abstraction.partitions.bisimulation.splitters import refine
 from abstraction.partitions.blocks.grouping import group, separate
-from abstraction.partitions.blocks.labels import count_blocks, first_members, in_company, one_block
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.partitions.blocks.labels import first_members, in_company, one_block
+from abstraction.runtime.arrays import Bools, Floats, Ints
+from abstraction.runtime.compiled import kernel
 from abstraction.tabular.mdp import MDP
 
 
@@ -40,25 +41,23 @@ def _extreme_rewards(mdp: MDP) -> list[Floats]:
 
 def _starting_classes(mdp: MDP, labels: Ints, gap: float) -> Ints:
     """Classes of pairs by block, reward and chance of ending. Illegal pairs and those of lone states get class 0."""
-    wanted = mdp.available & in_company(labels)[:, None]
-    rewards = mdp.rewards[wanted]
-    found = group(np.broadcast_to(labels[:, None], wanted.shape)[wanted], lambda: [rewards], reward_width(mdp))
+    wanted = mdp.available.ravel() & np.repeat(in_company(labels), mdp.n_actions)
+    rewards = mdp.rewards.ravel()[wanted]
+    found = group(np.repeat(labels, mdp.n_actions)[wanted], lambda: [rewards], reward_width(mdp))
     if mdp.ends.any():
-        found = separate(found, [mdp.ends[wanted]], gap)
+        found = separate(found, [mdp.ends.ravel()[wanted]], gap)
     classes = np.zeros(wanted.size, np.uint32)
-    classes[wanted.ravel()] = found + 1
+    classes[wanted] = found + 1
     return classes
 
 
 def _action_map(labels: Ints, classes: Ints) -> Ints:
-    """For each pair, the lowest action of its block's first state in the same class. Lone states keep theirs."""
-    n_states, n_actions = classes.shape
-    action_map = np.tile(np.arange(n_actions, dtype=np.int32), (n_states, 1))
-    if count_blocks(labels) < n_states:
-        offered = classes[first_members(labels)[labels]]
-        compared = (classes > 0) & in_company(labels)[:, None]
-        for action in reversed(range(n_actions)):
-            np.copyto(action_map, action, where=compared & (classes == offered[:, action, None]))
+    """For each pair, the lowest action of its block's first state in the same class.
+
+    A lone state keeps its own actions: refinement stops caring about its classes, so they may be too coarse.
+    """
+    action_map = np.empty(classes.shape, np.int32)
+    _match(first_members(labels), labels, in_company(labels), classes, action_map)
     return action_map
 
 
@@ -67,3 +66,16 @@ def _largest_distance(mdp: MDP, labels: Ints, action_map: Ints) -> float:
     partners = (first_members(labels)[labels, None] * mdp.n_actions + action_map).ravel()
     rows = np.flatnonzero(mdp.available.ravel() & (partners != np.arange(len(partners))))
     return float(BlockDistributions(mdp, labels).distances(rows, partners[rows]).max(initial=0))
+
+
+@kernel
+def _match(first: Ints, labels: Ints, shared: Bools, classes: Ints, action_map: Ints) -> None:
+    for state in range(len(labels)):
+        leader = first[labels[state]]
+        for action in range(classes.shape[1]):
+            action_map[state, action] = action
+            if shared[state] and classes[state, action]:
+                for other in range(classes.shape[1]):
+                    if classes[leader, other] == classes[state, action]:
+                        action_map[state, action] = other
+                        break

@@ -11,12 +11,12 @@ from abstraction.model import TOLERANCE
 from abstraction.partitions.bisimulation.distributions import BlockDistributions, FarPairs
 from abstraction.partitions.bisimulation.splitters import refine
 from abstraction.partitions.blocks.grouping import group, separate
-from abstraction.partitions.blocks.labels import count_blocks, one_block, split_by_flags
+from abstraction.partitions.blocks.labels import combined, count_blocks, one_block, split_by_flags
 from abstraction.runtime.arrays import Ints
 from abstraction.tabular.mdp import MDP
 
 _PIVOT_ROUNDS = 8
-_PATIENT_ROUNDS = 8
+_TWO_MEANS_STEPS = 3
 
 
 def reward_width(mdp: MDP, epsilon: float = 0.0) -> float:
@@ -33,11 +33,12 @@ def model_labels(mdp: MDP, epsilon: float = 0.0) -> Ints:
     """The coarsest bisimulation or, with epsilon, a partition that meets the condition within it."""
     labels = split_by_flags(one_block(mdp.n_states), mdp.available)
     labels = group(labels, lambda: mdp.rewards.T, reward_width(mdp, epsilon))
-    width = distribution_width(epsilon)
+    width, can_end = distribution_width(epsilon), bool(mdp.ends.any())
+    patience = 8 + 2 * mdp.n_states.bit_length()
     for attempt in itertools.count():
         # Differences spread over many blocks can surface one at a time. A shrinking gap bounds the number of rounds.
-        gap = width / 2 * 0.25 ** max(attempt - _PATIENT_ROUNDS, 0)
-        if can_end := bool(mdp.ends.any()):
+        gap = width / 2 * 0.25 ** max(attempt - patience, 0)
+        if can_end:
             labels = separate(labels, mdp.ends.T, gap)
         labels, _, slack = refine(mdp, labels, gap)
         if count_blocks(labels) == mdp.n_states or (slack <= width and not can_end):
@@ -46,22 +47,26 @@ def model_labels(mdp: MDP, epsilon: float = 0.0) -> Ints:
         far = distributions.far_pairs(width, _PIVOT_ROUNDS)
         if not len(far.rows):
             break
-        labels = _split_far_pairs(distributions, far, width)
+        labels = _bisect(distributions, far)
     return labels
 
 
-def _split_far_pairs(distributions: BlockDistributions, far: FarPairs, width: float) -> Ints:
-    """Split each wide block by its states' distance from one of its far pair."""
+def _bisect(distributions: BlockDistributions, far: FarPairs) -> Ints:
+    """Split each wide block in two, across the line between its farthest pair."""
     labels, n_actions = distributions.labels, distributions.mdp.n_actions
     widest = np.argsort(-far.distances, kind="stable")
-    blocks, first = np.unique(labels[far.rows[widest] // n_actions], return_index=True)
-    pair_of_block = np.full(count_blocks(labels), -1)
-    pair_of_block[blocks] = widest[first]
-    states = np.flatnonzero(pair_of_block[labels] >= 0)
-    pairs = pair_of_block[labels[states]]
-    pivots = far.rows[pairs]
-    # A block that was only in doubt is halved, so that every round makes progress.
-    unit = np.where(far.distances > width, width, far.distances / 2)[pairs]
-    column = np.zeros(len(labels))
-    column[states] = distributions.distances(states * n_actions + pivots % n_actions, pivots) / unit
-    return group(labels, lambda: [column], 1.0)
+    wide_blocks, first = np.unique(labels[far.rows[widest] // n_actions], return_index=True)
+    states = np.flatnonzero(np.isin(labels, wide_blocks))
+    blocks = np.searchsorted(wide_blocks, labels[states])
+    one_end, other_end = (rows[widest[first]][blocks] for rows in (far.rows, far.partners))
+    rows = states * n_actions + one_end % n_actions
+    along = distributions.distances(rows, one_end) - distributions.distances(rows, other_end)
+    # Two-means moves the cut into a gap between clusters, if there is one.
+    beyond = along > 0
+    for _ in range(_TWO_MEANS_STEPS):
+        sides = 2 * blocks + beyond
+        means = np.bincount(sides, along) / np.bincount(sides)
+        beyond = along > means.reshape(-1, 2).mean(axis=1)[blocks]
+    side = np.zeros(len(labels), np.int64)
+    side[states] = beyond
+    return combined(labels, side)

@@ -84,9 +84,9 @@ def _refinable(labels: Ints) -> Ints:
 
 
 def _entering(mdp: MDP, wanted: Bools) -> tuple[Ints, Ints, Floats]:
-    """The transitions out of the wanted states, by successor: where each one's entries start, their pairs and chances."""
+    """By successor, at least the wanted states' transitions: where its entries start, their pairs and chances."""
     table = mdp.transitions
-    if not wanted.all():
+    if wanted.mean() < 0.5:  # Otherwise the copy costs more than it saves.
         rows = np.flatnonzero(np.repeat(wanted, mdp.n_actions))
         columns = table[rows].tocsc()
         return columns.indptr.astype(np.uint32), rows.astype(np.uint32)[columns.indices], columns.data
@@ -157,30 +157,43 @@ def _refine_by_class(
 ) -> tuple[int, bool]:
     """Use splitters for a while. A splitter splits classes of pairs, and each new class splits blocks of states."""
     n_states, steps, offset = len(offers), 0, np.int64(0)
-    n_actions = len(mass) // n_states
+    n_actions = np.uint32(len(mass) // n_states)
     while steps < _STEPS_PER_CALL:
         count = np.int64(0)
         if next_class[0] < classes[COUNT, 0]:
             # A state with a pair in the new class may or may not keep one in the class that it split from.
             new = next_class[0]
+            parent = classes[PARENT, new]
             for place in range(classes[START, new], classes[STOP, new]):
-                state = classes[ORDER, place] // n_actions
+                state = np.uint32(classes[ORDER, place] // n_actions)
                 if offers[state] == 0:
-                    touched[count], offers[state] = state, 1.0
+                    keeps = False
+                    for pair in range(state * n_actions, state * n_actions + n_actions):
+                        keeps |= classes[BLOCK, pair] == parent
+                    touched[count], offers[state] = state, 2.0 if keeps else 1.0
                     count += 1
-                    for pair in range(state * n_actions, (state + 1) * n_actions):
-                        if classes[BLOCK, pair] == classes[PARENT, new]:
-                            offers[state] = 2.0
-            _split(states, touched, offers, offset, count, keys, 0.5)
+            # Mostly a whole block has changed alike, and seeing that is cheaper than a call.
+            block, offer = states[BLOCK, touched[0]], offers[touched[0]]
+            alike = count == states[STOP, block] - states[START, block]
+            for i in range(count):
+                alike &= states[BLOCK, touched[i]] == block and offers[touched[i]] == offer
+            if alike:
+                for i in range(count):
+                    offers[touched[i]] = 0
+            else:
+                _split(states, touched, offers, offset, count, keys, 0.5)
             next_class[0] += 1
         elif splitter < states[COUNT, 0] < n_states:
             for place in range(states[START, splitter], states[STOP, splitter]):
                 successor = states[ORDER, place]
                 for entry in range(starts[successor], starts[successor + 1]):
-                    if mass[pairs[entry]] == 0:
-                        touched[count] = pairs[entry]
+                    row = pairs[entry]
+                    if mass[row] == 0:
+                        if classes[BLOCK, row] == 0:
+                            continue
+                        touched[count] = row
                         count += 1
-                    mass[pairs[entry]] += chances[entry]
+                    mass[row] += chances[entry]
             spread[0] = max(spread[0], _split(classes, touched, mass, offset, count, keys, gap))
             splitter += 1
         else:
