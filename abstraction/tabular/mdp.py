@@ -159,7 +159,7 @@ class MDP(Model):
         return describe_state(self._features, state)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per outcome: the features, action, next features, probability, expected reward and `terminated`."""
+        """A row per outcome: the features, action, next features, probability, expected reward, `terminated`, `start`."""
         moves, ending = self.transitions.tocoo(), np.flatnonzero(self.ends)
         pairs = np.concatenate([moves.row, ending])
         order = np.argsort(pairs, kind="stable")
@@ -170,6 +170,7 @@ class MDP(Model):
             "probability": np.concatenate([moves.data, self.ends.ravel()[ending]])[order],
             "reward": self.rewards.ravel()[pairs],
             "terminated": order >= moves.nnz,
+            "start": self.start[pairs // self.n_actions],
         }
         parts = [
             self._features.iloc[pairs // self.n_actions],
