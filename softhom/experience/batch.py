@@ -1,0 +1,88 @@
+"""Learning a soft map from all the steps at once, with no step size."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from abstraction.model import Model, checked_count
+from abstraction.planning import solve
+from abstraction.runtime import limits
+from abstraction.runtime.arrays import Floats
+from abstraction.runtime.errors import InputError
+from abstraction.runtime.progress import report
+from abstraction.tabular.mdp import MDP
+from softhom.experience.encoding import Features, Tabular, choose_encoding
+from softhom.experience.learned_map import LearnedMap
+from softhom.experience.objective import Objective, SourceTables
+from softhom.experience.steps import distinct_observations, read_experience
+
+_RIDGE = 3e-6
+
+
+def learn(
+    experience: Any,
+    source: Model,
+    *,
+    features: Features = None,
+    samples: int = 5000,
+    reward_weight: float = 15.0,
+    iterations: int | None = None,
+    seed: int = 0,
+) -> LearnedMap:
+    """Learn a map from a target that has no model onto `source`, and return the policy that it lifts.
+
+    Args:
+        experience: A Gymnasium environment with discrete actions; a DataFrame with the columns action, reward,
+            optionally terminated, and x and next_x for each part x of the observation; what `collect` returns; or the
+            arrays (observations, actions, rewards, next_observations), with terminated as an optional fifth.
+        source: A model with the target's actions, in the same order or under the same names.
+        features: A function from one observation to a vector, "linear" (the observation itself) or "tabular". By
+            default text and single whole numbers are tabular, and all else is linear.
+        samples: How many random steps to take, if `experience` is an environment.
+        reward_weight: The weight of the rewards' error against the transitions', with rewards scaled from 0 to 1.
+        iterations: The most steps of L-BFGS: by default 50, or 300 for a tabular map.
+        seed: Seeds the environment and the random actions; the learning itself draws nothing.
+    """
+    from scipy.optimize import minimize
+
+    mdp, reward_weight = listed_source(source), checked_positive(reward_weight, "reward_weight")
+    if (n_actions := getattr(getattr(experience, "action_space", None), "n", mdp.n_actions)) != mdp.n_actions:
+        raise InputError(f"The target has {n_actions} actions and the source {mdp.n_actions}; give both the same.")
+    steps, tables = read_experience(experience, samples, seed), SourceTables(mdp)
+    low, high = tables.reward_range(steps.rewards)
+    if low == high:
+        raise InputError(f"All {len(steps):,} steps paid {low:g}, so nothing shows the goal; give more experience.")
+    seen, states, arrivals = distinct_observations(steps)
+    limits.CELLS.enforce(4 * len(seen) * mdp.n_states, "Learning this map", "Use fewer steps, or an OnlineLearner.")
+    encoding, rewards = choose_encoding(features, seen), (steps.rewards - low) / (high - low)
+    actions, shape = steps.action_numbers(mdp.actions), (mdp.n_states, encoding.size)
+    objective = Objective(tables, encoding(seen), states, actions, rewards, arrivals, reward_weight)
+    if iterations is None:
+        iterations = 300 if isinstance(encoding, Tabular) else 50
+    ridge = _RIDGE / encoding.size
+
+    def penalised(weights: Floats) -> tuple[float, Floats]:
+        report("Learning the map")
+        error, gradient = objective(weights.reshape(shape))
+        return error + ridge * float(weights @ weights), gradient.ravel() + 2 * ridge * weights
+
+    # At the uniform map the slope is tiny, and the usual tests of convergence would stop there.
+    options: Any = {"maxiter": checked_count(iterations, "iterations"), "ftol": 0, "gtol": 0}
+    weights = minimize(penalised, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
+        shape
+    )
+    error = objective(weights)[0]
+    return LearnedMap(weights, encoding, solve(mdp).q, mdp.actions, seen.shape[1:], steps.columns, len(steps), error)
+
+
+def listed_source(source: object) -> MDP:
+    if not isinstance(source, Model):
+        raise InputError(f"The source is a {type(source).__name__}; give a model, or estimate one with learn_source.")
+    return source.listed()
+
+
+def checked_positive(number: object, name: str) -> float:
+    if not isinstance(number, Real) or not 0 < float(number) < np.inf:
+        raise InputError(f"{name} is {number!r}; give a number above 0.")
+    return float(number)

@@ -1,0 +1,106 @@
+"""Learning a soft map from a stream of steps: the paper's online update, with its sign corrected."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from abstraction.model import Model, checked_count
+from abstraction.planning import solve
+from abstraction.runtime.arrays import Floats
+from abstraction.runtime.errors import InputError
+from softhom.experience.batch import checked_positive, listed_source
+from softhom.experience.encoding import Features, Linear, Tabular, choose_encoding
+from softhom.experience.learned_map import LearnedMap
+from softhom.experience.objective import Objective, SourceTables
+from softhom.experience.steps import Experience, as_array, distinct_observations, from_columns
+
+_ADAM_RATE = 0.04
+_MOMENTUM, _MEMORY = 0.9, 0.999
+
+
+class OnlineLearner:
+    """Learns a map onto `source` from steps fed one at a time, in constant memory.
+
+    Args:
+        source: A model with the target's actions.
+        features: As for `learn`.
+        reward_weight: As for `learn`.
+        step_size: Take plain gradient steps of this size, as the paper does. By default Adam sets the steps.
+        batch_size: The number of steps whose gradients are averaged in one update.
+        warm_up: The number of steps that set the scale of the features before the first update.
+    """
+
+    def __init__(
+        self,
+        source: Model,
+        *,
+        features: Features = None,
+        reward_weight: float = 50.0,
+        step_size: float | None = None,
+        batch_size: int = 50,
+        warm_up: int = 500,
+    ) -> None:
+        self._source = listed_source(source)
+        self._tables, self._q, self._features = SourceTables(self._source), solve(self._source).q, features
+        self._reward_weight = checked_positive(reward_weight, "reward_weight")
+        self._step_size = None if step_size is None else checked_positive(step_size, "step_size")
+        self._batch_size, self._warm_up = checked_count(batch_size, "batch_size"), checked_count(warm_up, "warm_up")
+        self._waiting: list[tuple[Any, ...]] = []
+        self._first: Experience | None = None
+        self._encoding: Linear | Tabular
+        self._samples, self._updates, self._error = 0, 0, 0.0
+
+    def update(
+        self, observation: Any, action: Hashable, reward: float, next_observation: Any, terminated: bool = False
+    ) -> None:
+        """Take in one step. `action` is a number, or one of the source's names."""
+        self._waiting.append((as_array(observation), action, reward, as_array(next_observation), terminated))
+        if len(self._waiting) < (self._warm_up if self._first is None else self._batch_size):
+            return
+        waiting, self._waiting = self._waiting, []  # A bad step spoils its batch, but not the learner.
+        steps = from_columns(*zip(*waiting, strict=True))
+        if self._first is None:
+            self._begin(steps)
+        for first in range(0, len(steps), self._batch_size):
+            self._descend(steps[first : first + self._batch_size])
+
+    @property
+    def map(self) -> LearnedMap:
+        """The map so far, frozen: later steps do not change it."""
+        if self._first is None:
+            raise InputError(f"The first update comes after {self._warm_up} steps; feed more, or lower warm_up.")
+        weights, shape = self._state[0].copy(), self._first.observations.shape[1:]
+        return LearnedMap(weights, self._encoding, self._q, self._source.actions, shape, (), self._samples, self._error)
+
+    def _begin(self, steps: Experience) -> None:
+        self._encoding = choose_encoding(self._features, distinct_observations(steps)[0])
+        self._state = np.zeros((3, self._source.n_states, self._encoding.size))  # θ, and Adam's two averages.
+        self._first, (self._low, self._high) = steps, self._tables.reward_range(steps.rewards)
+
+    def _descend(self, steps: Experience) -> None:
+        assert self._first is not None
+        if (shape := steps.observations.shape[1:]) != self._first.observations.shape[1:]:
+            raise InputError(f"The observations now have shape {shape}; give the same parts at every step.")
+        seen, states, arrivals = distinct_observations(steps)
+        if isinstance(self._encoding, Tabular):
+            self._encoding = self._encoding.including(seen)
+            self._state = np.pad(self._state, [(0, 0), (0, 0), (0, self._encoding.size - self._state.shape[2])])
+        features, actions = self._encoding(seen), steps.action_numbers(self._source.actions)
+        if self._low == self._high:  # Until two rewards have differed, they have no scale.
+            self._low = min(self._low, float(steps.rewards.min()))
+        self._high = max(self._high, float(steps.rewards.max()))
+        rewards = (steps.rewards - self._low) / (self._high - self._low or 1)
+        objective = Objective(self._tables, features, states, actions, rewards, arrivals, self._reward_weight)
+        self._error, gradient = objective(self._state[0])
+        self._samples += len(steps)
+        if self._low < self._high:
+            self._state[0] -= self._adam(gradient) if self._step_size is None else self._step_size * gradient / 2
+
+    def _adam(self, gradient: Floats) -> Floats:
+        _, mean, square = self._state
+        self._updates += 1
+        mean += (1 - _MOMENTUM) * (gradient - mean)
+        square += (1 - _MEMORY) * (gradient**2 - square)
+        size = np.sqrt(square / (1 - _MEMORY**self._updates)) + 1e-12
+        return np.asarray(_ADAM_RATE * mean / (1 - _MOMENTUM**self._updates) / size)

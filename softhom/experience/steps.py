@@ -1,0 +1,175 @@
+"""Experience as columns with an entry per step, from arrays, a DataFrame or a Gymnasium environment."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from abstraction.learning.estimate import checked_numbers, checked_outcomes, estimate_model
+from abstraction.model import checked_count
+from abstraction.runtime.arrays import Bools, Floats, Ints
+from abstraction.runtime.errors import InputError
+from abstraction.runtime.progress import report
+from abstraction.runtime.work import add_work
+from abstraction.tabular.mdp import MDP
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Experience:
+    """Observed steps. `columns` names the parts of an observation, if they came from a DataFrame."""
+
+    observations: NDArray[Any]
+    actions: NDArray[Any]
+    rewards: Floats
+    next_observations: NDArray[Any]
+    terminated: Bools
+    columns: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    def __getitem__(self, steps: slice) -> "Experience":
+        return replace(self, **{name: part[steps] for name, part in vars(self).items() if name != "columns"})
+
+    def action_numbers(self, names: Sequence[Hashable]) -> Ints:
+        """The actions as positions in `names`: they are matched by name if all of them can be, or else are numbers."""
+        found = pd.Index(list(names), tupleize_cols=False).get_indexer(pd.Index(self.actions))
+        if (found >= 0).all():
+            return found.astype(np.int64)
+        if self.actions.dtype.kind not in "biuf":
+            stranger = str(self.actions[np.argmin(found)])
+            raise InputError(f"The source has no action {stranger!r}; give numbers, or names from {list(names)}.")
+        return checked_numbers(self.actions, "action", len(names))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per step, in the layout that `learn` reads."""
+        before, after = (part.reshape(len(self), -1) for part in (self.observations, self.next_observations))
+        names = list(self.columns) or [f"observation{number}" for number in range(before.shape[1])]
+        middle = pd.DataFrame({"action": self.actions, "reward": self.rewards, "terminated": self.terminated})
+        parts = [pd.DataFrame(before, columns=names), middle, pd.DataFrame(after, columns=names).add_prefix("next_")]
+        return pd.concat(parts, axis=1)
+
+    def __repr__(self) -> str:
+        return f"Experience({len(self):,} steps)"
+
+
+def collect(env: Any, samples: int, seed: int = 0) -> Experience:
+    """Take uniformly random actions in a Gymnasium environment with discrete actions, resetting it as episodes end."""
+    from gymnasium import spaces
+
+    if not isinstance(space := getattr(env, "action_space", None), spaces.Discrete):
+        raise InputError(f"The action space is {space!r}; give a Gymnasium environment with Discrete actions.")
+    samples, seed = checked_count(samples, "samples"), checked_count(seed, "The seed", least=0)
+    # Gymnasium seeds its generator as NumPy does, so the bare seed would tie our actions to its noise.
+    actions = np.random.default_rng([seed, 1]).integers(int(space.n), size=samples)
+    before, after, rewards, ended = [], [], [], []
+    observation = as_array(env.reset(seed=seed)[0])
+    for step, action in enumerate(actions.tolist()):
+        arrival, reward, terminated, truncated, _ = env.step(action + int(space.start))
+        before.append(observation)
+        after.append(as_array(arrival))
+        rewards.append(reward)
+        ended.append(terminated)
+        observation = as_array(env.reset()[0]) if terminated or truncated else after[-1]
+        report("Collecting experience", step, samples)
+    add_work(steps=samples)
+    return from_columns(before, actions, rewards, after, ended)
+
+
+def as_array(observation: Any) -> NDArray[Any]:
+    """A copy of one observation. Gymnasium's Dict and Tuple observations are laid end to end, keys in order."""
+    if isinstance(observation, dict):
+        observation = tuple(observation[key] for key in sorted(observation))
+    if isinstance(observation, tuple):
+        return np.concatenate([as_array(part).ravel() for part in observation])
+    return np.array(observation)
+
+
+def read_experience(experience: Any, samples: int, seed: int) -> Experience:
+    """Steps from whatever `learn` accepts; an environment is run for `samples` steps."""
+    if isinstance(experience, Experience):
+        return experience
+    if isinstance(experience, pd.DataFrame):
+        return _from_frame(experience)
+    if isinstance(experience, tuple | list) and len(experience) in (4, 5):
+        return from_columns(*experience)
+    if hasattr(experience, "action_space"):
+        return collect(experience, samples, seed)
+    raise InputError(
+        f"The experience is a {type(experience).__name__}; give a Gymnasium environment, a DataFrame, or the arrays "
+        "(observations, actions, rewards, next_observations), with terminated as an optional fifth."
+    )
+
+
+def learn_source(experience: Any, discount: float = 0.95, *, samples: int = 100_000, seed: int = 0) -> MDP:
+    """Estimate a source's model from experience with discrete observations: each one seen becomes a state.
+
+    `experience` is as for `learn`. Actions keep their numbers, or are sorted if they are names.
+    """
+    steps = read_experience(experience, samples, seed)
+    seen, states, arrivals = distinct_observations(steps)
+    if len(seen) > len(steps) / 2:
+        raise InputError(f"{len(steps):,} steps hold {len(seen):,} observations; round them, or give more steps.")
+    table = seen.reshape(len(seen), -1)
+    features = pd.DataFrame(table, columns=list(steps.columns) or [f"observation{n}" for n in range(table.shape[1])])
+    names = None if steps.actions.dtype.kind in "biuf" else np.unique(steps.actions).tolist()
+    actions = steps.actions if names is None else steps.action_numbers(names)
+    parts = (states, actions, steps.rewards, arrivals, steps.terminated)
+    return estimate_model(*parts, discount=discount, features=features, action_names=names).mdp
+
+
+def distinct_observations(steps: Experience) -> tuple[NDArray[Any], Ints, Ints]:
+    """The distinct observations in order, and the number of each step's own and next one (−1 after an end)."""
+    everything = np.concatenate([steps.observations, steps.next_observations[~steps.terminated]])
+    seen, numbers = np.unique(everything, axis=0, return_inverse=True)
+    arrivals = np.full(len(steps), -1)
+    arrivals[~steps.terminated] = numbers[len(steps) :]
+    return seen, numbers[: len(steps)], arrivals
+
+
+def frame_observations(frame: pd.DataFrame, columns: Sequence[str]) -> NDArray[Any]:
+    """The observations in some columns of a table; a single column may hold whole vectors."""
+    if missing := [name for name in columns if name not in frame.columns]:
+        raise InputError(f"The table lacks the column {missing[0]!r}; give {', '.join(columns)}.")
+    return _stacked(frame[columns[0]].tolist() if len(columns) == 1 else frame[list(columns)].to_numpy().tolist())
+
+
+def _from_frame(frame: pd.DataFrame) -> Experience:
+    frame = frame.dropna(how="all").rename(columns=str)
+    spelled = {name.strip().lower(): name for name in frame.columns}
+    pairs = {name: spelled[f"next_{plain}"] for plain, name in spelled.items() if f"next_{plain}" in spelled}
+    if not pairs or not {"action", "reward"} <= spelled.keys() or len(spelled) < len(frame.columns):
+        raise InputError(
+            f"The table has the columns {', '.join(frame.columns)}; give, once each, action, reward, optionally "
+            "terminated, and for each part x of the observation both x and next_x."
+        )
+    before, after = frame_observations(frame, list(pairs)), frame_observations(frame, list(pairs.values()))
+    ended = frame[spelled["terminated"]] if "terminated" in spelled else None
+    return from_columns(before, frame[spelled["action"]].tolist(), frame[spelled["reward"]], after, ended, (*pairs,))
+
+
+def from_columns(
+    observations: Any, actions: Any, rewards: Any, arrivals: Any, terminated: Any = None, columns: tuple[str, ...] = ()
+) -> Experience:
+    before, after = _stacked(observations), _stacked(arrivals)
+    pays, ended = checked_outcomes(rewards, terminated, observations=before, actions=actions, next_observations=after)
+    if before.shape != after.shape:
+        raise InputError(
+            f"The observations have shape {before.shape} and the next ones {after.shape}; make them agree."
+        )
+    if object in (before.dtype, after.dtype):
+        raise InputError("An observation is neither numbers nor text; give one at every step, even after an end.")
+    if np.ndim(actions) != 1:
+        raise InputError(f"The actions have shape {np.shape(actions)}; give one number or name for each step.")
+    return Experience(before, np.array(actions), pays, after, ended, columns)
+
+
+def _stacked(observations: Any) -> NDArray[Any]:
+    try:
+        stack = np.array(observations)
+        return np.array([as_array(observation) for observation in stack.tolist()]) if stack.dtype == object else stack
+    except ValueError:
+        raise InputError("The observations differ in shape; give the same parts at every step.") from None
