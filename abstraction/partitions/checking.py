@@ -170,11 +170,9 @@ class _Search:
             while common.any():  # Each state named rules out as many of the remaining actions as it can.
                 states.append(int(members[good[members][:, common].sum(axis=1).argmin()]))
                 common &= good[states[-1]]
-            options = [
-                f"{mdp.describe_state(state)} takes {' or '.join(repr(mdp.actions[a]) for a in np.flatnonzero(good[state]))}"
-                for state in states
-            ]
-            yield Verdict(f"No action is {quality} throughout one block: {'; '.join(options)}.", tuple(states))
+            options = [" or ".join(repr(mdp.actions[i]) for i in np.flatnonzero(good[state])) for state in states]
+            takes = [f"{mdp.describe_state(state)} takes {names}" for state, names in zip(states, options, strict=True)]
+            yield Verdict(f"No action is {quality} throughout one block: {'; '.join(takes)}.", tuple(states))
 
     def _pair(self, one: int, other: int, difference: str) -> Verdict:
         first, second = (self.mdp.describe_state(int(state)) for state in (one, other))

@@ -1,6 +1,7 @@
 """Partitions by named features, and the fewest features that tell a partition's blocks apart."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial, reduce
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -14,15 +15,13 @@ from abstraction.runtime.errors import unknown
 
 
 def project(mdp: Model, features: Iterable[str], weights: ArrayLike | None = None) -> Abstraction:
-    """The abstraction that merges states which agree on `features`. Its MDP has those features, in the model's order."""
+    """Merge the states that agree on `features`. The abstract MDP has those features, in the model's order."""
     ground = listed(mdp)
     wanted = [features] if isinstance(features, str) else list(features)
     if strangers := [name for name in wanted if name not in ground.feature_names]:
         raise unknown("feature", strangers[0], ground.feature_names)
     kept = tuple(name for name in ground.feature_names if name in wanted)
-    table, labels = ground.features, one_block(ground.n_states)
-    for name in kept:
-        labels = combined(labels, pd.factorize(table[name])[0])
+    labels = reduce(combined, feature_codes(ground.features[list(kept)]).values(), one_block(ground.n_states))
     return Abstraction.trusted(ground, labels, checked_weights(weights, ground), features=kept)
 
 
@@ -32,23 +31,35 @@ def minimal_features(mdp: Model, labels: ArrayLike, prefer: Iterable[str] = ()) 
     Features are dropped one at a time, testing the whole kept set each time, so the answer is right even where the
     states are not a full product. Those in `prefer` are tried last, and otherwise those with most values go first.
     """
-    ground, preferred = listed(mdp), {prefer} if isinstance(prefer, str) else set(prefer)
-    blocks, table = checked_labels(labels, ground.n_states), ground.features
-    codes = {name: pd.factorize(table[name])[0].astype("int32") for name in reversed(ground.feature_names)}
-    order = sorted(codes, key=lambda name: (name in preferred, -count_blocks(codes[name])))
+    ground = listed(mdp)
+    blocks = checked_labels(labels, ground.n_states)
+    return fewest_features(feature_codes(ground.features), partial(_determines, blocks), one_block(len(blocks)), prefer)
+
+
+def feature_codes(table: pd.DataFrame) -> dict[str, Ints]:
+    """For each feature, its value in each row as a number from 0."""
+    return {name: pd.factorize(table[name])[0].astype("int32") for name in table.columns}
+
+
+def fewest_features(
+    codes: Mapping[str, Ints], holds: Callable[[Ints], object], start: Ints, prefer: Iterable[str] = ()
+) -> tuple[str, ...]:
+    """Drop each feature in turn, if `holds` accepts the partition by `start` and all the features that remain."""
+    preferred = {prefer} if isinstance(prefer, str) else set(prefer)
+    order = sorted(reversed(list(codes)), key=lambda name: (name in preferred, -count_blocks(codes[name])))
     # The partitions by all the features not yet tried, so that a test costs one pass, however many are kept.
-    untried = [one_block(ground.n_states).astype("int32")]
+    untried = [one_block(len(start)).astype("int32")]
     for name in reversed(order[1:]):
-        untried.append(combined(untried[-1].astype("int64"), codes[name]).astype("int32"))
-    kept, by_kept = set(), one_block(ground.n_states)
+        untried.append(combined(untried[-1], codes[name]).astype("int32"))
+    kept, by_kept = set(), start
     for name in order:
-        if not _determines(combined(by_kept, untried.pop()), blocks):
+        if not holds(combined(by_kept, untried.pop())):
             kept.add(name)
             by_kept = combined(by_kept, codes[name])
-    return tuple(name for name in ground.feature_names if name in kept)
+    return tuple(name for name in codes if name in kept)
 
 
-def _determines(labels: Ints, blocks: Ints) -> bool:
+def _determines(blocks: Ints, labels: Ints) -> bool:
     block_of_label = one_block(count_blocks(labels))
     block_of_label[labels] = blocks
     return bool((block_of_label[labels] == blocks).all())

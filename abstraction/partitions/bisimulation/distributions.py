@@ -7,9 +7,9 @@ import scipy.sparse as sp
 
 from abstraction.partitions.blocks.labels import count_blocks, in_company
 from abstraction.partitions.blocks.quotient import averaging, into_blocks, pair_rows, shares
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime.arrays import Floats, Ints, frozen
 from abstraction.runtime.compiled import kernel
-from abstraction.tabular.mdp import MDP
+from abstraction.tabular.mdp import MDP, Rows
 
 _ROUNDING = 1e-13
 _ROWS_PER_CALL = 250_000
@@ -32,7 +32,7 @@ class BlockDistributions:
 
     def distances(self, rows: Ints, partners: Ints, partner_table: sp.csr_array | None = None) -> Floats:
         """The distance from each row to its partner: another row, or a row of `partner_table`."""
-        tables = [*_arrays(self.table), *_arrays(self.table if partner_table is None else partner_table)]
+        tables = (*_arrays(self.table), *_arrays(self.table if partner_table is None else partner_table))
         # Each partner is unpacked once, so that a long row with many short ones costs only their lengths.
         order = np.argsort(partners)
         rows, partners = rows.astype(np.int64, copy=False), partners.astype(np.int64, copy=False)
@@ -80,13 +80,10 @@ def _largest_in_group(groups: Ints, values: Floats) -> Ints:
     return where[groups]
 
 
-def _arrays(table: sp.csr_array) -> list[Ints | Floats]:
+def _arrays(table: sp.csr_array) -> Rows:
     """A table's arrays as read-only views, so that the kernel has one signature."""
-    views = [part.astype(np.int32, copy=False).view(np.uint32) for part in (table.indptr, table.indices)]
-    arrays: list[Ints | Floats] = [*views, table.data.view()]
-    for array in arrays:
-        array.flags.writeable = False
-    return arrays
+    starts, blocks = (part.astype(np.int32, copy=False).view(np.uint32) for part in (table.indptr, table.indices))
+    return Rows(frozen(starts), frozen(blocks), frozen(table.data.view()))
 
 
 @kernel

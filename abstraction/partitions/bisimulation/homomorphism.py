@@ -1,4 +1,4 @@
-"""The scheme "homomorphism": the states of a block offer the same set of (reward, block distribution), under any actions.
+"""The scheme "homomorphism": a block's states offer the same set of (reward, block distribution), by any actions.
 
 The abstract MDP uses the actions of each block's first state. The action map says which of those each ground pair
 stands for.

@@ -7,7 +7,8 @@ log₂ n splitters, and the list of splitters still to do is just the numbers fr
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from abstraction.tabular.mdp import MDP
 BLOCK, PLACE, ORDER, START, STOP, MARKED, PARENT, TOUCHED, COUNT = range(9)
 
 _STEPS_PER_CALL = 2_000_000
+_signed = cast(Callable[[Any], int], np.int64)  # One type for all arguments, or `_split` compiles several times.
 
 
 class Refined(NamedTuple):
@@ -48,12 +50,12 @@ def refine(mdp: MDP, labels: Ints, gap: float, pair_classes: Ints | None = None)
     # Scratch arrays take memory only as far as they are used.
     mass, keys = np.zeros(mdp.rewards.size), np.empty(mdp.rewards.size)
     touched, spread = np.empty(mdp.rewards.size, np.uint32), np.zeros(1)
-    if pair_classes is None:
-        step, counts = _refine_by_action, np.zeros(n_actions, np.int64)
-        others: tuple[Ints | Floats, ...] = (counts,)
-    else:
-        pairs = _refinable(pair_classes)
-        step, others = _refine_by_class, (pairs, np.zeros(n_states), np.ones(1, np.int64))  # type: ignore[assignment]
+    step: Callable[..., tuple[int, bool]] = _refine_by_action
+    others: list[Any] = [np.zeros(n_actions, np.int64)]
+    if pair_classes is not None:
+        classes = _refinable(pair_classes)
+        step, others = _refine_by_class, [classes, np.zeros(n_states), np.ones(1, np.int64)]
+        pair_classes = classes[BLOCK, :-1]
     splitter, finished = 1, False
     while not finished:
         splitter, finished = step(states, splitter, *entering, mass, touched, keys, float(gap), spread, *others)
@@ -61,14 +63,14 @@ def refine(mdp: MDP, labels: Ints, gap: float, pair_classes: Ints | None = None)
     del entering, mass, keys, touched
     # Two rows meet at most 2·length·(log n + 1) splitters, and each one's difference enters two blocks.
     slack = spread[0] * 4 * int(np.diff(mdp.transitions.indptr).max()) * (math.log2(n_states) + 1)
-    return Refined(renumbered(states[BLOCK, :-1]), None if pair_classes is None else pairs[BLOCK, :-1], slack)
+    return Refined(renumbered(states[BLOCK, :-1]), pair_classes, slack)
 
 
 def _largest_first(labels: Ints) -> Ints:
     """Give the largest block the number 0, which is never a splitter."""
     sizes = np.bincount(labels)
     swapped = np.arange(len(sizes), dtype=np.uint32)
-    swapped[[0, sizes.argmax()]] = sizes.argmax(), 0
+    swapped[0], swapped[sizes.argmax()] = sizes.argmax(), 0
     return swapped[labels]
 
 
@@ -156,10 +158,10 @@ def _refine_by_class(
     next_class: Ints,
 ) -> tuple[int, bool]:
     """Use splitters for a while. A splitter splits classes of pairs, and each new class splits blocks of states."""
-    n_states, steps, offset = len(offers), 0, np.int64(0)
+    n_states, steps, offset = len(offers), 0, _signed(0)
     n_actions = np.uint32(len(mass) // n_states)
     while steps < _STEPS_PER_CALL:
-        count = np.int64(0)
+        count = _signed(0)
         if next_class[0] < classes[COUNT, 0]:
             # A state with a pair in the new class may or may not keep one in the class that it split from.
             new = next_class[0]
@@ -225,7 +227,7 @@ def _split(blocks: Ints, touched: Ints, mass: Floats, offset: int, count: int, k
             blocks[MARKED, block] = marked + 1
     for i in range(n_touched):
         block = blocks[TOUCHED, i]
-        start, stop = np.int64(blocks[START, block]), np.int64(blocks[STOP, block])
+        start, stop = _signed(blocks[START, block]), _signed(blocks[STOP, block])
         unmarked = start + blocks[MARKED, block]
         blocks[MARKED, block] = 0
         low = high = keys[start]

@@ -38,7 +38,9 @@ def separate(labels: Ints, columns: Iterable[Floats], gap: float) -> Ints:
 
 def too_wide(labels: Ints, values: Floats, width: float) -> Bools:
     """Whether each block holds two values more than `width` apart. Equal infinities are not apart."""
-    low, high = _ranges(np.require(labels, np.int64, "CW"), count_blocks(labels), np.require(values, float, "CW"))
+    low, high = _ranges(
+        np.require(labels, np.int64, ["C", "W"]), count_blocks(labels), np.require(values, float, ["C", "W"])
+    )
     return high > low + width
 
 
@@ -57,7 +59,7 @@ class _OpenBlocks:
         for column in columns:
             if not self.count:
                 return True
-            values = np.require(column[self.states], float, "CW")
+            values = np.require(column[self.states], float, ["C", "W"])
             low, high = _ranges(self.blocks, self.count, values)
             if not (high > low + width).any():
                 continue

@@ -42,7 +42,7 @@ def renumbered(codes: Ints) -> Ints:
 
 def combined(labels: Ints, codes: Ints) -> Ints:
     """The partition in which states are together only if both `labels` and `codes` agree."""
-    return renumbered(labels * count_blocks(codes) + codes)
+    return renumbered(labels.astype(np.int64, copy=False) * count_blocks(codes) + codes)
 
 
 def split_by_flags(labels: Ints, flags: Bools) -> Ints:

@@ -1,9 +1,9 @@
 """The class q_pi: equal Q^π for every policy π that is constant on blocks.
 
-The coarsest such partition is unique and lies between those of "model" and "q_star". Any block-constant policy may split
-it. To show that none does, keep a list of deterministic policies, at first one. When a block's Q first differs between
-actions, add the current policy with that block switched. Below discount 1, the values of this list of at most n + 1
-policies affinely span the values of all policies.
+The coarsest such partition is unique and lies between those of "model" and "q_star". Any block-constant policy may
+split it. To show that none does, keep a list of deterministic policies, at first one. When a block's Q first differs
+between actions, add the current policy with that block switched. Below discount 1, the values of this list of
+at most n + 1 policies affinely span the values of all policies.
 """
 
 from collections import deque
@@ -107,7 +107,7 @@ class Trials:
             differences = np.where(legal, np.abs(q - q[blocks, policy][:, None]), 0)
             fresh = np.flatnonzero((differences.max(axis=1) > trial.tolerance) & ~switched)
             switched[fresh] = True
-            waiting.extend((policy, block, differences[block].argmax()) for block in fresh)
+            waiting.extend((policy, block, differences[block].argmax()) for block in fresh.tolist())
 
     def _random_policy(self, labels: Ints) -> Floats:
         # Cubes favour one action, so that values travel further than under a policy near the uniform one.

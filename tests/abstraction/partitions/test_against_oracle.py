@@ -1,5 +1,7 @@
 """Every scheme and every check, against the definitions applied by brute force."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -27,7 +29,7 @@ def test_each_scheme_finds_the_coarsest_partition(seed):
         loss = true_loss(mdp, lifted)[0]
         assert loss <= lifted.loss_bound + 1e-9
         assert scheme == "pi_star" or lifted.loss_bound < 1e-8
-    for finer, coarser in zip(FIVE_CLASSES, FIVE_CLASSES[1:], strict=False):
+    for finer, coarser in pairwise(FIVE_CLASSES):
         assert refines(found[finer].labels, found[coarser].labels)
 
 
