@@ -78,7 +78,9 @@ def _greedy_tree(m: int, n: int, costs: Floats, masses: Floats, parents: Ints, f
 
 
 @kernel
-def _price(m: int, n: int, costs: Floats, parents: Ints, flows: Floats, prices: Floats, depths: Ints, path: Ints) -> float:
+def _price(
+    m: int, n: int, costs: Floats, parents: Ints, flows: Floats, prices: Floats, depths: Ints, path: Ints
+) -> float:
     """Set depths, and prices whose sum over each arc of the tree is its cost. Returns the cost of the flow."""
     for node in range(m + n):
         depths[node] = -1
