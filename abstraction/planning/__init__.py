@@ -3,7 +3,8 @@
 from abstraction.planning.bellman import backup
 from abstraction.planning.certificate import loss_bound, residual_bound, true_loss
 from abstraction.planning.solution import Solution
-from abstraction.planning.solving import evaluate, precise, solve, value_tolerance
+from abstraction.planning.solving import evaluate, solve
+from abstraction.planning.ties import precise, value_tolerance
 
 __all__ = [
     "Solution",

@@ -1,39 +1,79 @@
-"""The loss of a policy: bounded from Bellman residuals, or measured."""
+"""The loss V* − V^π of a policy: bounded from Bellman residuals without solving, or measured.
+
+For any values V and policy π, the loss is at most (max(TV − V) − min(T_πV − V))/(1 − γ), where the end of an episode
+counts as a state with residual 0. Under a horizon each stage adds its own such span, discounted, with V_0 = 0.
+"""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from abstraction.planning.bellman import backup
+from abstraction.planning.bellman import checked_values
+from abstraction.planning.horizon import STAGES
+from abstraction.planning.methods.sweep import largest, sweep
+from abstraction.planning.methods.table import Table
+from abstraction.planning.policies import choices_at
 from abstraction.planning.solution import Solution
-from abstraction.planning.solving import evaluate, precise
+from abstraction.planning.solving import evaluate_to
+from abstraction.planning.ties import precise, tie_accuracy
 from abstraction.result import Result
+from abstraction.runtime.errors import UnboundedValueError
+from abstraction.runtime.progress import report
 from abstraction.tabular.mdp import MDP
 
 
 def residual_bound(extremes: Sequence[tuple[float, float]], discount: float, horizon: int | None, ends: bool) -> float:
-    """The certificate from (max(TV − V), min(T_πV − V)): one pair, or one for each of 1 to H steps to go."""
-    spans = [max(high, 0) - min(low, 0) if ends else high - low for high, low in extremes]
-    if horizon is None:
-        return spans[0] / (1 - discount) if discount < 1 else np.inf
-    return float(sum(discount ** (horizon - step) * span for step, span in enumerate(spans, 1)))
+    """The certificate from the extremes of the residuals. It is inf at discount 1 without a horizon.
+
+    Args:
+        extremes: The pair (max(TV − V), min(T_πV − V)); under a horizon H, one for each of 1 to H steps to go.
+        discount: The model's discount.
+        horizon: The model's horizon.
+        ends: Whether an episode can end.
+    """
+    if horizon is None and discount == 1:
+        return np.inf
+    bound = 0.0
+    for high, low in extremes:
+        bound = discount * bound + (max(high, 0.0) - min(low, 0.0) if ends else max(high - low, 0.0))
+    return float(bound / (1 - discount) if horizon is None else bound)
 
 
 def loss_bound(mdp: MDP, result: Result) -> float:
-    """The Bellman certificate of a result's values and policy."""
+    """A bound on what the result's policy loses in any state, from one backup of its values at each stage.
+
+    At discount 1 without a horizon residuals certify nothing, so the loss is measured.
+    """
     if mdp.horizon is None and mdp.discount == 1:
         return true_loss(mdp, result)[0]
-    extremes, later = [], np.zeros(mdp.n_states) if mdp.horizon else result.v
+    STAGES.enforce(mdp.horizon or 1, "Certifying this policy")
+    table, extremes, later = Table.of(mdp), [], np.zeros(mdp.n_states)
     for step in range(1, (mdp.horizon or 1) + 1):
-        stage, q = result.at(step), backup(mdp, later)
-        extremes.append(((q.max(axis=1) - stage.v).max(), (q[np.arange(len(q)), stage.policy] - stage.v).min()))
-        later = stage.v
-    return float(residual_bound(extremes, mdp.discount, mdp.horizon, bool(mdp.ends.any())))
+        choices, v = choices_at(mdp, result, mdp.horizon and step), checked_values(mdp, result.at(step).v, "v")
+        if v.min() == -np.inf:
+            return np.inf
+        backup = sweep(table, later if mdp.horizon else v)
+        noise = table.noise(max(backup.size, largest(v)))
+        extremes.append(((backup.v - v).max() + noise, (choices.mean(backup.q) - v).min() - noise))
+        later = v
+        report("Certifying", step, mdp.horizon)
+    return residual_bound(extremes, mdp.discount, mdp.horizon, table.leaks)
 
 
 def true_loss(mdp: MDP, policy: Any, best: Solution | None = None) -> tuple[float, float]:
-    """The largest V* − V^π, and its mean under the start distribution."""
-    best = best or precise(mdp)
-    gaps = np.maximum(best.v - evaluate(mdp, policy, 1e-10 * mdp.reward_scale).v, 0)
-    return float(gaps.max()), float(mdp.start @ gaps)
+    """The largest V* − V^π over the states, and its mean under the start distribution.
+
+    `policy` is anything that `evaluate` takes, and `best` is `precise(mdp)` if that is at hand. A gap within the error
+    of the two solutions counts as 0. The loss is inf if the policy loops for ever without coming to rest.
+    """
+    best = precise(mdp) if best is None else best
+    try:
+        earned = evaluate_to(mdp, policy, partial(tie_accuracy, mdp))
+    except UnboundedValueError:  # The optimum is finite, so the policy's total does not grow: it has no limit.
+        return np.inf, np.inf
+    gaps = best.v - earned.v
+    gaps[gaps <= best.error_bound + earned.error_bound] = 0
+    starting = mdp.start > 0
+    return float(gaps.max()), float(mdp.start[starting] @ gaps[starting])

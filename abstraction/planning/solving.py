@@ -1,55 +1,148 @@
-"""Solve a tabular MDP, or evaluate a policy in it."""
+"""Solve a tabular MDP, or evaluate a policy in it. Every answer has a true error bound, round-off included."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from abstraction.model import TOLERANCE
-from abstraction.planning.bellman import backup
+from abstraction.planning.bellman import backup, checked_values
+from abstraction.planning.horizon import STAGES, Stages
+from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
+from abstraction.planning.methods.discounted import solve_discounted
+from abstraction.planning.methods.sweep import largest
+from abstraction.planning.methods.table import ROUNDING, Table
+from abstraction.planning.policies import Choices, choices_at
 from abstraction.planning.solution import Solution
+from abstraction.planning.undiscounted.gains import EndlessReward
+from abstraction.planning.undiscounted.totals import solve_totals, without_loops
 from abstraction.result import Result, Stage
-from abstraction.runtime.errors import ConvergenceError
+from abstraction.runtime.arrays import Floats
+from abstraction.runtime.errors import InputError, UnboundedValueError
 from abstraction.tabular.mdp import MDP
 
+_LARGEST_REWARD = 1e250
 
-def solve(mdp: MDP, tol: float | None = None, *, initial: Any = None) -> Solution:
-    """The optimal values and policy."""
-    return _iterate(mdp, None, tol)
+
+def solve(mdp: MDP, tol: float | None = None, *, initial: ArrayLike | None = None) -> Solution:
+    """The optimal values and a policy that earns them, both within the result's `error_bound`.
+
+    Args:
+        mdp: The model.
+        tol: The largest error allowed; ConvergenceError is raised if it cannot be certified. The default is 1e-6,
+            scaled down with rewards below 1, and widened only where round-off in huge values leaves no choice.
+        initial: Values to start from, (S,). They change the time taken, not the answer, and a horizon ignores them.
+
+    Raises:
+        UnboundedValueError: At discount 1 without a horizon, some optimal value is not finite.
+    """
+    table = Table.of(mdp)
+    start = None if initial is None else checked_values(mdp, initial, "initial")
+    return solve_to(mdp, table, Accuracy.asked(tol, table.scale), start)
 
 
 def evaluate(mdp: MDP, policy: Any, tol: float | None = None) -> Solution:
-    """The values of a policy."""
-    return _iterate(mdp, policy, tol)
+    """The values of a policy, within the result's `error_bound`.
+
+    Args:
+        mdp: The model.
+        policy: An action's number or name for each state (whole numbers are read as numbers); probabilities, (S, A);
+            or any result, which under a horizon is followed at every stage.
+        tol: As for `solve`.
+
+    At discount 1 without a horizon, a state from which the policy may loop for ever at a cost is worth −inf.
+
+    Raises:
+        UnboundedValueError: The policy loops for ever and gains, or its total reward has no limit.
+    """
+    return evaluate_to(mdp, policy, lambda scale: Accuracy.asked(tol, scale))
 
 
-def precise(mdp: MDP) -> Solution:
-    """A solution accurate enough to tell ties."""
-    return solve(mdp, TOLERANCE * mdp.reward_scale / 10)
+def solve_to(mdp: MDP, table: Table, accuracy: Accuracy, initial: Floats | None = None) -> Solution:
+    """`solve`, for the model's table and an accuracy."""
+    _check_scale(table.scale)
+    if mdp.horizon is not None:
+        return _staged(mdp, Stages(mdp, table), accuracy)
+    try:
+        estimate = _optimal(table, accuracy, initial)
+    except EndlessReward as endless:
+        raise _unbounded(mdp, endless) from None
+    accuracy.enforce(estimate.error, estimate.size)
+    policy = np.subtract(estimate.rows, table.arrays.first[:-1], dtype=np.int64)
+    return Solution(mdp, estimate.error, Stage(estimate.v, estimate.q.reshape(mdp.rewards.shape), policy))
 
 
-def value_tolerance(mdp: MDP, solution: Solution) -> float:
-    """Values this close are equal."""
-    return TOLERANCE * mdp.reward_scale
+def evaluate_to(mdp: MDP, policy: Any, accuracy_for: Callable[[float], Accuracy]) -> Solution:
+    """`evaluate`, to the accuracy that suits the scale of the policy's rewards."""
+    table = Table.of(mdp)
+    if mdp.horizon is not None:
+        _check_scale(table.scale)
+        accuracy = accuracy_for(mdp.reward_scale)
+        return _staged(mdp, Stages(mdp, table, policy, _steady_from(policy, mdp.horizon)), accuracy)
+    choices = choices_at(mdp, policy, None)
+    chain, lost = choices.chain(table), np.zeros(mdp.n_states, bool)
+    _check_scale(chain.scale)
+    if mdp.discount == 1:
+        try:
+            chain, lost = without_loops(chain)
+        except EndlessReward as endless:
+            raise _unbounded(mdp, endless) from None
+    accuracy = accuracy_for(chain.scale)
+    estimate = _optimal(chain, accuracy._replace(aim=accuracy.aim / 2), None)
+    error = estimate.error + table.noise(estimate.size) + chain.noise(estimate.size)
+    if choices.probabilities is not None:
+        error += _mixing_error(table, choices, chain, estimate, lost)
+    accuracy.enforce(error, estimate.size)
+    q = backup(mdp, np.where(lost, -np.inf, estimate.v))
+    return Solution(mdp, error, Stage(choices.mean(q), q, choices.actions), None, choices.probabilities)
 
 
-def _iterate(mdp: MDP, policy: Any, tol: float | None) -> Solution:
-    tol, v, stages, discount = tol or 1e-6 * mdp.reward_scale, np.zeros(mdp.n_states), [], mdp.discount
-    for step in range(1, (mdp.horizon or 10**6) + 1):
-        q = backup(mdp, v)
-        if policy is None:
-            new = q.max(axis=1)
-            chosen = (q >= new[:, None] - 1e-10 * mdp.reward_scale).argmax(axis=1)
-        else:
-            chosen = policy.at(step).policy if isinstance(policy, Result) else np.array(policy)
-            if chosen.dtype.kind in "UO":
-                chosen = np.array([mdp.action_number(name) for name in chosen])
-            shares = chosen if chosen.ndim == 2 else np.eye(mdp.n_actions)[chosen]
-            new, chosen = (np.where(shares > 0, q, 0) * shares).sum(axis=1), shares.argmax(axis=1)
-        error, v = np.abs(new - v).max() * (1 / (1 - discount) if discount < 1 else 1e4), new
-        if mdp.horizon:
-            stages.append(Stage(v, q, chosen))
-        elif error <= tol:
-            return Solution(mdp, [Stage(v, q, chosen)], float(error))
-    if mdp.horizon:
-        return Solution(mdp, stages, 1e-14 * mdp.horizon * float(np.abs(v).max()))
-    raise ConvergenceError("The values did not converge.")
+def _optimal(table: Table, accuracy: Accuracy, initial: Floats | None) -> Estimate:
+    if initial is not None and not largest(initial) <= 1e12 * table.scale:  # So far off that it only adds round-off.
+        initial = None
+    if table.discount == 1:
+        return solve_totals(table, accuracy, initial)
+    estimate = solve_discounted(table, accuracy.aim, initial)
+    tie = table.noise(estimate.size)
+    return refined(table, estimate, accuracy, lambda shaped, tol: solve_discounted(shaped, tol, None, tie))
+
+
+def _mixing_error(table: Table, choices: Choices, chain: Table, estimate: Estimate, lost: Any) -> float:
+    """How far rounding the chain of a stochastic policy can have moved its values."""
+    rounding = choices.extra_roundings * ROUNDING
+    rewards = float(choices.mean(np.abs(table.rewards))[~lost].max(initial=0.0))
+    if table.discount < 1:
+        return rounding * (rewards + estimate.size) / (1 - table.discount)
+    steps = solve_totals(chain.paying(np.ones(chain.n_states)), Accuracy(1.0), None)
+    return rounding * (rewards + estimate.size) * (steps.size + steps.error)
+
+
+def _steady_from(policy: Any, horizon: int) -> int:
+    """From how many steps to go the policy is known to stay the same."""
+    if not isinstance(policy, Result) or policy.model.horizon is None:
+        return 1
+    if policy.model.horizon < horizon:
+        raise InputError(
+            f"The policy is for a horizon of {policy.model.horizon}, and the model has {horizon}; give a policy for "
+            "the whole horizon, or an array of actions to use at every step."
+        )
+    steps = min(policy.steady_from, horizon) if isinstance(policy, Solution) else horizon
+    STAGES.enforce(steps, "Evaluating this policy")
+    return steps
+
+
+def _staged(mdp: MDP, stages: Stages, accuracy: Accuracy) -> Solution:
+    if not accuracy.share:  # Backward induction is exact but for round-off, so a default has nothing more to ask.
+        accuracy.enforce(stages.error, stages.size)
+    return Solution(mdp, stages.error, stages.at(mdp.horizon or 1), stages, stages.probabilities)
+
+
+def _check_scale(scale: float) -> None:
+    if scale > _LARGEST_REWARD:
+        raise InputError(f"A reward of size {scale:.3g} could make the values overflow; divide the rewards by it.")
+
+
+def _unbounded(mdp: MDP, endless: EndlessReward) -> UnboundedValueError:
+    return UnboundedValueError(
+        f"From {mdp.describe_state(endless.state)}, {endless.cause}. Give a discount below 1 or a horizon."
+    )

@@ -30,13 +30,15 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_pieces(function: Callable[..., _Answer], length: int, cost: int, *arguments: Any) -> list[_Answer]:
+def in_pieces(
+    function: Callable[..., _Answer], length: int, cost: int, *arguments: Any, serial: bool = False
+) -> list[_Answer]:
     """`function(begin, end, *arguments)` for pieces that cover `range(length)`, which reads `cost` entries in all."""
     if cost < 2 * _SMALLEST_PIECE:
         return [function(0, length, *arguments)]
     count = max(min(_USUAL_PIECES, cost // _SMALLEST_PIECE // 2 * 2), cost // _LARGEST_PIECE)
     pieces = pairwise(length * piece // count for piece in range(count + 1))
-    if (threads := thread_count()) == 1:
+    if serial or (threads := thread_count()) == 1:
         return [function(*piece, *arguments) for piece in pieces]
     return list(_pool(threads, os.getpid()).map(lambda piece: function(*piece, *arguments), pieces))
 

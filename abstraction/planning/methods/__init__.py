@@ -1,0 +1,1 @@
+"""The numerical methods. They propose values; only a full Bellman sweep certifies them."""

@@ -1,0 +1,135 @@
+"""What a tolerance asks for, and how it is met where plain float64 sweeps cannot certify it.
+
+Round-off in a sweep is relative to the values, and is amplified by the length of an episode. Subtracting an estimate V
+leaves a model with rewards R + γPV − V and values V* − V. Those rewards are computed here with twice the digits, and
+that model's values are tiny, so its round-off is too.
+"""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from abstraction.model import TOLERANCE
+from abstraction.planning.methods.table import ROUNDING, Indices, Table
+from abstraction.runtime.arrays import Floats
+from abstraction.runtime.compiled import kernel
+from abstraction.runtime.errors import ConvergenceError, InputError
+from abstraction.runtime.threads import in_pieces
+from abstraction.runtime.work import add_work
+
+DEFAULT_TOLERANCE = 1e-6
+LAST_DIGITS = 32 * ROUNDING
+"""No default asks for a smaller error than this share of the largest value."""
+
+
+class Estimate(NamedTuple):
+    """Values and a policy's rows. `error` bounds the error of both and the policy's loss; `size` bounds the values."""
+
+    q: Floats
+    v: Floats
+    rows: Indices
+    error: float
+    size: float
+
+
+class Accuracy(NamedTuple):
+    """The error to aim for. If `share` is not zero, round-off may excuse an error of that share of the values."""
+
+    aim: float
+    share: float = 0.0
+
+    @classmethod
+    def asked(cls, tol: float | None, scale: float) -> Self:
+        if tol is None:
+            return cls(DEFAULT_TOLERANCE * min(scale or 1.0, 1.0), LAST_DIGITS)
+        if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 < tol < math.inf:
+            raise InputError(f"The tolerance is {tol!r}; give a positive number, or None for the default.")
+        return cls(float(tol))
+
+    def wanted(self, size: float) -> float:
+        return max(self.aim, self.share * size)
+
+    def enforce(self, error: float, size: float) -> None:
+        """Raise unless the error is within the aim or, for a default, within what counts as equal."""
+        if not error <= max(self.wanted(size), TOLERANCE * size if self.share else 0.0):
+            remedy = "a larger `tol`" if math.isfinite(error) else "a horizon or a lower discount"
+            raise ConvergenceError(
+                f"The error could be bounded only by {error:.3g}, above the tolerance of {self.aim:.3g}: round-off in "
+                f"values as large as {size:.3g} adds up over the steps of an episode. Give {remedy}."
+            )
+
+
+def refined(
+    table: Table, estimate: Estimate, accuracy: Accuracy, solve: Callable[[Table, float], Estimate]
+) -> Estimate:
+    """`estimate` if it is accurate enough; otherwise with the correction that `solve(table, tol)` finds."""
+    wanted, base = accuracy.wanted(estimate.size), estimate.v
+    last_digit = 2 * ROUNDING * estimate.size
+    if estimate.error <= wanted or wanted <= 2 * last_digit:
+        return estimate
+    correction = solve(table.paying(advantages(table, base)), (wanted - last_digit) / 2)
+    size = estimate.size + correction.size
+    # The advantages keep about 32 digits, and the loss of the rest is amplified as the first error was.
+    error = correction.error + 2 * ROUNDING * size + table.noise(min(estimate.error, size))
+    if not error < estimate.error:
+        return estimate
+    q = correction.q
+    q += np.repeat(base, np.diff(table.arrays.first))
+    return Estimate(q, base + correction.v, correction.rows, error, size)
+
+
+def advantages(table: Table, v: Floats) -> Floats:
+    """R + γPV − V for each row, rounded once."""
+    out = np.empty(len(table.ends))
+    in_pieces(_advantages, len(v), 4 * table.cost, *table.arrays, table.discount, v, out)
+    add_work(len(out))
+    return out
+
+
+@kernel
+def _exact_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum and its error."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@kernel
+def _exact_product(a: float, b: float) -> tuple[float, float]:
+    """The rounded product and its error, from halves of 26 bits whose products are exact."""
+    wide_a, wide_b, product = 134217729.0 * a, 134217729.0 * b, a * b
+    high_a, high_b = wide_a - (wide_a - a), wide_b - (wide_b - b)
+    low_a, low_b = a - high_a, b - high_b
+    return product, ((high_a * high_b - product) + high_a * low_b + low_a * high_b) + low_a * low_b
+
+
+@kernel
+def _advantages(
+    begin: int,
+    end: int,
+    first: Indices,
+    starts: Indices,
+    successors: Indices,
+    chances: Floats,
+    rewards: Floats,
+    discount: float,
+    v: Floats,
+    out: Floats,
+) -> None:
+    for state in range(begin, end):
+        for row in range(first[state], first[state + 1]):
+            if rewards[row] == -np.inf:
+                out[row] = -np.inf
+                continue
+            total, lost = 0.0, 0.0
+            for entry in range(starts[row], starts[row + 1]):
+                term, in_product = _exact_product(chances[entry], v[successors[entry]])
+                total, in_sum = _exact_sum(total, term)
+                lost += in_product + in_sum
+            total, in_product = _exact_product(discount, total)
+            total, in_difference = _exact_sum(total, -v[state])
+            total, in_sum = _exact_sum(total, rewards[row])
+            out[row] = total + (discount * lost + in_product + in_difference + in_sum)

@@ -1,0 +1,156 @@
+"""Modified policy iteration on a compact copy of the policy's rows.
+
+A state's best row cannot be overtaken until the values have drifted, relative to one another, by its lead over the
+second best. Until then an improvement reads only that row, so late improvements cost little more than policy sweeps.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abstraction.planning.methods.table import Indices, Table
+from abstraction.runtime.arrays import Floats
+from abstraction.runtime.compiled import kernel
+from abstraction.runtime.threads import in_pieces
+from abstraction.runtime.work import add_work
+
+
+class PolicyIteration:
+    """Values `v` and the policy's `rows`. `low` and `high` are the extremes of the last step's residuals."""
+
+    def __init__(self, table: Table, v: Floats) -> None:
+        n_states, (first, starts, *_) = len(v), table.arrays
+        self.table, self.v, self.low, self.high, self.work = table, v, 0.0, 0.0, 0
+        self.rows = np.full(n_states, len(table.ends), np.uint32)
+        self._spare, self._drift, self._safe_until = np.empty(n_states), 0.0, np.zeros(n_states, np.float32)
+        slots = np.empty(n_states + 1, np.uint32)
+        room = _lay_out(first, starts, slots)
+        self._policy = (slots, slots[:-1].copy(), np.empty(room, np.uint32), np.empty(room), np.empty(n_states))
+        self._cost = int(room) + n_states
+
+    @property
+    def spread(self) -> float:
+        return self.high - self.low
+
+    def restart(self, v: Floats) -> None:
+        """Go on from values that another method found."""
+        self.v, self._drift = v, 0.0
+        self._safe_until.fill(0)
+
+    def improve(self) -> int:
+        """Back up the values and make the policy greedy. Returns how many states changed their row."""
+        table, n_states = self.table, len(self.v)
+        state = (self.v, self._spare, self.rows, self._safe_until, self._drift)
+        parts = in_pieces(_improve, n_states, table.cost, *table.arrays, *self._policy, table.discount, *state)
+        falls, highs, switches, backups = zip(*parts, strict=True)
+        self._advance(max(falls), max(highs), sum(backups))
+        return int(sum(switches))
+
+    def follow(self) -> None:
+        """Back up the values under the policy."""
+        n_states = len(self.v)
+        parts = in_pieces(_follow, n_states, self._cost, *self._policy, self.table.discount, self.v, self._spare)
+        fall, high = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
+        self._advance(fall, high, n_states)
+
+    def _advance(self, fall: float, high: float, backups: int) -> None:
+        if self.table.leaks:  # The end is one more state, whose value never changes.
+            fall, high = max(fall, 0.0), max(high, 0.0)
+        self.v, self._spare, self.low, self.high = self._spare, self.v, -fall, high
+        self._drift += high + fall
+        self.work += backups
+        add_work(backups)
+
+
+@kernel
+def _lay_out(first: Indices, starts: Indices, slots: Indices) -> np.uint32:
+    """Give each state a slot that holds its longest row."""
+    room, one = np.uint32(0), np.uint64(1)
+    slots[0] = 0
+    for state in range(np.uint64(len(first) - 1)):
+        width = np.uint32(0)
+        for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
+            entries = np.uint32(starts[row + one] - starts[row])
+            width = entries if entries > width else width
+        slots[state + one] = room = np.uint32(room + width)
+    return room
+
+
+@kernel
+def _improve(
+    begin: int,
+    end: int,
+    first: Indices,
+    starts: Indices,
+    successors: Indices,
+    chances: Floats,
+    rewards: Floats,
+    slots: Indices,
+    stops: Indices,
+    kept_successors: Indices,
+    kept_chances: Floats,
+    kept_rewards: Floats,
+    discount: float,
+    v: Floats,
+    out: Floats,
+    rows: Indices,
+    safe_until: NDArray[np.float32],
+    drift: float,
+) -> tuple[float, float, int, int]:
+    fall, high, switches, backups, one = -np.inf, -np.inf, 0, 0, np.uint64(1)
+    for state in range(np.uint64(begin), np.uint64(end)):
+        if drift < safe_until[state]:
+            total = 0.0
+            for entry in range(np.uint64(slots[state]), np.uint64(stops[state])):
+                total += kept_chances[entry] * v[kept_successors[entry]]
+            best = kept_rewards[state] + discount * total
+            backups += 1
+        else:
+            best, second, choice = -np.inf, -np.inf, np.uint64(first[state])
+            for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
+                total = 0.0
+                for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
+                    total += chances[entry] * v[successors[entry]]
+                value = rewards[row] + discount * total
+                loser = best if value > best else value
+                second = loser if loser > second else second
+                choice = row if value > best else choice
+                best = value if value > best else best
+                backups += 1
+            lead = drift + best - second
+            safe_until[state] = (lead if lead < 1e38 else 1e38) * (1 - 1e-6)  # Single precision must round it down.
+            if choice != rows[state]:
+                switches += 1
+                place = np.uint64(slots[state])
+                for entry in range(np.uint64(starts[choice]), np.uint64(starts[choice + one])):
+                    kept_successors[place], kept_chances[place] = successors[entry], chances[entry]
+                    place += one
+                rows[state], stops[state], kept_rewards[state] = choice, place, rewards[choice]
+        out[state], change = best, best - v[state]
+        fall = -change if -change > fall else fall
+        high = change if change > high else high
+    return fall, high, switches, backups
+
+
+@kernel
+def _follow(
+    begin: int,
+    end: int,
+    slots: Indices,
+    stops: Indices,
+    successors: Indices,
+    chances: Floats,
+    rewards: Floats,
+    discount: float,
+    v: Floats,
+    out: Floats,
+) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for state in range(np.uint64(begin), np.uint64(end)):
+        total = 0.0
+        for entry in range(np.uint64(slots[state]), np.uint64(stops[state])):
+            total += chances[entry] * v[successors[entry]]
+        out[state] = value = rewards[state] + discount * total
+        change = value - v[state]
+        low = change if change < low else low
+        high = change if change > high else high
+    return -low, high

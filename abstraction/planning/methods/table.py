@@ -1,0 +1,124 @@
+"""The form in which the methods take a model: a row per choice, and any number of rows per state."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
+from abstraction.runtime.compiled import kernel
+from abstraction.runtime.threads import in_pieces
+from abstraction.tabular.mdp import MDP
+
+ROUNDING = 2.0**-53
+"""The largest relative error of one floating-point operation."""
+
+Indices = NDArray[np.uint32]
+
+
+class Arrays(NamedTuple):
+    """State s owns rows first[s] to first[s + 1], and row r the entries starts[r] to starts[r + 1]."""
+
+    first: Indices
+    starts: Indices
+    successors: Indices
+    chances: Floats
+    rewards: Floats
+
+
+@dataclass(slots=True)
+class Table:
+    """A model's rows, with what the methods need to know of them. An illegal row pays −inf.
+
+    Attributes:
+        width: The most entries in a row.
+        scale: The largest size of a state's best reward. Unlike the largest reward, it ignores huge penalties.
+        leaks: Whether some row may end the episode.
+    """
+
+    arrays: Arrays
+    ends: Floats
+    discount: float
+    width: int
+    scale: float
+    leaks: bool
+
+    @classmethod
+    def of(cls, mdp: MDP) -> Self:
+        rewards = mdp.rewards
+        if np.count_nonzero(mdp.available) < rewards.size:
+            rewards = np.where(mdp.available, rewards, -np.inf)
+        first = np.arange(0, rewards.size + 1, rewards.shape[1], dtype=np.uint32)
+        arrays = Arrays(frozen(first), *mdp.rows, frozen(rewards.ravel()))
+        return cls._surveyed(arrays, mdp.ends.ravel(), mdp.discount)
+
+    @classmethod
+    def from_rows(cls, first: Ints, moves: sp.csr_array, rewards: Floats, ends: Floats, discount: float) -> Self:
+        numbers = [frozen(part.astype(np.uint32)) for part in (first, moves.indptr, moves.indices)]
+        arrays = Arrays(numbers[0], numbers[1], numbers[2], frozen(moves.data), frozen(rewards))
+        return cls._surveyed(arrays, frozen(ends), discount)
+
+    @classmethod
+    def _surveyed(cls, arrays: Arrays, ends: Floats, discount: float) -> Self:
+        parts = in_pieces(_survey, len(arrays.first) - 1, len(ends), arrays.first, arrays.starts, arrays.rewards, ends)
+        width, scale, leaks = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
+        return cls(arrays, ends, discount, int(width), float(scale), bool(leaks))
+
+    @property
+    def n_states(self) -> int:
+        return len(self.arrays.first) - 1
+
+    @property
+    def rewards(self) -> Floats:
+        return self.arrays.rewards
+
+    @property
+    def cost(self) -> int:
+        """How many entries a full sweep reads."""
+        return len(self.arrays.chances) + len(self.ends)
+
+    def owners(self) -> Indices:
+        """The state of each row."""
+        return np.repeat(np.arange(self.n_states, dtype=np.uint32), np.diff(self.arrays.first))
+
+    def moves(self) -> sp.csr_array:
+        """The chances as a matrix with a row per row and a column per state. It shares our arrays."""
+        _, starts, successors, chances, _ = self.arrays
+        parts = (chances, successors.view(np.int32), starts.view(np.int32))
+        return sp.csr_array(parts, shape=(len(self.ends), self.n_states))
+
+    def paying(self, rewards: Floats) -> Self:
+        """The same rows with other rewards."""
+        return self._surveyed(self.arrays._replace(rewards=frozen(rewards)), self.ends, self.discount)
+
+    def following(self, rows: Ints) -> Self:
+        """The Markov chain in which each state has only its row of `rows`."""
+        first = np.arange(self.n_states + 1)
+        return self.from_rows(first, self.moves()[rows], self.rewards[rows], self.ends[rows], self.discount)
+
+    def first_rows(self, allowed: Bools) -> Indices:
+        """Each state's first allowed row, or the number of rows if it has none."""
+        numbers = np.where(allowed, np.arange(len(allowed), dtype=np.uint32), np.uint32(len(allowed)))
+        return np.minimum.reduceat(numbers, self.arrays.first[:-1])
+
+    def noise(self, size: float) -> float:
+        """A bound on the round-off in one backup and its residual, if no value is larger than `size`."""
+        return (self.width + 6) * ROUNDING * size
+
+
+@kernel
+def _survey(
+    begin: int, end: int, first: Indices, starts: Indices, rewards: Floats, ends: Floats
+) -> tuple[np.uint32, float, bool]:
+    width, scale, leaks = np.uint32(0), 0.0, False
+    for state in range(np.uint64(begin), np.uint64(end)):
+        best = -np.inf
+        for row in range(np.uint64(first[state]), np.uint64(first[state + np.uint64(1)])):
+            entries = np.uint32(starts[row + np.uint64(1)] - starts[row])
+            width = entries if entries > width else width
+            best = rewards[row] if rewards[row] > best else best
+            leaks |= ends[row] > 0
+        scale = abs(best) if abs(best) > scale else scale
+    return width, scale, leaks

@@ -1,0 +1,107 @@
+"""Policies as users give them, checked against a model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from abstraction.planning.methods.table import Table
+from abstraction.result import Result
+from abstraction.runtime.arrays import Floats, Ints, frozen
+from abstraction.runtime.errors import InputError
+from abstraction.tabular.mdp import MDP
+from abstraction.tabular.validation import SUM_TOLERANCE, per_pair
+
+
+class Choices:
+    """What each state does at one stage: its `actions`, which are the likeliest ones if there are `probabilities`."""
+
+    def __init__(self, mdp: MDP, policy: Any) -> None:
+        try:
+            array = np.asarray(policy)
+        except ValueError:  # Names that are tuples of different lengths.
+            array = np.fromiter(policy, object)
+        if isinstance(policy, list | tuple) and (array.dtype.kind == "U" or _are_tuple_names(mdp, policy)):
+            array = np.fromiter(policy, object)  # NumPy would turn numbers into text, and tuples into rows.
+        self.probabilities = _probabilities(mdp, array) if array.ndim == 2 else None
+        self.actions: Ints = _numbers(mdp, array) if self.probabilities is None else self.probabilities.argmax(axis=1)
+        self._rows = np.arange(0, mdp.rewards.size, mdp.n_actions) + self.actions
+        used = self._rows if self.probabilities is None else np.flatnonzero(self.probabilities)
+        if not (legal := mdp.available.ravel()[used]).all():
+            state, action = divmod(int(used[legal.argmin()]), mdp.n_actions)
+            raise InputError(
+                f"The policy takes action {mdp.actions[action]!r} in {mdp.describe_state(state)}, where it is illegal; "
+                "choose among the actions that `available` allows."
+            )
+
+    @property
+    def extra_roundings(self) -> int:
+        """How many more operations `mean` rounds than picking one action does."""
+        return 0 if self.probabilities is None else self.probabilities.shape[1] + 2
+
+    def mean(self, per_row: Floats) -> Floats:
+        """For each state, the mean under the policy of a number for each state and action."""
+        if self.probabilities is None:
+            return per_row.ravel()[self._rows]
+        taken = np.where(self.probabilities > 0, per_row.reshape(self.probabilities.shape), 0.0)
+        return np.asarray((taken * self.probabilities).sum(axis=1))
+
+    def chain(self, table: Table) -> Table:
+        """The Markov chain that the policy makes of the model."""
+        if self.probabilities is None:
+            return table.following(self._rows)
+        rows, n_states = np.flatnonzero(self.probabilities), table.n_states
+        weights = (self.probabilities.ravel()[rows], (rows // self.probabilities.shape[1], rows))
+        moves = sp.csr_array(weights, (n_states, len(table.ends))) @ table.moves()
+        rewards = self.mean(table.rewards)
+        # Rewards that cancel must not leave a trace, which a loop would add up for ever.
+        rewards[np.abs(rewards) <= np.finfo(float).eps * self.mean(np.abs(table.rewards))] = 0
+        chain = Table.from_rows(np.arange(n_states + 1), moves, rewards, self.mean(table.ends), table.discount)
+        chain.width += self.extra_roundings
+        return chain
+
+
+def choices_at(mdp: MDP, policy: Any, steps_to_go: int | None) -> Choices:
+    """The choices of an array or a result with this many steps to go."""
+    if not isinstance(policy, Result):
+        return Choices(mdp, policy)
+    if policy.model.actions != mdp.actions and set(policy.model.actions) == set(mdp.actions):
+        raise InputError("The policy's model has its actions in another order; give the actions by name.")
+    probabilities = getattr(policy, "probabilities", None)
+    return Choices(mdp, policy.at(steps_to_go).policy if probabilities is None else probabilities)
+
+
+def _are_tuple_names(mdp: MDP, policy: Any) -> bool:
+    return bool(policy) and isinstance(policy[0], tuple) and policy[0] in mdp.actions
+
+
+def _numbers(mdp: MDP, policy: Any) -> Ints:
+    if policy.shape != (mdp.n_states,):
+        raise InputError(
+            f"The policy has shape {policy.shape}; give an action for each of the {mdp.n_states} states, "
+            f"probabilities of shape {mdp.rewards.shape}, or a result for this model."
+        )
+    whole = policy.dtype.kind == "f" and (policy == np.floor(policy)).all() and np.isfinite(policy).all()
+    if policy.dtype.kind not in "iu" and not whole:
+        codes, names = pd.factorize(policy.astype(object), use_na_sentinel=False)
+        return np.array([mdp.action_number(name) for name in names])[codes]
+    if (outside := (policy < 0) | (policy >= mdp.n_actions)).any():
+        state = int(outside.argmax())
+        raise InputError(
+            f"The policy takes action number {policy[state]} in {mdp.describe_state(state)}; "
+            f"the actions are numbered from 0 to {mdp.n_actions - 1}."
+        )
+    return np.array(policy, np.int64)
+
+
+def _probabilities(mdp: MDP, policy: Any) -> Floats:
+    chances = per_pair(policy, "policy", mdp.rewards.shape)
+    totals = chances.sum(axis=1, keepdims=True)
+    if (bad := ~((chances >= 0).all(axis=1) & (np.abs(totals[:, 0] - 1) <= SUM_TOLERANCE))).any():
+        state = int(bad.argmax())
+        raise InputError(
+            f"The policy's probabilities in {mdp.describe_state(state)} are {chances[state]}; "
+            "give numbers from 0 to 1 that sum to 1."
+        )
+    return frozen(chances / totals)

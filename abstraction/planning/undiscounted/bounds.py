@@ -1,0 +1,74 @@
+"""Error bounds without a discount.
+
+Let d = R + PV − V be the advantage of each row, and W any function that falls by D = W − PW along it. If d ≤ cD on all
+rows, no policy that ends earns more than V + cW. If −d ≤ cD on a policy's rows, it earns at least V − cW. A good W is
+the longest expected number of steps by rows whose advantage is near zero.
+
+Where such rows form a loop, W is constant on it, and a mean reward there within round-off of zero is taken to be zero.
+"""
+
+import numpy as np
+
+from abstraction.planning.methods.sweep import largest, sweep
+from abstraction.planning.methods.table import Indices, Table
+from abstraction.planning.undiscounted.iteration import best_ending_policy
+from abstraction.planning.undiscounted.loops import Loops, collapse, find_loops
+from abstraction.runtime.arrays import Bools, Floats
+
+_ATTEMPTS = 10
+_STEP_RESIDUAL = 0.1
+LEVEL = 16
+"""Advantages within this many times the round-off of a backup are level with zero."""
+
+
+def error_bound(table: Table, v: Floats, rows: Indices, tol: float) -> tuple[float, Loops | None]:
+    """A bound on |V − V*| and on the loss of the policy `rows`, and the loops of level rows if there are any."""
+    check, owners = sweep(table, v), table.owners()
+    noise, advantage = table.noise(check.size), check.q - v[owners]
+    rises, falls = advantage + noise, noise - advantage[rows]
+    if not check.size:
+        return 0.0, None
+
+    # Where every step costs something, the values themselves measure the way to the end.
+    potential = v.max() + table.scale - v + max(-v.max(), 0.0)
+    drops = _drops(table, potential)
+    if (error := (_slope(rises, drops)[0] + _slope(falls, drops[rows])[0]) * potential.max()) <= tol:
+        return error + noise, None
+
+    level = advantage > -LEVEL * noise
+    level[rows] = True
+    for _ in range(_ATTEMPTS):
+        loops = find_loops(table, level)
+        steps = _most_steps(table, loops, level)
+        drops = _drops(table, steps)
+        slope, broken = _slope(np.where(loops.inside & (advantage <= LEVEL * noise), -np.inf, rises), drops)
+        if not (broken & ~level).any():
+            break
+        level |= broken
+    above = slope * steps.max()
+    if loops.inside.any():
+        chain = table.following(rows)
+        steps = best_ending_policy(chain.paying(np.ones(len(rows))), _STEP_RESIDUAL, None)[0]
+        drops = _drops(table, steps)
+    error = above + _slope(falls, drops[rows])[0] * largest(steps) + noise
+    return error, loops if loops.inside.any() else None
+
+
+def _most_steps(table: Table, loops: Loops, allowed: Bools) -> Floats:
+    """Roughly the longest expected number of steps by allowed rows, not counting those inside loops."""
+    reduced = collapse(table, loops, allowed & ~loops.inside, rest=False)[0]
+    steps = best_ending_policy(reduced.paying(np.ones(len(reduced.ends))), _STEP_RESIDUAL, None)[0]
+    return np.maximum(steps, 1.0)[loops.labels]
+
+
+def _drops(table: Table, potential: Floats) -> Floats:
+    """A lower bound on W − PW for each row."""
+    return potential[table.owners()] - table.moves() @ potential - table.noise(largest(potential))
+
+
+def _slope(needs: Floats, drops: Floats) -> tuple[float, Bools]:
+    """The least c ≥ 0 with needs ≤ c·drops, or inf if there is none, and the rows that stand in the way."""
+    falling = drops > 0
+    slope = float((np.maximum(needs[falling], 0) / drops[falling]).max(initial=0.0)) * (1 + 1e-9)
+    broken = ~falling & ~(needs <= slope * drops)
+    return np.inf if broken.any() else slope, broken

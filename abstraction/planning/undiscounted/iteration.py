@@ -1,0 +1,113 @@
+"""Policy iteration over the policies that are sure to end.
+
+Starting from such a policy, a strict improvement either ends too or closes a loop that gains for ever. So the iteration
+never has to evaluate a policy without a value, and it finds out if the values are unbounded.
+"""
+
+import numpy as np
+
+from abstraction.planning.methods.linear import DENSE_STATES, Equations, dense_values
+from abstraction.planning.methods.sweep import Sweep, largest, sweep
+from abstraction.planning.methods.table import Indices, Table
+from abstraction.planning.methods.waves import Waves
+from abstraction.planning.undiscounted.gains import GAINS, LOSES, EndlessReward, loop_signs
+from abstraction.planning.undiscounted.loops import Graph
+from abstraction.runtime.arrays import Bools, Floats, Ints
+from abstraction.runtime.progress import report
+
+_MOST_ROUNDS = 1000
+_LOOK_AHEAD_ROUNDS = 50
+_PATIENCE = 12  # Attempts at one policy's equations.
+
+
+def best_ending_policy(table: Table, goal: float, initial: Floats | None) -> tuple[Floats, Indices]:
+    """A policy that ends, and values whose residuals are within `goal` or round-off if that can be reached."""
+    iteration = _Iteration(table, goal)
+    v = np.zeros(table.n_states) if initial is None else initial
+    if table.n_states > DENSE_STATES:
+        if initial is None:
+            v -= table.scale * table.n_states  # Values travel well only from below.
+        exits = table.first_rows(table.ends > 0) < len(table.ends)
+        v = iteration.look_ahead(v, exits, iteration.goal_at(table.scale))
+    return iteration.run(v)
+
+
+class _Iteration:
+    def __init__(self, table: Table, goal: float) -> None:
+        self.table, self.goal, self.equations = table, goal, Equations()
+        self.waves = Waves(table) if table.n_states > DENSE_STATES else None
+
+    def goal_at(self, size: float) -> float:
+        return max(self.goal, 2 * self.table.noise(size))
+
+    def look_ahead(self, v: Floats, sources: Bools, goal: float) -> Floats:
+        ahead = v.copy()
+        if self.waves:
+            self.waves.run(ahead, sources, goal)
+        return ahead
+
+    def run(self, v: Floats) -> tuple[Floats, Indices]:
+        table = self.table
+        rows = self._ending(sweep(table, v, table.noise(max(largest(v), table.scale))).rows, None)
+        for round_number in range(_MOST_ROUNDS):
+            report("Solving")
+            v, check = self._evaluate(rows, v)
+            goal, gains = self.goal_at(check.size), check.v - check.q[rows]
+            if gains.max() <= goal:
+                break
+            if self.waves and round_number < _LOOK_AHEAD_ROUNDS and gains.max() > 1000 * goal:
+                ahead = self.look_ahead(v, gains >= gains.max() / 2, goal)
+                greedy = _switched(rows, sweep(table, ahead), goal)
+                if (greedy != rows).any() and not len(self._stuck(greedy)):
+                    v, rows = ahead, greedy
+                    continue
+            improved = self._ending(_switched(rows, check, goal), rows)
+            if (improved == rows).all():
+                break
+            rows = improved
+        # Where every step costs, no tied row can dawdle, so ties may go to the first one.
+        if ((table.rewards < 0) | (table.ends == 1)).all():
+            lowest = sweep(table, v, table.noise(largest(v))).rows
+            if (lowest != rows).any() and not len(self._stuck(lowest)):
+                rows = lowest
+        return v, rows
+
+    def _evaluate(self, rows: Indices, v: Floats) -> tuple[Floats, Sweep]:
+        table = self.table
+        if table.n_states <= DENSE_STATES:
+            try:
+                v = dense_values(table, rows)
+            except np.linalg.LinAlgError:  # The policy ends too rarely for float64. The bounds will say so.
+                return v, sweep(table, v)
+        check = sweep(table, v)
+        for _ in range(_PATIENCE):
+            if largest(check.q[rows] - v) <= self.goal_at(check.size):
+                break
+            v = self.equations.policy_values(table, rows, v, self.goal_at(check.size) / 4)
+            check = sweep(table, v)
+        return v, check
+
+    def _stuck(self, rows: Indices) -> Ints:
+        """The states from which the policy never ends."""
+        return np.flatnonzero(Graph(self.table, rows).routes(self.table.ends > 0) < 0)
+
+    def _ending(self, rows: Indices, fallback: Indices | None) -> Indices:
+        """`rows`, changed where it never ends: to `fallback`, which does, or else to routes to an end."""
+        table = self.table
+        while len(stuck := self._stuck(rows)):
+            looping, signs = loop_signs(table.following(rows))
+            if (signs > 0).any():
+                raise EndlessReward(int(signs.argmax()), GAINS)
+            if fallback is not None:  # Only the loops go back, so that the other improvements are kept.
+                rows = np.where(looping, fallback, rows)
+                continue
+            legal = table.rewards > -np.inf
+            routes = Graph(table, np.flatnonzero(legal)).routes(table.ends > 0)
+            if (routes < 0).any():
+                raise EndlessReward(int(routes.argmin()), LOSES)
+            rows[stuck] = routes[stuck]
+        return rows
+
+
+def _switched(rows: Indices, check: Sweep, margin: float) -> Indices:
+    return np.where(check.v > check.q[rows] + margin, check.rows, rows)

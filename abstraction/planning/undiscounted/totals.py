@@ -1,0 +1,99 @@
+"""Optimal total rewards, and the total rewards of a Markov chain.
+
+A policy has a total if it is sure to end, or to come to rest in a loop that pays nothing. Each such loop is collapsed
+to one state with the further choice to stop, after which only policies that end need to be looked at.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
+from abstraction.planning.methods.sweep import sweep
+from abstraction.planning.methods.table import Table
+from abstraction.planning.undiscounted.bounds import error_bound
+from abstraction.planning.undiscounted.gains import GAINS, SWINGS, EndlessReward, loop_signs
+from abstraction.planning.undiscounted.iteration import best_ending_policy
+from abstraction.planning.undiscounted.loops import Graph, Loops, collapse, find_loops
+from abstraction.runtime.arrays import Bools, Floats
+
+
+def solve_totals(table: Table, accuracy: Accuracy, initial: Floats | None) -> Estimate:
+    """The optimal totals, and a policy that earns them."""
+    free = find_loops(table, table.rewards == 0)
+    if not free.inside.any():
+        return _solve_ending(table, accuracy, initial)
+    reduced, origins = collapse(table, free, ~free.inside & (table.rewards > -np.inf), rest=True)
+    members = np.unique(free.labels, return_index=True)[1]
+    try:
+        estimate = _solve_ending(reduced, accuracy, None if initial is None else initial[members])
+    except EndlessReward as error:
+        raise EndlessReward(int(members[error.state]), error.cause) from None
+
+    # In a loop, each state makes for the row that was chosen, or stays inside if the choice was to rest.
+    chosen = origins[estimate.rows]
+    exits = np.zeros(len(table.ends), bool)
+    exits[chosen[chosen >= 0]] = True
+    routes = Graph(table, np.flatnonzero(exits | free.inside)).routes(exits)
+    rows = np.where(routes >= 0, routes, table.first_rows(free.inside)).astype(np.uint32)
+    final = sweep(table, estimate.v[free.labels])
+    return Estimate(final.q, final.v, rows, estimate.error + table.noise(final.size), final.size)
+
+
+def without_loops(chain: Table) -> tuple[Table, Bools]:
+    """The chain, ended wherever it rests or may go on losing for ever, and the states that may do the latter."""
+    looping, signs = loop_signs(chain)
+    if (signs > 0).any():
+        raise EndlessReward(int(signs.argmax()), GAINS)
+    lost = signs < 0
+    if (swinging := looping & ~lost & (chain.rewards != 0)).any():
+        raise EndlessReward(int(swinging.argmax()), SWINGS)
+    if not looping.any():
+        return chain, lost
+    if lost.any():
+        lost = Graph(chain, np.arange(chain.n_states)).routes(lost) >= 0
+    over = looping | lost
+    moves = sp.csr_array(sp.diags_array(1.0 - over) @ chain.moves())
+    rewards, ends = np.where(over, 0.0, chain.rewards), np.where(over, 1.0, chain.ends)
+    return Table.from_rows(chain.arrays.first, moves, rewards, ends, 1.0), lost
+
+
+def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None) -> Estimate:
+    estimate, level = _certified(table, accuracy.aim, initial)
+
+    def correct(shaped: Table, tol: float) -> Estimate:
+        if level is not None:  # Round-off must not make a level loop gain.
+            shaped = shaped.paying(np.where(level.inside, np.minimum(shaped.rewards, 0), shaped.rewards))
+        try:
+            return _certified(shaped, tol, np.zeros(table.n_states))[0]
+        except EndlessReward:  # A loop gains less than round-off could show before.
+            return estimate._replace(error=np.inf)
+
+    estimate = refined(table, estimate, accuracy, correct)
+    if level is not None and np.isfinite(estimate.error):
+        _refuse_swings(table, level, estimate)
+    return estimate
+
+
+def _certified(table: Table, tol: float, initial: Floats | None) -> tuple[Estimate, Loops | None]:
+    v, rows = best_ending_policy(table, 0.0, initial)
+    error, level = error_bound(table, v, rows, tol)
+    final = sweep(table, v)
+    return Estimate(final.q, final.v, rows, error, final.size), level
+
+
+def _refuse_swings(table: Table, level: Loops, estimate: Estimate) -> None:
+    """Raise if going round a loop of mean reward zero beats ending: then the best total has no limit.
+
+    Staying for n steps earns V(start) − V(state reached), so it wins if V is negative on average along the way.
+    """
+    owners = table.owners()
+    paying = np.bincount(level.labels[owners], level.inside & (table.rewards > 0))[level.labels] > 0
+    margins = -estimate.v - 2 * estimate.error
+    if not (paying & (margins > 0)).any():
+        return
+    staying = level.inside & paying[owners]
+    alone = Loops(np.arange(table.n_states), np.ones(len(owners), bool))
+    try:
+        best_ending_policy(collapse(table.paying(margins[owners]), alone, staying, rest=True)[0], 0.0, None)
+    except EndlessReward as error:
+        raise EndlessReward(error.state, SWINGS) from None

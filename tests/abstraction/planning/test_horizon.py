@@ -1,0 +1,65 @@
+import pickle
+
+import pytest
+from numpy.testing import assert_allclose
+
+from abstraction import MDP, InputError, SizeLimitError
+from abstraction.planning import evaluate, horizon, solve, true_loss
+from abstraction.runtime.work import counting
+from tests.abstraction.planning.oracles import deterministic, induced, small_model
+
+SWAPPING = [[(1, 1), (0, 0.4)], [(0, 0), (1, 0.3)]]
+
+
+def test_no_stationary_policy_earns_the_optimum():
+    mdp = deterministic([[(0, 1), (None, 5)]], horizon=3)
+    best = solve(mdp)
+    assert [best.at(steps).policy[0] for steps in (3, 2, 1)] == [0, 0, 1]
+    assert [evaluate(mdp, policy).v[0] for policy in (best, [0], [1])] == [7, 3, 5]
+
+
+@pytest.mark.parametrize("discount", [0, 0.5, 1])
+def test_every_stage_against_plain_induction(discount):
+    for seed in range(10):
+        mdp = small_model(seed, discount, horizon=70)
+        best = solve(mdp)
+        other = solve(mdp.replace(rewards=-mdp.rewards))
+        for result, stages in (
+            (best, induced(mdp)),
+            (evaluate(mdp, other), induced(mdp, lambda h, o=other: o.at(h).policy)),
+        ):
+            assert result.error_bound < 1e-9
+            for steps in 1, 2, 9, 69, 70:
+                assert_allclose(result.at(steps).q, stages[steps - 1], rtol=1e-14, atol=result.error_bound)
+        assert true_loss(mdp, best) == (0, 0)
+
+
+def test_stages_that_settle_cost_nothing_more():
+    mdp = MDP([[[0.75, 0.25]], [[0.25, 0.75]]], [[2], [0]], 1, horizon=10**9)
+    with counting() as work:
+        best = solve(mdp)
+        assert true_loss(mdp, best) == (0, 0)
+    assert work.backups < 1000
+    assert_allclose(best.at(10**6).v, [10**6 + 2, 10**6 - 2], rtol=0, atol=best.error_bound)
+    assert best.error_bound < 1e-12 * best.v.max()
+
+
+def test_checkpoints_give_the_same_stages_in_little_memory(monkeypatch):
+    mdp = deterministic(SWAPPING, horizon=2000)
+    whole = len(pickle.dumps(solve(mdp)))
+    monkeypatch.setattr(horizon, "_KEPT_CELLS", 0)
+    best, stages = solve(mdp), induced(mdp)
+    assert len(pickle.dumps(best)) < whole / 8
+    for steps in [*range(2000, 1900, -1), *range(1, 100), 777]:
+        assert_allclose(best.at(steps).q, stages[steps - 1])
+
+
+def test_stages_that_never_settle_have_a_limit(monkeypatch):
+    monkeypatch.setenv("MDP_TRANSFER_MAX_STAGES", "50")
+    with pytest.raises(SizeLimitError, match="MDP_TRANSFER_MAX_STAGES"):
+        solve(deterministic(SWAPPING, horizon=10**12))
+
+
+def test_a_policy_must_cover_the_horizon():
+    with pytest.raises(InputError, match="horizon of 3"):
+        evaluate(deterministic(SWAPPING, horizon=4), solve(deterministic(SWAPPING, horizon=3)))

@@ -1,0 +1,87 @@
+"""Models large or slow enough to call on each method, checked by their residuals or by linear programming."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from abstraction import InputError
+from abstraction.planning import evaluate, precise, solve, value_tolerance
+from abstraction.runtime import threads
+from abstraction.runtime.progress import watching
+from abstraction.runtime.work import counting
+from tests.abstraction.planning.oracles import from_successors, programmed_optimum, slippery
+
+
+def scattered(n_states, discount, width=3, clusters=1):
+    """Random moves, which leave their cluster of states only rarely."""
+    rng, size = np.random.default_rng(0), n_states // clusters
+    successors = rng.integers(0, size, (n_states, 3, width)) + (np.arange(n_states) // size * size)[:, None, None]
+    chances = rng.dirichlet(np.ones(width), (n_states, 3))
+    if clusters > 1:
+        successors[..., 0], chances = rng.integers(0, n_states, (n_states, 3)), [1e-4, 0.5, 0.5 - 1e-4]
+    return from_successors(successors, chances, rng.random((n_states, 3)), discount)
+
+
+def goal_grid(size, discount):
+    return slippery(size, np.arange(size**2) // (size**2 - 1.0), discount, final=[size**2 - 1])
+
+
+def ring(n_states, discount):
+    successors = (np.arange(n_states)[:, None, None] + [[1], [2]]) % n_states
+    return from_successors(successors, 1.0, np.random.default_rng(0).random((n_states, 2)), discount)
+
+
+@pytest.mark.parametrize("mdp", [scattered(110, 0.95), goal_grid(11, 0.99), ring(110, 0.999)], ids=repr)
+def test_against_linear_programming(mdp):
+    best = solve(mdp)
+    assert_allclose(best.v, programmed_optimum(mdp), rtol=0, atol=best.error_bound + 1e-8)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("discount", [0.9, 0.9999])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda discount: scattered(3000, discount),
+        lambda discount: scattered(3000, discount, width=1),
+        lambda discount: scattered(300, discount, width=200),
+        lambda discount: scattered(3000, discount, clusters=6),
+        lambda discount: goal_grid(60, discount),
+        lambda discount: slippery(40, np.random.default_rng(0).random(1600), discount),
+        lambda discount: ring(1000, discount),
+    ],
+)
+def test_slow_chains_take_few_backups_and_the_bound_holds(make, discount):
+    mdp = make(discount)
+    with counting() as work:
+        best = solve(mdp)
+    assert work.backups < 3000 * mdp.rewards.size  # Value iteration needs 230,000 sweeps at the higher discount.
+    tight = precise(mdp)
+    residuals = (mdp.rewards + discount * (mdp.transitions @ tight.v).reshape(mdp.rewards.shape)).max(1) - tight.v
+    assert np.abs(residuals).max() <= 1e-14 * tight.v.max() + 1e-10 * (1 - discount)
+    assert 10 * tight.error_bound <= value_tolerance(mdp, tight) < 2e-7
+    assert np.abs(best.v - tight.v).max() <= best.error_bound + tight.error_bound
+    assert best.error_bound <= 1e-6
+    assert_allclose(evaluate(mdp, best).v, tight.v, rtol=0, atol=2e-6)
+
+
+@pytest.mark.compiled
+def test_values_cross_a_large_grid_in_a_few_sweeps():
+    mdp, reports = goal_grid(200, 0.999), []
+    with counting() as work, watching(lambda *report: reports.append(report)):
+        solve(mdp)
+    assert work.backups < 60 * mdp.rewards.size
+    assert reports
+
+
+@pytest.mark.compiled
+def test_results_do_not_depend_on_the_threads(monkeypatch):
+    mdp, results = scattered(3000, 0.95), []
+    monkeypatch.setattr(threads, "_SMALLEST_PIECE", 1000)
+    for count in "1", "3":
+        monkeypatch.setenv("MDP_TRANSFER_THREADS", count)
+        results.append(solve(mdp))
+    assert_array_equal(results[0].q, results[1].q)
+    monkeypatch.setenv("MDP_TRANSFER_THREADS", "many")
+    with pytest.raises(InputError, match="MDP_TRANSFER_THREADS"):
+        solve(mdp)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from abstraction import MDP, UnboundedValueError
+from abstraction.planning import evaluate, solve, true_loss
+from tests.abstraction.planning.oracles import (
+    deterministic,
+    exact_error,
+    from_successors,
+    policies,
+    programmed_optimum,
+    slippery,
+    small_model,
+    totals,
+)
+
+
+@pytest.mark.parametrize(
+    ("mdp", "values"),
+    [
+        (MDP([[[0.5]]], [[-1]], 1, ends=[[0.5]]), [-2]),
+        (deterministic([[(0, -1), (None, -5)]]), [-5]),
+        (deterministic([[(0, -1e-20), (None, -5)]]), [-5]),
+        (deterministic([[(0, 0), (None, -5)]]), [0]),
+        (deterministic([[(1, 0), (0, 0)], [(1, 0), (None, 1)]]), [1, 1]),
+        (deterministic([[(1, 2), (None, 0)], [(0, -3), (None, 0)]]), [2, 0]),
+        (deterministic([[(1, 1), (None, 0)], [(0, -1), (None, 0)]]), [1, 0]),
+        (deterministic([[(1, 0.1)], [(2, 0.2)], [(0, -0.3), (None, 7)]]), [7.3, 7.2, 7]),
+        (deterministic([[(0, 0), (1, 1)], [(None, -3)]]), [0, -3]),
+    ],
+)
+def test_the_policy_earns_the_known_value(mdp, values):
+    best = solve(mdp)
+    assert_allclose(best.v, values, atol=1e-12)
+    assert_allclose(evaluate(mdp, best).v, values, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("steps", "cause"),
+    [
+        ([[(0, 1)]], "state 0, a loop pays more"),
+        ([[(0, 0)], [(1, 1e-9), (None, 5)]], "state 1, a loop pays more"),
+        ([[(1, 3), (None, 0)], [(0, -2), (None, 0)]], "a loop pays more"),
+        ([[(None, 0)], [(1, -1)]], "state 1, no policy ends"),
+        ([[(1, 1), (None, -5)], [(0, -1), (None, -5)]], "no limit"),
+    ],
+)
+def test_values_that_are_not_finite(steps, cause):
+    with pytest.raises(UnboundedValueError, match=cause):
+        solve(deterministic(steps))
+
+
+def test_a_costly_loop_is_an_infinite_loss():
+    mdp = deterministic([[(0, -1), (None, -5)], [(0, 0), (None, 1)], [(None, 2)]], start=2)
+    earned = evaluate(mdp, [0, 0, 0])
+    assert_array_equal(earned.q, [[-np.inf, -5], [-np.inf, 1], [2, -np.inf]])
+    assert earned.start_value == 2
+    assert true_loss(mdp, earned) == (np.inf, 0)
+
+
+@pytest.mark.parametrize("pays", [(-1, 0), (-2, -1, 0, 0, 1), (-1, 0, 0, 0, 0, 0, 0, 2)])
+def test_against_every_policy(pays):
+    solved = 0
+    for seed in range(50):
+        mdp = small_model(seed, 1, pays)
+        every = {policy: totals(mdp, policy) for policy in policies(mdp)}
+        truth = np.nan_to_num(list(every.values()), nan=-np.inf, posinf=np.inf, neginf=-np.inf).max(axis=0)
+        if any(np.isnan(values).any() for values in every.values()):
+            continue
+        policy, values = next(iter(every.items()))
+        if values.max() < np.inf:
+            assert_allclose(evaluate(mdp, np.array(policy)).v, values, atol=1e-9)
+        if not np.isfinite(truth).all():
+            with pytest.raises(UnboundedValueError):
+                solve(mdp)
+            continue
+        best, solved = solve(mdp), solved + 1
+        assert_allclose(best.v, truth, rtol=0, atol=best.error_bound + 1e-14)
+        assert_allclose(every[tuple(best.policy)], truth, atol=1e-9)
+    assert solved >= 20
+
+
+@pytest.mark.parametrize("length", [30, pytest.param(3000, marks=pytest.mark.compiled)])
+def test_a_long_random_walk_has_a_true_bound(length):
+    states = np.arange(length + 1)
+    successors = np.clip(states[:, None, None] + [-1, 1], 0, length)
+    costs = np.where(states % length, -1.0, 0)[:, None]
+    best = solve(from_successors(successors, 0.5, costs, 1, final=[0, length]))
+    assert exact_error(best.v, (-states * (length - states)).tolist()) <= best.error_bound <= 1e-6
+
+
+@pytest.mark.compiled
+def test_a_grid_of_costs_against_linear_programming():
+    mdp = slippery(20, -np.random.default_rng(0).random(400), 1, final=[0, 207])
+    assert_allclose(solve(mdp).v, programmed_optimum(mdp), atol=1e-6)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("seed", range(4))
+def test_lakes_on_which_ties_abound(seed):
+    holes = np.flatnonzero(np.random.default_rng(seed).random(255) < 0.08)
+    mdp = slippery(16, np.arange(256) // 255.0, 1, final=[*holes, 255], ahead=1 / 3)
+    best = solve(mdp)
+    assert best.error_bound <= 1e-6
+    assert_allclose(best.v, solve(mdp.replace(horizon=200_000)).v, atol=1e-5)
+    assert true_loss(mdp, best) == (0, 0)
+
+
+@pytest.mark.compiled
+def test_shaping_by_a_potential_shifts_the_values():
+    mdp = slippery(12, np.arange(144) // 143.0, 1, final=[30, 77, 100, 143])
+    potential = -np.random.default_rng(0).random(144)
+    shaped = mdp.replace(rewards=mdp.rewards + (mdp.transitions @ potential).reshape(-1, 4) - potential[:, None])
+    assert_allclose(solve(shaped).v, solve(mdp).v - potential, atol=1e-6)
