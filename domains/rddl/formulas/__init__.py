@@ -1,0 +1,1 @@
+"""Ground RDDL expressions: how they are built, bounded and evaluated."""

@@ -1,0 +1,200 @@
+"""Exact distributions of ground expressions, on whole arrays of states.
+
+A random node that is used once passes its distribution up the tree. One that is used more than once is fixed at each
+of its values in turn, after which the expressions are independent.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from abstraction.runtime.limits import CELLS, Limit
+from domains.rddl.formulas.nodes import Expression, Node, bits
+from domains.rddl.formulas.operators import ASSOCIATIVE, OPERATORS, number
+
+OUTCOMES = Limit("MDP_TRANSFER_MAX_JOINT_OUTCOMES", 1_000_000, "joint outcomes")
+
+Outcomes = list[tuple[Any, Any]]
+"""Pairs of a value and its chance, each a scalar or an array over the states."""
+
+_JOB = "One step of RDDL fluents that share a random intermediate fluent"
+_ROUNDING = 2e-5  # Instance files round their probabilities, and pyRDDLGym's simulator allows about this much.
+
+
+class Formula:
+    """Expressions without action fluents, as a function of the features that they read."""
+
+    def __init__(self, roots: Sequence[Expression]) -> None:
+        self.roots = tuple(roots)
+        features = 0
+        for root in roots:
+            features |= root.features if isinstance(root, Node) else 0
+        self.parents = list(bits(features))
+
+    @cached_property
+    def _shared(self) -> list[Node]:
+        """The random nodes that are used more than once, each after those below it."""
+        uses: Counter[Node] = Counter()
+        order = []
+
+        def visit(node: Expression) -> None:
+            if isinstance(node, Node) and node.draws:
+                uses[node] += 1
+                if uses[node] == 1:
+                    for arg in node.args:
+                        visit(arg)
+                    order.append(node)
+
+        for root in self.roots:
+            visit(root)
+        return [node for node in order if uses[node] > 1]
+
+    def _cases(self, columns: Sequence[Any]) -> Iterator[tuple[Any, list[Outcomes]]]:
+        """For each way to fix the shared nodes, its chance and the outcomes of each root."""
+        states = _States(dict(zip(self.parents, columns, strict=True)))
+        pending: list[tuple[Any, dict[Node, Any]]] = [(1.0, {})]
+        n_cases = 1
+        while pending:
+            weight, fixed = pending.pop()
+            if len(fixed) == len(self._shared):
+                yield weight, [states.outcomes(root, fixed) for root in self.roots]
+                continue
+            node = self._shared[len(fixed)]
+            ways = states.outcomes(node, fixed)
+            n_cases += len(ways) - 1
+            OUTCOMES.enforce(n_cases, _JOB)
+            pending += [(_times(weight, chance), fixed | {node: value}) for value, chance in ways]
+
+
+class Expectation(Formula):
+    """The mean of one expression."""
+
+    def __call__(self, *columns: Any) -> Any:
+        with np.errstate(all="ignore"):
+            cases = self._cases(columns)
+            return sum(_times(_times(weight, chance), number(v)) for weight, (ways,) in cases for v, chance in ways)
+
+
+class NextValues(Formula):
+    """The joint outcomes of the expressions, as a rule gives them. `dtypes` are those of the features written."""
+
+    def __init__(self, roots: Sequence[Expression], dtypes: Sequence[type]) -> None:
+        super().__init__(roots)
+        self.dtypes = tuple(dtypes)
+
+    def __call__(self, *columns: Any) -> Outcomes:
+        found: Outcomes = []
+        n_rows = len(columns[0]) if columns else 1
+        with np.errstate(all="ignore"):
+            for weight, each in self._cases(columns):
+                each = [
+                    [(_cast(value, dtype), chance) for value, chance in (_packed(ways) if len(each) > 1 else ways)]
+                    for ways, dtype in zip(each, self.dtypes, strict=True)
+                ]
+                count = len(found) + prod(map(len, each))
+                OUTCOMES.enforce(count, _JOB)
+                CELLS.enforce(count * n_rows * len(each), _JOB, "Take fewer states at a time.")
+                joint: Outcomes = [((), weight)]
+                for ways in each:
+                    joint = [((*values, v), _times(so_far, chance)) for values, so_far in joint for v, chance in ways]
+                found += joint
+        return found if len(self.roots) > 1 else [(values[0], chance) for values, chance in found]
+
+
+class _States:
+    """An array of states, and the values that expressions without draws have been found to take in them."""
+
+    def __init__(self, columns: dict[int, Any]) -> None:
+        self._columns = columns
+        self._known: dict[Node, Any] = {}
+
+    def value(self, node: Expression) -> Any:
+        if not isinstance(node, Node):
+            return node
+        if node.op == "state":
+            return self._columns[node.about]
+        if node not in self._known:
+            self._known[node] = OPERATORS[node.op](*[self.value(arg) for arg in node.args])
+        return self._known[node]
+
+    def outcomes(self, node: Expression, fixed: dict[Node, Any]) -> Outcomes:
+        if not isinstance(node, Node) or not node.draws:
+            return [(self.value(node), 1.0)]
+        if node in fixed:
+            return [(fixed[node], 1.0)]
+        args = [self.outcomes(arg, fixed) for arg in node.args]
+        if node.op == "if":
+            yes = sum(np.where(v, p, 0.0) for v, p in args[0])
+            no = sum(np.where(v, 0.0, p) for v, p in args[0])
+            return _merged([(v, _times(w, p)) for w, ways in ((yes, args[1]), (no, args[2])) for v, p in ways])
+        if node.op == "draw":
+            return _merged(_drawn(node.about[0], args))
+        if node.op not in ASSOCIATIVE:
+            return _applied(node.op, args)
+        so_far = args[0]
+        for ways in args[1:]:
+            so_far = _applied(node.op, [so_far, ways])
+        return so_far
+
+
+def _combinations(args: list[Outcomes]) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    OUTCOMES.enforce(prod(map(len, args)), "One random RDDL expression")
+    for choice in product(*args):
+        values, chances = zip(*choice, strict=True)
+        yield values, prod(chances)
+
+
+def _applied(op: str, args: list[Outcomes]) -> Outcomes:
+    return _merged([(OPERATORS[op](*values), chance) for values, chance in _combinations(args)])
+
+
+def _drawn(values: Sequence[Any], args: list[Outcomes]) -> Outcomes:
+    """Where the chances are no distribution they become NaN, which the model reports if that step is ever taken."""
+    found: Outcomes = []
+    for given, weight in _combinations(args):
+        chances = np.array(np.broadcast_arrays(*given), dtype=float)
+        valid = (chances.min(axis=0) >= -_ROUNDING) & (np.abs(chances.sum(axis=0) - 1) <= _ROUNDING)
+        chances = np.maximum(chances, 0)
+        chances = np.where(valid, chances / chances.sum(axis=0), np.nan)
+        found += [(value, _times(weight, chance)) for value, chance in zip(values, chances, strict=True)]
+    return found
+
+
+def _times(weight: Any, amount: Any) -> Any:
+    """A product in which a weight of zero wins, since a branch that is not taken may divide by zero."""
+    if isinstance(weight, float) and weight == 1:
+        return amount
+    return np.where(weight == 0, 0.0, weight * amount)
+
+
+def _merged(ways: Outcomes) -> Outcomes:
+    """The same distribution without impossible outcomes, and with one outcome for each value if that is shorter."""
+    ways = [(value, chance) for value, chance in ways if np.any(chance)] or ways[:1]
+    if len(ways) <= 2:
+        return ways
+    values = [np.asarray(value) for value, _ in ways]
+    booleans = all(value.dtype == bool for value in values)
+    distinct: Any = [False, True] if booleans else np.unique(np.concatenate([value.ravel() for value in values]))
+    if len(distinct) >= len(ways) or distinct[-1] != distinct[-1]:  # A NaN equals nothing, so it cannot be gathered.
+        return ways
+    return [(one, sum(np.where(value == one, chance, 0.0) for value, chance in ways)) for one in distinct]
+
+
+def _packed(ways: Outcomes) -> Outcomes:
+    """Move each state's possible outcomes to the front, and drop the rest, before outcomes are multiplied out."""
+    if len(ways) == 1:
+        return ways
+    arrays = np.broadcast_arrays(*[np.atleast_1d(part) for way in ways for part in way])
+    values, chances = np.array(arrays[::2]), np.array(arrays[1::2])
+    order = np.argsort(chances == 0, axis=0, kind="stable")[: np.count_nonzero(chances, axis=0).max(initial=1)]
+    return list(zip(np.take_along_axis(values, order, 0), np.take_along_axis(chances, order, 0), strict=True))
+
+
+def _cast(value: Any, dtype: type) -> Any:
+    """Truth values as such. Other values stay as they are, so that the model reports one that is out of range."""
+    return np.asarray(value, dtype=bool) if dtype is bool else number(value) if dtype is int else value

@@ -1,0 +1,156 @@
+"""RDDL as a factored model: a rule for each form that a cpf takes under some joint actions, and likewise for terms."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from abstraction.factored import FactoredMDP, Rule, Term
+from abstraction.model import Family
+from abstraction.runtime.errors import InputError
+from domains.rddl.actions import joint_actions
+from domains.rddl.formulas.evaluation import Expectation, Formula, NextValues
+from domains.rddl.formulas.nodes import Builder, Expression, Node, parts
+from domains.rddl.instance import Feature, Instance, ground_instance, located
+from domains.rddl.parsing import lifted_model
+from domains.rddl.sources import Source, files_of, instances
+
+
+def load(source: Source, instance: Source | None = None) -> FactoredMDP:
+    """An RDDL instance as a factored model, whose listed states are those that its start state can reach.
+
+    Args:
+        source: A name in rddlrepository ("SysAdmin_MDP_ippc2011/1"), a file that holds the domain and the instance, an
+            instance file with its domain file in the same folder, "domain.rddl,instance.rddl", or a domain file.
+        instance: The instance file, if `source` is a domain file.
+    """
+    lifted, builder = lifted_model(files_of(source, instance)), Builder()
+    ground = ground_instance(lifted, builder)
+    with located("the instance"):
+        actions = joint_actions(ground.action_fluents, ground.constraints, lifted.max_allowed_actions)
+        compiler = _Compiler(ground, builder, actions)
+        compiler.check_start()
+        rules, rewards, available = list(compiler.rules()), list(compiler.rewards()), list(compiler.available())
+    return FactoredMDP(
+        features={feature.name: feature.values for feature in ground.features},
+        actions=list(actions),
+        rules=rules,
+        rewards=rewards,
+        discount=lifted.discount,
+        available=available,
+        ends=[compiler.term(ground.terminal, list(actions))] if ground.terminal else [],
+        start={feature.name: feature.start for feature in ground.features},
+        horizon=lifted.horizon,
+        groups={feature.name: feature.group for feature in ground.features},
+        reachable_only=True,
+    )
+
+
+def family(name: str) -> Family:
+    """The instances of a problem of rddlrepository as a family: seed 0 gives the first, and seeds wrap round."""
+    return partial(_member, instances(name))
+
+
+def _member(members: list[str], seed: int) -> FactoredMDP:
+    return load(members[seed % len(members)])
+
+
+class _Compiler:
+    """In a terminal state every action is legal, pays nothing and ends the episode."""
+
+    def __init__(self, ground: Instance, builder: Builder, actions: dict[str, int]) -> None:
+        self._ground, self._builder, self._actions = ground, builder, actions
+
+    def check_start(self) -> None:
+        for invariant in self._ground.invariants:
+            holds = Expectation([invariant])
+            if not holds(*[self._ground.features[parent].start for parent in holds.parents]):
+                culprits = ", ".join(self._parents(holds)) or "the non-fluents"
+                raise InputError(f"the start state breaks an invariant or constraint on {culprits}")
+
+    def rules(self) -> Iterator[Rule]:
+        for cluster in _correlated([(feature, feature.next) for feature in self._ground.features]):
+            features = [feature for feature, _ in cluster]
+            users: dict[tuple[tuple[str, Expression], ...], list[str]] = defaultdict(list)
+            for steps, actions in self._forms([feature.next for feature in features]).items():
+                for group in _correlated(list(zip(features, steps, strict=True))):  # An action may undo a correlation.
+                    users[tuple((feature.name, step) for feature, step in group)] += actions
+            by_name = {feature.name: feature for feature in features}
+            usual = max(users, key=lambda form: len(users[form])) if len(features) == 1 else None
+            for form, actions in users.items():
+                written, next_steps = [by_name[name] for name, _ in form], [step for _, step in form]
+                if form != usual or next_steps[0] is not written[0].now:
+                    function = NextValues(next_steps, [type(feature.start) for feature in written])
+                    names = tuple(feature.name for feature in written)
+                    writes = names if len(names) > 1 else names[0]
+                    yield Rule(writes, self._parents(function), function, None if form == usual else actions)
+
+    def rewards(self) -> Iterator[Term]:
+        make = self._builder.make
+        weights: dict[Expression, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for outer, addend in _addends(self._ground.reward, self._builder):
+            for (form,), actions in self._forms([addend]).items():
+                for inner, term in _addends(form, self._builder):
+                    for action in actions:
+                        weights[term][action] += outer * inner
+        for term, by_action in weights.items():
+            users: dict[float, list[str]] = defaultdict(list)
+            for action, weight in by_action.items():
+                users[weight].append(action)
+            for weight, actions in users.items():
+                if weight:
+                    yield self.term(make("if", self._ground.terminal, 0, make("*", weight, term)), actions)
+
+    def available(self) -> Iterator[Term]:
+        users: dict[Expression, dict[str, None]] = defaultdict(dict)
+        for constraint in self._ground.constraints:
+            for (form,), actions in self._forms([constraint]).items():
+                for condition in parts(form, "and") if form is not True else ():
+                    users[condition].update(dict.fromkeys(actions))
+        for condition, names in users.items():
+            yield self.term(self._builder.make("or", self._ground.terminal, condition), list(names))
+
+    def term(self, expression: Expression, actions: list[str]) -> Term:
+        function = Expectation([expression])
+        return Term(self._parents(function), function, actions if len(actions) < len(self._actions) else None)
+
+    def _parents(self, formula: Formula) -> list[str]:
+        return [self._ground.features[parent].name for parent in formula.parents]
+
+    def _forms(self, expressions: Sequence[Expression]) -> dict[tuple[Expression, ...], list[str]]:
+        """Each form that the expressions take once the action fluents are set, with the actions that give it."""
+        options = 0
+        for expression in expressions:
+            options |= expression.options if isinstance(expression, Node) else 0
+        alike: dict[int, list[str]] = defaultdict(list)
+        for name, mask in self._actions.items():
+            alike[mask & options].append(name)
+        forms: dict[tuple[Expression, ...], list[str]] = defaultdict(list)
+        for mask, names in alike.items():
+            forms[tuple(self._builder.under(expression, mask) for expression in expressions)] += names
+        return forms
+
+
+def _addends(expression: Expression, builder: Builder, weight: float = 1.0) -> Iterator[tuple[float, Expression]]:
+    """The expression as a weighted sum of the smallest terms that we can find."""
+    for part in parts(expression, "+"):
+        first, *others = parts(part, "*")
+        if isinstance(first, Node):
+            yield weight, part
+        elif others:
+            yield from _addends(builder.make("*", *others), builder, weight * float(first))
+        elif first:
+            yield weight * float(first), 1
+
+
+def _correlated(steps: list[tuple[Feature, Expression]]) -> list[list[tuple[Feature, Expression]]]:
+    """The features with their next values, in groups that share no draw."""
+    certain, groups = [], dict[int, list[tuple[Feature, Expression]]]()
+    for feature, step in steps:
+        draws, group = step.draws if isinstance(step, Node) else 0, [(feature, step)]
+        if not draws:
+            certain.append(group)
+            continue
+        for other in [other for other in groups if other & draws]:
+            draws, group = draws | other, groups.pop(other) + group
+        groups[draws] = group
+    return [*certain, *groups.values()]

@@ -1,0 +1,96 @@
+"""Files to pyRDDLGym's lifted model, with every failure as one line. Nothing is printed or written."""
+
+import io
+import threading
+from contextlib import redirect_stdout
+from functools import cache
+from math import prod
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from abstraction.runtime.errors import InputError, missing_extra
+from abstraction.runtime.limits import Limit
+from domains.rddl.sources import block_names, read_source
+
+GROUND_FLUENTS = Limit("MDP_TRANSFER_MAX_GROUND_FLUENTS", 10_000_000, "ground fluents")
+
+_BLOCKS = {"domain": "domain", "non_fluents": "non-fluents", "instance": "instance"}
+_ONE_AT_A_TIME = threading.Lock()  # The parser is slow to build and keeps state, so threads take turns with it.
+
+
+def lifted_model(paths: list[Path]) -> Any:
+    """The `RDDLLiftedModel` of the one domain and the one instance in these files."""
+    blocks: dict[str, Any] = {}
+    texts = [read_source(path) for path in paths]
+    for path, text in zip(paths, texts, strict=True):
+        blocks |= _parse(path, text)
+    where = " and ".join(map(str, paths))
+    for key, kind in _BLOCKS.items():
+        if len(found := block_names("\n".join(texts), kind)) > 1:
+            raise InputError(f"There are several {kind} blocks in {where} ({', '.join(found)}); keep one.")
+        if key not in blocks and (key != "non_fluents" or hasattr(blocks.get("instance"), key)):
+            raise InputError(
+                f"There is no {kind} block in {where}; "
+                'give a whole domain and a whole instance, as in "domain.rddl,instance.rddl".'
+            )
+    return _checked_model(blocks["domain"], blocks.get("non_fluents"), blocks["instance"], where)
+
+
+def _checked_model(domain: Any, shared: Any, instance: Any, where: str) -> Any:
+    from pyRDDLGym.core.compiler.model import RDDLLiftedModel
+
+    for setting in ("horizon", "discount"):
+        if not hasattr(instance, setting):
+            raise InputError(f"The instance in {where} has no {setting}; add one, as in horizon = 40; discount = 1.0;")
+    if not isinstance(instance.horizon, int | str):
+        raise InputError("A horizon given by terminate-when cannot be modelled; use a termination block.")
+    # Objects and non-fluents may stand in a block of their own, in the instance, or in both.
+    facts = {key: getattr(shared, key, []) + getattr(instance, key, []) for key in ("objects", "init_non_fluent")}
+    sizes = {name: len(members) for name, members in [*domain.types, *facts["objects"]]}
+    n_ground = sum(prod(sizes.get(kind, 1) for kind in fluent.param_types or []) for fluent in domain.pvariables)
+    GROUND_FLUENTS.enforce(n_ground, "This RDDL instance")
+    endless = instance.horizon == "pos-inf"
+    instance.horizon = 1 if endless else instance.horizon  # pyRDDLGym takes only a number.
+    tree = SimpleNamespace(domain=domain, non_fluents=SimpleNamespace(**facts), instance=instance, policy=None)
+    try:
+        model = RDDLLiftedModel(tree)
+    except (SyntaxError, ValueError, TypeError, NotImplementedError) as error:  # The bases of pyRDDLGym's errors.
+        raise InputError(f"In {where}: {' '.join(str(error).split())}") from None
+    model.horizon = None if endless else model.horizon
+    return model
+
+
+def _parse(path: Path, text: str) -> dict[str, Any]:
+    def bad_token(token: Any) -> NoReturn:
+        if token is None:
+            raise InputError(f"{path} ends in the middle of a block; it is cut short, or a closing brace is missing.")
+        found = token.value[0] if token.type == "error" else token.value
+        line = text.count("\n", 0, token.lexpos) + 1
+        raise InputError(f"{path}, line {line}: unexpected {found!r}; check the RDDL syntax there, in UTF-8 text.")
+
+    with _ONE_AT_A_TIME:
+        parser = _parser()
+        parser._parser.errorfunc = parser.lexer._lexer.lexerrorf = bad_token
+        try:
+            return dict(parser.parse(text))
+        except KeyError as missing:
+            raise InputError(f"The domain in {path} has no {missing.args[0]} section; add one.") from None
+
+
+@cache
+def _parser() -> Any:
+    from unittest.mock import patch
+
+    try:
+        # Importing pyRDDLGym prints a banner, and would switch the user's plots to a backend that shows nothing.
+        with redirect_stdout(io.StringIO()), patch("matplotlib.use"):
+            from ply.yacc import NullLogger
+            from pyRDDLGym.core.parser.parser import RDDLParser
+    except ImportError:
+        raise missing_extra("rddl", "Reading RDDL") from None
+    parser = RDDLParser()
+    parser.fake_nonfluents_block = lambda instance: None  # It prints, and drops facts; _checked_model merges them.
+    # Starting at rddl_block lets each file be parsed alone, so that an error names the right one.
+    parser.build(start="rddl_block", debug=False, write_tables=False, errorlog=NullLogger())
+    return parser
