@@ -45,6 +45,10 @@ class Local(ABC, Generic[_Value]):
         """The value in states given by the codes of all features."""
         return self.given(states[list(self.parents)], needed)
 
+    def within(self, scope: Scope, codes: Codes) -> _Value:
+        """The value for these codes of a scope that holds the parents."""
+        return self.given(codes[[scope.index(parent) for parent in self.parents]])
+
     def given(self, codes: Codes, needed: Needed | None = None) -> _Value:
         """The value for these codes of the parents."""
         if self._valid_table is not None:
@@ -130,6 +134,23 @@ class Factor(Local[Outcomes]):
         if not self.writes:
             raise InputError("A rule writes no feature; name the feature whose next value it gives.")
         self.subject = f"the rule for {', '.join(map(repr, space.named(self.writes)))}"
+
+    @cached_property
+    def width(self) -> int:
+        """About the most outcomes in a row, judged from a sample of rows. It serves only to estimate costs."""
+        if self._valid_table is not None:
+            return len(self._valid_table.chances)
+        sizes = np.array(self.space.shape(self.parents), np.int64)[:, None]
+        sample = np.random.default_rng(0).integers(sizes, size=(len(sizes), 64))
+        return len(self._evaluate(sample, lambda: np.zeros(64, bool)).chances)
+
+    def marginal(self, features: Scope, scope: Scope, codes: Codes) -> Outcomes:
+        """The outcomes of those written features that are among `features`, for these codes of `scope`."""
+        outcomes = self.within(scope, codes)
+        places = [place for place, feature in enumerate(self.writes) if feature in features]
+        return (
+            outcomes if len(places) == len(self.writes) else Outcomes(outcomes.codes[places], outcomes.chances).merged()
+        )
 
     def _take(self, table: Outcomes, rows: Codes) -> Outcomes:
         return table.take(rows)

@@ -21,7 +21,7 @@ from abstraction.factored.modelling.rules import Rule, Term
 from abstraction.factored.modelling.space import Codes, Scope, Space
 from abstraction.factored.modelling.start import Start
 from abstraction.model import Model, States, checked_count, checked_discount, checked_horizon, checked_names
-from abstraction.runtime.arrays import Bools, Floats, frozen
+from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.limits import count_text
 from abstraction.tabular.mdp import MDP
@@ -228,14 +228,22 @@ class FactoredMDP(Model):
 
     def step(self, states: States, actions: ArrayLike, seed: Seed = None) -> Step:
         """Sample a step from each state. `actions` is a number or a name, for all states or for each."""
-        codes, chosen = self.codes(states), np.atleast_1d(np.asarray(actions))
-        if chosen.dtype.kind not in "iu":
-            chosen = np.array([self.action_number(name) for name in chosen.tolist()], np.int64)
-        if chosen.shape not in ((1,), codes.shape[1:]) or ((chosen < 0) | (chosen >= self.n_actions)).any():
-            raise InputError(f"Give one action, or one per state, by name or as a number below {self.n_actions}.")
+        codes, chosen = self.codes(states), self.action_numbers(actions)
+        if chosen.shape not in ((1,), codes.shape[1:]):
+            raise InputError(f"There are {chosen.size} actions for {codes.shape[1]} states; give one, or one for each.")
         chosen = np.broadcast_to(chosen, codes.shape[1])
         nexts, rewards, ended = steps.sample_steps(self, codes, chosen, np.random.default_rng(seed))
         return Step(self.space.decode(nexts), rewards, ended)
+
+    def action_numbers(self, actions: ArrayLike) -> Ints:
+        """The numbers of actions given by number or by name."""
+        given = np.atleast_1d(np.asarray(actions))
+        if given.dtype.kind not in "iu":
+            which, names = pd.factorize(given.ravel(), use_na_sentinel=False)
+            return np.array([self.action_number(name) for name in names.tolist()], np.int64)[which]
+        if (outside := given[(given < 0) | (given >= self.n_actions)]).size:
+            raise InputError(f"There is no action {outside[0]}; they are numbered from 0 to {self.n_actions - 1}.")
+        return given
 
     def to_frame(self) -> pd.DataFrame:
         """A row per outcome of the listed model."""

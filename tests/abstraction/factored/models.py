@@ -123,3 +123,12 @@ def assert_same_table(ours, theirs):
     np.testing.assert_allclose(ours.transitions.toarray(), theirs.transitions.toarray(), atol=1e-12)
     for name in ("rewards", "ends", "start"):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-12)
+
+
+def noisy_corridor(n_coins):
+    """Five cells, of which the last pays, and coins that matter to nothing."""
+    coins = [f"coin{i}" for i in range(n_coins)]
+    rules = [Rule("x", "x", lambda x: np.minimum(x + 1, 4), "right")]
+    rules += [Rule(coin, [coin, "x"], lambda side, x: [(side, 1 - x / 5), (1 - side, x / 5)]) for coin in coins]
+    features = {"x": range(5)} | dict.fromkeys(coins, (0, 1))
+    return FactoredMDP(features, ["stay", "right"], rules, [Term("x", lambda x: x == 4)], 0.9, start={"x": 0})

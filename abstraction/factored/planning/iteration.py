@@ -1,0 +1,79 @@
+"""Value iteration and backward induction on contracted backups.
+
+If TV − V lies in [low, high], counting the end of an episode as a state with residual 0, then the fixed point and the
+value of the policy that was backed up both lie in TV + γ·[low, high]/(1 − γ). The error bound is the width of that
+interval, plus an allowance for rounding.
+"""
+
+from collections.abc import Callable
+from itertools import count
+
+import numpy as np
+
+from abstraction.factored.planning.bellman import Bellman, Policy
+from abstraction.factored.planning.results import ContractedSolution
+from abstraction.runtime import limits
+from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime.errors import ConvergenceError
+from abstraction.runtime.progress import report
+
+Policies = Callable[[int | None], Policy]
+"""A policy over all states for each number of steps to go."""
+
+_TASK = "Contracting the factors"
+
+
+def iterate(bellman: Bellman, tol: float | None, policies: Policies | None = None) -> ContractedSolution:
+    """The optimal solution, or the values of `policies`. The model has a horizon or a discount below 1."""
+    model = bellman.model
+    wanted = 1e-6 * min(1.0, bellman.reward_scale or 1.0) if tol is None else tol
+    if model.horizon is None:
+        values, error = _converged(bellman, wanted, policies(None) if policies else None)
+        stages = [values]
+    else:
+        limits.CELLS.enforce(model.n_states * model.horizon, "Keeping every stage of this model")
+        stages, error = [np.zeros(model.n_states)], 0.0
+    chosen = []
+    for steps in range(1, (model.horizon or 1) + 1):
+        report(_TASK, steps, model.horizon or 1)
+        values, policy = _backup(bellman, stages[-1], policies(model.horizon and steps) if policies else None)
+        if model.horizon:
+            error = model.discount * error + _rounding(bellman, stages[-1])
+        stages.append(values)
+        chosen.append(policy)
+    if tol is not None and error > tol:
+        raise ConvergenceError(f"Rounding limits the error bound to {error:.3g}, above tol={tol:g}; raise `tol`.")
+    return ContractedSolution(model, tuple(stages), tuple(chosen), error, policies is None)
+
+
+def _backup(bellman: Bellman, values: Floats, policy: Policy | None) -> tuple[Floats, Ints]:
+    actions = np.zeros(len(values), np.min_scalar_type(bellman.model.n_actions))
+    if policy is None:
+        return bellman.best(values, actions), actions
+    actions[:] = policy if policy.ndim == 1 else policy.argmax(axis=1)
+    return bellman.following(values, policy), actions
+
+
+def _converged(bellman: Bellman, wanted: float, policy: Policy | None) -> tuple[Floats, float]:
+    """Values whose next backup is within the error that is returned: `wanted`, or what rounding allows."""
+    discount, values = bellman.model.discount, np.zeros(bellman.model.n_states)
+    for sweep in count():
+        report(_TASK, sweep)
+        after = bellman.best(values) if policy is None else bellman.following(values, policy)
+        residuals = after - values
+        low, high = float(residuals.min()), float(residuals.max())
+        if bellman.ends:
+            low, high = min(low, 0), max(high, 0)
+        # With no ends a constant passes through a backup, so the middle of the interval is free to take.
+        shift = 0 if bellman.ends else (low + high) / 2 / (1 - discount)
+        spread, rounding = discount * (high - low), _rounding(bellman, values + shift)
+        if (error := (spread + rounding) / (1 - discount)) <= wanted or spread <= rounding:
+            break
+        values = after + discount * shift
+    return values + shift, error
+
+
+def _rounding(bellman: Bellman, values: Floats) -> float:
+    """An allowance for the rounding in one backup, which takes a short sum for each feature and term."""
+    n_sums = len(bellman.model.feature_names) + 4
+    return float(2 * n_sums * np.finfo(float).eps * (np.abs(values).max() + bellman.reward_scale))
