@@ -1,7 +1,11 @@
 """Built-in worlds, families of them, and readers for the models that users already have."""
 
+from importlib import import_module
+from types import ModuleType
+
 from domains import worlds
 from domains.catalogue import list_worlds
+from domains.environments import abstract_observations, as_env
 from domains.families import family
 from domains.loading import load
 from domains.outcomes import DEFAULT_DISCOUNT
@@ -13,6 +17,8 @@ from domains.readers.tables import read_log, read_table
 __all__ = [
     "DEFAULT_DISCOUNT",
     "Arrays",
+    "abstract_observations",
+    "as_env",
     "family",
     "from_arrays",
     "from_gymnasium",
@@ -24,3 +30,10 @@ __all__ = [
     "to_arrays",
     "worlds",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`domains.rddl` and `domains.cat_and_mouse` are imported on first use, since they are slow to import."""
+    if name in ("rddl", "cat_and_mouse"):
+        return import_module(f"domains.{name}")
+    raise AttributeError(f"module 'domains' has no attribute {name!r}")

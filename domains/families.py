@@ -1,6 +1,7 @@
 """Families of related tasks. Each is a picklable function from a seed to a model, the same for the same seed."""
 
 import importlib
+import inspect
 import os
 import re
 import sys
@@ -15,7 +16,7 @@ from abstraction.model import Family, Model, checked_count, checked_discount, ch
 from abstraction.runtime.errors import InputError, unknown
 from domains.catalogue import WORLDS, World, find_world
 from domains.loading import MODEL_SUFFIXES, load
-from domains.specs import parse_value, split_spec
+from domains.specs import draw_value, split_spec
 
 
 def family(spec: str | os.PathLike[str], discount: float | None = None, horizon: int | None = None) -> Family:
@@ -54,7 +55,7 @@ class _DrawnWorld:
         rng = np.random.default_rng([seed, 1])  # Not the stream that the world itself draws from.
         given = {"seed": seed} if "seed" in self.world.defaults else {}
         return self.world.build(
-            **given | {name: _draw(name, self.parameters[name], rng) for name in sorted(self.parameters)}
+            **given | {name: draw_value(name, self.parameters[name], rng) for name in sorted(self.parameters)}
         )
 
 
@@ -104,10 +105,12 @@ class _UsersFunction:
 
 
 def _find(spec: str) -> Family:
+    if Path(spec).suffix.lower() in MODEL_SUFFIXES:
+        return _Listed((load(spec),))
     name, parameters = split_spec(spec)
     module, colon, function = name.rpartition(":")
     prefix = name.partition(":")[0].lower()
-    if colon and prefix == "rddl" and "/" not in name and ".rddl" not in name.lower():
+    if colon and prefix == "rddl" and "/" not in name:
         from domains import rddl
 
         return rddl.family(function)
@@ -115,7 +118,7 @@ def _find(spec: str) -> Family:
         return _users_function(module, function, parameters)
     if world := find_world(name, parameters):
         for key, value in parameters.items():
-            _draw(key, value, np.random.default_rng(0))  # A malformed range fails now, not in a worker.
+            draw_value(key, value, np.random.default_rng(0))  # A malformed range fails now, not in a worker.
         return _DrawnWorld(world, {**world.ranges, **parameters})
     if os.path.isdir(folder := os.path.expanduser(spec)):
         return _folder(Path(folder))
@@ -133,7 +136,11 @@ def _users_function(module: str, function: str, options: dict[str, Any]) -> Fami
     if not module or module.startswith("."):
         raise InputError(f"{module!r} is not the name of a module; give module:function or path/to/file.py:function.")
     found = _UsersFunction(str(folder.resolve()), module, function, options)
-    found.resolve()
+    signature = inspect.signature(found.resolve())
+    try:
+        signature.bind(0, **options)
+    except TypeError as error:
+        raise InputError(f"{function}{signature} cannot take a seed and the options given: {error}.") from None
     return found
 
 
@@ -152,17 +159,3 @@ def _folder(folder: Path) -> Family:
 
 def _is_rddl_domain(path: Path) -> bool:
     return path.suffix.lower() == ".rddl" and not re.search(rb"(?m)^\s*instance\s", path.read_bytes())
-
-
-def _draw(name: str, value: Any, rng: np.random.Generator) -> Any:
-    """A uniform draw from "a|b|c" or "low..high", both ends included. Any other value is fixed."""
-    if isinstance(value, str) and "|" in value:
-        choices = value.split("|")
-        return _draw(name, parse_value(choices[rng.integers(len(choices))]), rng)
-    if not isinstance(value, str) or ".." not in value:
-        return value
-    low, high = (parse_value(end) for end in value.split("..", 1))
-    if not (isinstance(low, int | float) and isinstance(high, int | float) and -(2**63) < low <= high < 2**63 - 1):
-        raise InputError(f"{name}={value} is not a range; give two numbers with the smaller first, as in {name}=2..6.")
-    whole = isinstance(low, int) and isinstance(high, int)
-    return int(rng.integers(int(low), int(high) + 1)) if whole else float(rng.uniform(low, high))

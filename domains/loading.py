@@ -10,7 +10,7 @@ from abstraction.runtime.errors import InputError, unknown
 from domains.catalogue import WORLDS, find_world
 from domains.readers.gym import from_gymnasium
 from domains.readers.tables import read_table
-from domains.specs import split_spec
+from domains.specs import is_drawn, split_spec
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MODEL_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".rddl")
@@ -48,10 +48,14 @@ def _from_string(spec: str) -> Model:
         return from_gymnasium(name, **options)
     if colon and prefix.lower() == "rddl":
         return _from_rddl(rest)
+    if Path(spec).suffix.lower() in MODEL_SUFFIXES:
+        return _from_file(Path(spec))
     name, parameters = split_spec(spec)
     if world := find_world(name, parameters):
+        if drawn := [key for key, value in parameters.items() if is_drawn(value)]:
+            raise InputError(f"{spec!r} is a family, since it draws {drawn[0]}; give one value to name one model.")
         return world.build(**parameters)
-    if os.path.exists(spec) or Path(prefix).suffix or Path(spec).suffix.lower() in MODEL_SUFFIXES or os.sep in prefix:
+    if os.path.exists(spec) or Path(prefix).suffix or os.sep in prefix:
         return _from_file(Path(spec))
     raise unknown("model", prefix, [*WORLDS, "gym:ID", "rddl:DOMAIN/INSTANCE", "the path of a file"])
 

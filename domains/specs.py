@@ -4,6 +4,8 @@ import ast
 import re
 from typing import Any
 
+import numpy as np
+
 from abstraction.runtime.errors import InputError
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -32,3 +34,22 @@ def parse_value(text: str) -> Any:
         return ast.literal_eval(text)
     except (ValueError, TypeError, SyntaxError, RecursionError):
         return text
+
+
+def is_drawn(value: Any) -> bool:
+    """Whether a parameter is a range or a list of choices, from which a family draws."""
+    return isinstance(value, str) and (".." in value or "|" in value)
+
+
+def draw_value(name: str, value: Any, rng: np.random.Generator) -> Any:
+    """A uniform draw from "a|b|c" or "low..high", both ends included. Any other value is fixed."""
+    if not is_drawn(value):
+        return value
+    if "|" in value:
+        choices = value.split("|")
+        return draw_value(name, parse_value(choices[rng.integers(len(choices))]), rng)
+    low, high = (parse_value(end) for end in value.split("..", 1))
+    if not (isinstance(low, int | float) and isinstance(high, int | float) and -(2**63) < low <= high < 2**63 - 1):
+        raise InputError(f"{name}={value} is not a range; give two numbers with the smaller first, as in {name}=2..6.")
+    whole = isinstance(low, int) and isinstance(high, int)
+    return int(rng.integers(int(low), int(high) + 1)) if whole else float(rng.uniform(low, high))

@@ -1,4 +1,6 @@
-"""Arrays in the layouts of pymdptoolbox and QuantEcon, in and out. The caller names the layout, since S = A is ambiguous.
+"""Arrays in the layouts of pymdptoolbox and QuantEcon, in and out.
+
+The caller names the layout, since shapes are ambiguous where S = A.
 
 | layout | transitions | rewards |
 |---|---|---|

@@ -1,6 +1,7 @@
 """The cells of a sheet as names, flags and numbers. Each distinct text is read once, however often it occurs."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -11,10 +12,12 @@ import pandas as pd
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from domains.readers.sheet import Sheet
 
-_TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai"], ["false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux"]
-_FLAGS = dict.fromkeys(_TRUE, 1.0) | dict.fromkeys([*_FALSE, ""], 0.0)
+_FLAGS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", ""], 0.0),
+}
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]0+)?")
-_MINUS_AND_SPACES = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " "})
+_MINUS = str.maketrans("−–", "--")
 
 
 def read_names(sheet: Sheet, columns: Sequence[tuple[str, Bools]]) -> tuple[Ints, "pd.Index[Any]"]:
@@ -22,7 +25,7 @@ def read_names(sheet: Sheet, columns: Sequence[tuple[str, Bools]]) -> tuple[Ints
     parts = [sheet.cells[column][chosen] for column, chosen in columns]
     codes, names = pd.factorize(pd.concat([part for part in parts if len(part)]), use_na_sentinel=False)
     if sheet.separator:
-        names = pd.Index([text.strip() for text in names], dtype=object)
+        names = pd.Index([unicodedata.normalize("NFC", text.strip()) for text in names], dtype=object)
     if (blank := np.asarray(names.isna() | (names == ""))[codes]).any():
         places = [(int(row), column) for column, chosen in columns for row in np.flatnonzero(chosen)]
         raise sheet.mistake(*places[blank.argmax()], "the cell is empty; give it a value.")
@@ -32,6 +35,22 @@ def read_names(sheet: Sheet, columns: Sequence[tuple[str, Bools]]) -> tuple[Ints
         names = names.astype(np.int64)  # One missing next state turns a whole column into floats.
     merged, names = pd.factorize(names.infer_objects())
     return merged[codes], names
+
+
+def check_spelling(sheet: Sheet, columns: Sequence[str]) -> None:
+    """Refuse words such as "up" and "UP" in a file: either merging them or keeping them apart may be wrong."""
+    spellings: dict[str, str] = {}
+    for column in columns if sheet.separator else ():
+        codes, texts = _distinct(sheet, column)
+        for code, text in enumerate(texts):
+            word = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+            if len(word) > 1 and word.isalpha() and word not in ("true", "false"):
+                earlier = spellings.setdefault(word, text)
+                if unicodedata.normalize("NFC", earlier) != unicodedata.normalize("NFC", text):
+                    problem = (
+                        f"{text!r} is also written {earlier!r}; spell them alike, or pass a DataFrame if they differ."
+                    )
+                    raise sheet.mistake(int(np.argmax(codes == code)), column, problem)
 
 
 def read_flags(sheet: Sheet, column: str | None) -> Bools:
@@ -120,7 +139,7 @@ def _parsed(texts: list[str], mark: str) -> Floats:
         return np.array(pointed, dtype=object).astype(float)
     except ValueError:
         grouped = re.compile(rf"[-+]?[1-9][0-9]{{0,2}}([{thousands} '’][0-9]{{3}})+([{mark}][0-9]*)?")
-        tidy = (text.translate(_MINUS_AND_SPACES) for text in texts)
+        tidy = (unicodedata.normalize("NFKC", text).translate(_MINUS) for text in texts)
         bare = (re.sub(f"[{thousands} '’]", "", text) if grouped.fullmatch(text) else text for text in tidy)
         return np.array([np.nan if thousands in text else _number(text.replace(mark, ".")) for text in bare])
 

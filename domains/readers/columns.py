@@ -1,6 +1,7 @@
 """What each column of a table means, judged by its name without regard to letter case, spaces or underscores.
 
-A column that we cannot place is an error, never ignored: it may be a misspelt `probability` or half of a feature.
+Bookkeeping such as a time or a note is left out. Any other column that we cannot place is an error, since it may be a
+misspelt `probability` or half of a feature.
 """
 
 import re
@@ -23,7 +24,11 @@ _SPELLINGS = {
     "episode": "episode episodeid",
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-_BOOKKEEPING = re.compile(r"(unnamed\d*|index|id|row|t|step|time(step|stamp)?|date|seed|run|notes?|comments?|info)?")
+_BOOKKEEPING = re.compile(
+    r"[#\s]*|unnamed.*|(.*[\s_])?(id|index|step|time|date)|t|time_?(step|stamp)|datetime|seed|run|trial"
+    r"|(note|comment|remark|description|memo|info)s?",
+    re.IGNORECASE,
+)
 _NEXT = re.compile(r"next[\s_.-]?(.+)|(.+?)(?:[\s_.-]?next|['’′])", re.IGNORECASE | re.DOTALL)
 
 
@@ -51,9 +56,9 @@ def find_columns(header: Sequence[str], table: str, ignore: Collection[str] = ()
     paired = {name for pair in features.values() for name in pair}
     roles: dict[str, str] = {}
     for name in names:
-        if name in paired or _BOOKKEEPING.fullmatch(_plain(name)):
-            continue
         role = _ROLES.get(_plain(name))
+        if name in paired or (role is None and _BOOKKEEPING.fullmatch(name) and not _stem(name)):
+            continue
         if role is None:
             raise InputError(f"{table}, column {name!r}: {_why_unknown(name, names)}")
         if roles.setdefault(role, name) != name:

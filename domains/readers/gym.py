@@ -4,6 +4,7 @@ States and actions keep Gymnasium's numbers. Termination belongs to the transiti
 limit truncates episodes but is no part of the task, so it sets no horizon.
 """
 
+import inspect
 import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -23,12 +24,13 @@ _ACTIONS = {
 }
 
 
-def from_gymnasium(env: Any, discount: float = DEFAULT_DISCOUNT, horizon: int | None = None, **options: Any) -> MDP:
+def from_gymnasium(env: Any, /, discount: float = DEFAULT_DISCOUNT, horizon: int | None = None, **options: Any) -> MDP:
     """The model of a Gymnasium environment, given as an object, or as an id with `options` for `gymnasium.make`."""
     if options and not isinstance(env, str):
         raise InputError(f"The option {min(options)} needs an environment's id; this environment is already made.")
     core = _unwrapped(_make(env, options) if isinstance(env, str) else env)
     name = type(core).__name__
+    _check_switches(core, options)
     if not hasattr(core, "P"):
         raise InputError(
             f"{name} has no transition table (`env.unwrapped.P`), as Taxi, FrozenLake and CliffWalking have. "
@@ -66,6 +68,13 @@ def _make(name: str, options: dict[str, Any]) -> Any:
     except (gymnasium.error.Error, ImportError, LookupError, TypeError, ValueError) as error:
         cause = " ".join(str(error).split()).partition(" was raised from")[0].rstrip(".")
         raise InputError(f"Gymnasium cannot make {name!r}: {cause}. Check its name and options.") from None
+
+
+def _check_switches(core: Any, options: dict[str, Any]) -> None:
+    """Python takes any text as true, so is_slippery=no would give a slippery lake."""
+    for key, parameter in inspect.signature(type(core)).parameters.items():
+        if isinstance(parameter.default, bool) and options.get(key, False) not in (False, True):
+            raise InputError(f"{key} is {options[key]!r}; give true or false.")
 
 
 def _unwrapped(env: Any) -> Any:

@@ -58,8 +58,7 @@ def _explore(
     rows: list[tuple[Any, ...]] = []
     for number, state in enumerate(states):  # The list grows as we go.
         for choice, action in enumerate(actions):
-            given = successors(state, action)
-            for outcome in () if given is None else given:
+            for outcome in _listed(successors(state, action)):
                 try:
                     chance, successor, reward, ended = outcome if len(outcome) == 4 else (*outcome, False)
                     # What follows an end, or never happens, is not explored.
@@ -79,6 +78,12 @@ def _explore(
                     EXPLORED_OUTCOMES.enforce(len(batches) * _BATCH, "Exploring")
                     report("Exploring states", number)
     return states, Outcomes(*map(np.concatenate, zip(*batches, Outcomes.from_rows(rows), strict=True)))
+
+
+def _listed(given: Any) -> Iterable[Any]:
+    if given is None:
+        return ()
+    return given if hasattr(given, "__iter__") else [given]
 
 
 def _checked_state(state: object) -> Hashable:

@@ -96,7 +96,7 @@ def _navigation(free: Bools, goal: tuple[int, int], slip: float, at_goal: str, s
     if at_goal not in _AT_GOAL:
         raise unknown("at_goal", at_goal, _AT_GOAL)
     cells, neighbours = _layout(free)
-    lands = (cells == goal).all(axis=1).to_numpy()[neighbours][:, None]
+    lands = (cells.to_numpy() == goal).all(axis=1)[neighbours][:, None]
     chances = checked_chance(slip, "slip") / 4 + (1 - slip) * np.eye(4)
     outcomes = Outcomes.from_arrays(chances, neighbours[:, None], lands, lands & (at_goal != "continue"))
     if at_goal == "reset":
