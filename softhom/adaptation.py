@@ -1,5 +1,6 @@
 """How a source is restated in the target's terms: its actions, its pace and its unit of reward."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,8 +17,9 @@ from abstraction.tabular.validation import SUM_TOLERANCE, as_floats
 class Adaptation:
     """Target action a stands for source action b with chance `mixture[a, b]`, among those that are legal.
 
-    The source moves with chance `pace` and otherwise stays. Either way it pays its reward times `reward_factor`,
-    plus `reward_shift`.
+    The last column is one more action, "stay", which goes nowhere and pays the state's least reward. The source moves
+    with chance `pace`. Whether it moves or not, it may end as usual, and it pays its reward times `reward_factor`, plus
+    `reward_shift`.
     """
 
     mixture: Floats
@@ -27,10 +29,10 @@ class Adaptation:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mixture", stochastic(self.mixture, "mixture"))
-        if not (0 < self.pace <= 1 and 0 < self.reward_factor < np.inf and np.isfinite(self.reward_shift)):
+        if not (0 <= self.pace <= 1 and 0 < self.reward_factor < np.inf and np.isfinite(self.reward_shift)):
             raise InputError(
                 f"The pace is {self.pace}, the reward factor {self.reward_factor} and the shift {self.reward_shift}; "
-                "give a pace above 0 and at most 1, a positive factor and a finite shift."
+                "give a pace from 0 to 1, a positive factor and a finite shift."
             )
 
     @classmethod
@@ -43,43 +45,60 @@ class Adaptation:
                 f"Actions are matched by name, but the target alone has {only_target} and the source alone has "
                 f"{only_source}. Rename them with replace(actions=...), or use softhom.fit, which matches them itself."
             )
-        return cls(np.eye(source.n_actions)[[source.actions.index(action) for action in target.actions]])
+        return cls(one_hot([source.actions.index(action) for action in target.actions], source))
 
     def apply(self, target: MDP, source: MDP) -> MDP:
         """The source with the target's actions, discount and horizon."""
-        n_source, n_actions = source.n_states, target.n_actions
-        if self.mixture.shape != (n_actions, source.n_actions):
+        if self.mixture.shape != (target.n_actions, source.n_actions + 1):
             raise InputError(
-                f"The mixture has shape {self.mixture.shape}; give {(n_actions, source.n_actions)}, a row per action "
-                "of the target and a column per action of the source."
+                f"The mixture has shape {self.mixture.shape}; give {(target.n_actions, source.n_actions + 1)}: a row "
+                "per action of the target, a column per action of the source, and a last column for staying."
             )
-        actions, stand_ins = np.nonzero(self.mixture)
-        shares = self.mixture[actions, stand_ins] * source.available[:, stand_ins]
-        totals = source.available @ self.mixture.T
+        return self.restate(source, target.actions).replace(discount=target.discount, horizon=target.horizon)
+
+    def restate(self, source: MDP, actions: tuple[Hashable, ...] | None = None) -> MDP:
+        """The source with one action per row of the mixture."""
+        n_source, n_actions = source.n_states, len(self.mixture)
+        moving, staying = self.mixture[:, :-1], self.mixture[:, -1]
+        totals = source.available @ moving.T + staying
         legal = totals > 0
-        shares /= np.where(legal, totals, 1)[:, actions]
+        totals[~legal] = 1
+        own, stand_ins = np.nonzero(moving)
+        shares = moving[own, stand_ins] * source.available[:, stand_ins] / totals[:, own]
         states = np.arange(n_source)[:, None]
-        pairs = (states * n_actions + actions).ravel(), (states * source.n_actions + stand_ins).ravel()
+        pairs = (states * n_actions + own).ravel(), (states * source.n_actions + stand_ins).ravel()
         blend = sp.csr_array((shares.ravel(), pairs), shape=(legal.size, source.rewards.size))
-        moves = self.pace * (blend @ source.transitions)
-        if self.pace < 1:
-            stay = (1 - self.pace) * legal.ravel(), np.arange(legal.size) // n_actions, np.arange(legal.size + 1)
-            moves = moves + sp.csr_array(stay, shape=moves.shape)
-        moves.eliminate_zeros()
-        rewards = (self.reward_factor * (blend @ source.rewards.ravel()) + self.reward_shift).reshape(legal.shape)
-        ends = self.pace * (blend @ source.ends.ravel()).reshape(legal.shape)
+
+        least = np.min(source.rewards, axis=1, where=source.available, initial=np.inf, keepdims=True)
+        rewards = (blend @ source.rewards.ravel()).reshape(legal.shape) + least * staying / totals
+        ends = (blend @ source.ends.ravel()).reshape(legal.shape)
+        stays = self.pace * staying / totals + (1 - self.pace) * np.maximum(legal - ends, 0)
+        moves = with_loops(self.pace * (blend @ source.transitions), stays)
         stranded = ~legal.any(axis=1, keepdims=True)  # None of its actions is in the mixture, so the episode ends.
         return MDP.trusted(
             moves,
-            rewards * legal,
-            target.discount,
+            (self.reward_factor * rewards + self.reward_shift) * legal,
+            source.discount,
             source.features,
-            target.actions,
+            actions or tuple(range(n_actions)),
             legal | stranded,
             ends + stranded,
             source.start,
-            target.horizon,
+            source.horizon,
         )
+
+
+def one_hot(matching: Sequence[int], source: MDP) -> Floats:
+    """The mixture in which target action a stands for source action `matching[a]` alone."""
+    return np.eye(source.n_actions + 1)[list(matching)]
+
+
+def with_loops(moves: sp.csr_array, chances: Floats) -> sp.csr_array:
+    """`moves`, with a further chance (S, A) that each pair stays where it is."""
+    if chances.any():
+        states = np.arange(chances.size) // chances.shape[1]
+        moves = moves + sp.csr_array((chances.ravel(), states, np.arange(chances.size + 1)), shape=moves.shape)
+    return moves
 
 
 def stochastic(values: object, name: str) -> Floats:

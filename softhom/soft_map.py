@@ -5,10 +5,10 @@ the two models, so each holds for any row-stochastic matrix.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,7 @@ class SoftMap(Result):
         adaptation: How the source is restated for the target. By default its actions are matched by name.
         look_ahead: Whether the lifted values go through one Bellman backup in the target.
         reward_weight: The weight of the rewards' residuals in `.objective`.
+        method: How the map was found.
     """
 
     model: MDP
@@ -44,6 +45,7 @@ class SoftMap(Result):
     adaptation: Adaptation
     look_ahead: bool
     reward_weight: float
+    method: str
 
     def __init__(
         self,
@@ -53,6 +55,7 @@ class SoftMap(Result):
         adaptation: Adaptation | None = None,
         look_ahead: bool = False,
         reward_weight: float = 1.0,
+        method: str = "given",
     ) -> None:
         target, source = listed_pair(target, source)
         table = stochastic(matrix, "matrix")
@@ -68,6 +71,7 @@ class SoftMap(Result):
             adaptation=adaptation or Adaptation.by_name(target, source),
             look_ahead=bool(look_ahead),
             reward_weight=checked_weight(reward_weight),
+            method=str(method),
         )
         if not self.adapted_source.available.all():
             self._check_legal_actions()
@@ -83,7 +87,7 @@ class SoftMap(Result):
         return self.adaptation.apply(self.target, self.source)
 
     @cached_property
-    def source_solution(self) -> Result:
+    def source_solution(self) -> planning.Solution:
         """The optimal values of the adapted source."""
         return planning.precise(self.adapted_source)
 
@@ -103,7 +107,7 @@ class SoftMap(Result):
         return planning.loss_bound(self.target, self)
 
     @cached_property
-    def evaluation(self) -> Result:
+    def evaluation(self) -> planning.Solution:
         """What `.policy` really earns in the target. `.v` and `.start_value` are only the map's estimates."""
         return planning.evaluate(self.target, self)
 
@@ -114,9 +118,15 @@ class SoftMap(Result):
 
     def with_look_ahead(self, look_ahead: bool) -> "SoftMap":
         """The same map, with or without the backup."""
-        other = SoftMap(self.target, self.source, self.matrix, self.adaptation, look_ahead, self.reward_weight)
-        other.__dict__.update(adapted_source=self.adapted_source, source_solution=self.source_solution)
+        other = SoftMap.__new__(SoftMap)
+        shared = [field.name for field in fields(SoftMap)] + ["adapted_source", "source_solution"]
+        other.__dict__.update({name: getattr(self, name) for name in shared}, look_ahead=bool(look_ahead))
         return other
+
+    def action_frame(self) -> pd.DataFrame:
+        """The mixture by name: a row per action of the target, a column per action of the source, and "(stay)"."""
+        names = [pd.Index(actions, tupleize_cols=False) for actions in (self.target.actions, self.source.actions)]
+        return pd.DataFrame(self.adaptation.mixture, names[0], pd.Index([*names[1], "(stay)"]), copy=True)
 
     def map_frame(self) -> pd.DataFrame:
         """A row per positive entry: the target's features, the source's with the prefix "source_", the probability."""
@@ -130,16 +140,16 @@ class SoftMap(Result):
 
     def to_parts(self) -> tuple[dict[str, Floats], dict[str, Any]]:
         """The plain arrays and JSON-able fields from which `from_parts` rebuilds this map, given the two models."""
-        fields = {name: float(getattr(self.adaptation, name)) for name in _ADAPTATION_FIELDS}
+        numbers = {name: float(getattr(self.adaptation, name)) for name in _ADAPTATION_FIELDS}
         arrays = {"matrix": self.matrix, "mixture": self.adaptation.mixture}
-        return arrays, fields | {"look_ahead": self.look_ahead, "reward_weight": self.reward_weight}
+        return arrays, numbers | {name: getattr(self, name) for name in _OWN_FIELDS}
 
-    @classmethod
-    def from_parts(cls, target: Model, source: Model, arrays: Mapping[str, Any], fields: Mapping[str, Any]) -> Self:
+    @staticmethod
+    def from_parts(target: Model, source: Model, arrays: Mapping[str, Any], fields: Mapping[str, Any]) -> "SoftMap":
         """The map that `to_parts` took apart. The parts are checked, and every bound is computed afresh."""
         try:
             adaptation = Adaptation(arrays["mixture"], *(fields[name] for name in _ADAPTATION_FIELDS))
-            return cls(target, source, arrays["matrix"], adaptation, fields["look_ahead"], fields["reward_weight"])
+            return SoftMap(target, source, arrays["matrix"], adaptation, *(fields[name] for name in _OWN_FIELDS))
         except (KeyError, TypeError) as error:
             raise InputError(f"These are not the parts of a soft map ({error!r}); give what to_parts gave.") from None
 
@@ -180,15 +190,15 @@ class SoftMap(Result):
         adaptation = self.adaptation
         changes = {
             f"pace={adaptation.pace:.3g}": adaptation.pace < 1,
-            "mixed actions": adaptation.mixture.max(axis=1).min() < 1,
             "rescaled rewards": (adaptation.reward_factor, adaptation.reward_shift) != (1, 0),
             "look-ahead": self.look_ahead,
         }
         notes = "".join(f", {note}" for note, made in changes.items() if made)
-        return f"{type(self).__name__}({self.target.n_states:,} states onto {self.source.n_states:,}{notes})"
+        return f"{type(self).__name__}({self.target.n_states:,} states onto {self.source.n_states:,}, {self.method}{notes})"
 
 
 _ADAPTATION_FIELDS = ("pace", "reward_factor", "reward_shift")
+_OWN_FIELDS = ("look_ahead", "reward_weight", "method")
 
 
 def listed_pair(target: Model, source: Model) -> tuple[MDP, MDP]:

@@ -1,22 +1,102 @@
-"""The best map that we can find."""
+"""The choice among a fixed list of candidate maps, by what their policies earn in the target.
+
+The target's model is used to fit the maps, to evaluate each candidate, and for one Bellman backup of its lifted values.
+The evaluated values choose a candidate, and never enter a policy or another fit.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from abstraction.model import Model
-from softhom.adaptation import Adaptation
-from softhom.programme.descent import descend
-from softhom.programme.objective import Objective
+from abstraction.runtime.errors import UnboundedValueError
+from abstraction.runtime.progress import report
+from abstraction.tabular.mdp import MDP
+from softhom.fitting import candidates
+from softhom.fitting.actions import closest_matching, named_matching
+from softhom.programme.objective import check_size
 from softhom.soft_map import SoftMap, listed_pair
 
+_MARGIN = 1e-5  # A later candidate must win by this share of the reward scale, which is above the evaluation's error.
 
-def fit(target: Model, source: Model) -> SoftMap:
-    """Fit a map at each of several paces of the source, and keep the one whose policy is worth most."""
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class FittedMap(SoftMap):
+    """The map that `fit` chose. `.method`, `.adaptation` and `.look_ahead` say which it is."""
+
+    _tried: tuple[dict[str, Any], ...]
+
+    @property
+    def candidates(self) -> pd.DataFrame:
+        """A row per policy evaluated: method, pace, reward_weight, look_ahead, value, mean_value and chosen."""
+        return pd.DataFrame(list(self._tried))
+
+
+def fit(target: Model, source: Model, *, look_ahead: bool = True) -> FittedMap:
+    """The map whose lifted policy earns most in the target, of those that we know how to find.
+
+    It needs no tuning. The models may differ in size, in the unit of reward, and in the names, order and number of
+    their actions. Policies are ranked by their value from the target's start, and then by their mean value.
+
+    Args:
+        target: The model to act in.
+        source: The model whose values are lifted.
+        look_ahead: Whether a candidate may pass its lifted values through one Bellman backup in the target.
+    """
     target, source = listed_pair(target, source)
-    mixture, weight = Adaptation.by_name(target, source).mixture, target.reward_scale**-2
-    maps = []
-    for pace in 0.6 ** np.arange(6):
-        adaptation = Adaptation(mixture, pace)
-        objective = Objective.of_rewards(target, adaptation.apply(target, source), weight)
-        matrix = descend(objective, objective.uniform(), 1e-6, 200).matrix
-        maps += [SoftMap(target, source, matrix, adaptation, ahead, weight) for ahead in (False, True)]
-    return max(maps, key=lambda found: found.value)
+    check_size(target, source)
+    best: SoftMap | None = None
+    tried: list[dict[str, Any]] = []
+    chosen, failure = 0, None
+    for plain in _maps(target, source):
+        report("Choosing a map", len(tried))
+        try:
+            for found in [plain, plain.with_look_ahead(True)] if look_ahead else [plain]:
+                row = _row(found)
+                if best is None or _beats(row, tried[chosen], _MARGIN * target.reward_scale):
+                    best, chosen = found, len(tried)
+                tried.append(row)
+        except UnboundedValueError as error:  # At discount 1, a restated source can have a loop that pays.
+            failure = error
+    if best is None:
+        raise UnboundedValueError(f"At the target's discount of 1, no map has finite values. {failure}")
+    fitted = FittedMap.__new__(FittedMap)
+    fitted.__dict__.update(vars(best), _tried=tuple(row | {"chosen": i == chosen} for i, row in enumerate(tried)))
+    return fitted
+
+
+def _maps(target: MDP, source: MDP) -> Iterator[SoftMap]:
+    """The candidates, from the one that says most about the two models to the one that says least."""
+    units, weight = candidates.reward_units(target, source), candidates.unit_weight(target, source)
+    for unit in reversed(units):
+        if found := candidates.bisimilar_maps(target, source, unit, weight):
+            yield from found
+            return
+    closest = closest_matching(target, source, units[0], weight)
+    matchings = [matching for matching in dict.fromkeys([named_matching(target, source), closest]) if matching]
+    for unit in reversed(units):
+        for matching in matchings:
+            yield from candidates.exact_maps(target, source, unit, weight, matching)
+    for maps in (candidates.slowed_maps, candidates.smooth_maps):
+        for matching in matchings:
+            yield from maps(target, source, units[0], weight, matching)
+
+
+def _row(found: SoftMap) -> dict[str, Any]:
+    return {
+        "method": found.method,
+        "pace": found.adaptation.pace,
+        "reward_weight": found.reward_weight,
+        "look_ahead": found.look_ahead,
+        "value": found.value,
+        "mean_value": float(found.evaluation.v.mean()),
+    }
+
+
+def _beats(row: dict[str, Any], best: dict[str, Any], margin: float) -> bool:
+    if not np.isclose(row["value"], best["value"], rtol=0, atol=margin):
+        return bool(row["value"] > best["value"])
+    return bool(row["mean_value"] > best["mean_value"] + margin)

@@ -9,7 +9,7 @@ from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import ConvergenceError, InputError
 from abstraction.runtime.progress import report
 from softhom.programme.kernels import projected_step
-from softhom.programme.objective import Objective
+from softhom.programme.objective import Objective, Quadratic
 
 ROUNDING = 1e-15
 """The gap per target state that counts as none. Residuals of 3e-8 leave this much."""
@@ -30,8 +30,11 @@ class Descent:
     iterations: int
 
 
-def descend(objective: Objective, start: Floats, tol: float, max_iterations: int) -> Descent:
-    """Improve `start` until the gap is at most `tol` times the objective, or the iterations are spent."""
+def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float = 1e-6) -> Descent:
+    """Improve `start` until the gap is at most `tol` times the objective, or the iterations are spent.
+
+    With `tol` just below 1 it stops as soon as it has either found an exact map or proved that there is none.
+    """
     matrix, gradient = np.array(start), np.empty(start.shape)
     value = objective(matrix, gradient)
     earlier, earlier_gradient = matrix.copy(), gradient.copy()
@@ -55,14 +58,14 @@ def descend(objective: Objective, start: Floats, tol: float, max_iterations: int
     return Descent(matrix, value, gap, converged, iteration)
 
 
-def minimise(objective: Objective, tol: float) -> Descent:
+def minimise(objective: Objective, tol: float, start: Floats | None = None) -> Floats:
     """The optimum to within `tol` times the objective, or an error."""
     if not isinstance(tol, Real) or not 0 < tol < 1:
         raise InputError(f"`tol` is {tol!r}; give a share of the objective, above 0 and below 1.")
-    found = descend(objective, objective.uniform(), tol, MAX_ITERATIONS)
+    found = descend(objective, objective.uniform() if start is None else start, MAX_ITERATIONS, tol)
     if not found.converged:
         raise ConvergenceError(
             f"After {found.iterations:,} iterations the objective is {found.value:.6g}, with a gap of {found.gap:.3g}. "
             "Raise `tol`, or bring the weighted rewards near 1 with `reward_weight`."
         )
-    return found
+    return found.matrix

@@ -3,6 +3,7 @@
 from abstraction.model import Model
 from softhom.adaptation import Adaptation
 from softhom.programme.descent import minimise
+from softhom.programme.discrete import bisimilar_map
 from softhom.programme.objective import Objective
 from softhom.programme.reference import Constraints, solve_with_cvxpy
 from softhom.soft_map import SoftMap, checked_weight, listed_pair
@@ -34,7 +35,7 @@ def least_squares(
     adaptation, weight = Adaptation.by_name(target, source), checked_weight(reward_weight)
     adapted = adaptation.apply(target, source)
     if constraints is None and solver is None:
-        matrix = minimise(Objective.of_rewards(target, adapted, weight), tol).matrix
+        matrix = minimise(Objective.of_rewards(target, adapted, weight), tol, bisimilar_map(target, adapted))
     else:
         matrix = solve_with_cvxpy(target, adapted, weight, constraints, str(solver or "CLARABEL").upper())
-    return SoftMap(target, source, matrix, adaptation, reward_weight=weight)
+    return SoftMap(target, source, matrix, adaptation, reward_weight=weight, method="least squares")

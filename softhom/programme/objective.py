@@ -4,6 +4,7 @@ O and O' are outputs of the target's and the source's states: in the paper, the 
 target leave the sum, and f_s is zero on source states that lack an action legal in s.
 """
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, Self
 
@@ -45,7 +46,24 @@ def allowed_entries(target: MDP, source: MDP) -> Bools:
     return allowed
 
 
-class Objective:
+class Quadratic(ABC):
+    """A sum of squares over matrices whose rows are distributions."""
+
+    @abstractmethod
+    def __call__(self, matrix: Floats, gradient: Floats) -> float:
+        """The sum at `matrix`. Half its gradient is written to `gradient`."""
+
+    @cached_property
+    @abstractmethod
+    def ease(self) -> Floats:
+        """The preconditioner: about 1 / the Hessian's diagonal, and 0 for the entries that must stay 0."""
+
+    def gap(self, matrix: Floats, gradient: Floats, value: float) -> float:
+        """A bound on value − optimum: by convexity the optimum is above the tangent, and it is never negative."""
+        return min(value, 2 * frank_wolfe_gap(matrix, gradient, self.ease))
+
+
+class Objective(Quadratic):
     """The programme for two models whose actions are in the same order.
 
     `counted` says which entries of `outputs` are in the sum; by default, all.
@@ -56,7 +74,7 @@ class Objective:
     ) -> None:
         self.target, self.source = target, source
         self.allowed = allowed_entries(target, source)
-        # Rows of F sum to 1, so a common shift changes nothing; without it the outputs would look steeper than they are.
+        # Rows of F sum to 1, so a common shift changes nothing. Without it the outputs would look too steep.
         centre = np.median(source_outputs, axis=0)
         self.outputs, self.source_outputs = outputs - centre, source_outputs - centre
         self.counted = None if counted is None or counted.all() else counted
@@ -73,7 +91,6 @@ class Objective:
         return cls(target, source, root * target.rewards, root * source.rewards, target.available)
 
     def __call__(self, matrix: Floats, gradient: Floats) -> float:
-        """The objective at `matrix`. Half its gradient is written to `gradient`."""
         (n_states, n_source), n_actions = matrix.shape, self.target.n_actions
         legal, total = self.target.available.ravel(), 0.0
         gradient.fill(0)
@@ -92,10 +109,6 @@ class Objective:
         add_work(backups=2 * n_states * n_actions * n_source)  # Each column of F goes through the table and back.
         return float(total)
 
-    def gap(self, matrix: Floats, gradient: Floats, value: float) -> float:
-        """A bound on value − optimum: by convexity the optimum is above the tangent, and it is never negative."""
-        return min(value, 2 * frank_wolfe_gap(matrix, gradient, self.ease))
-
     def uniform(self) -> Floats:
         """The map that spreads each state evenly over the source states that it may use."""
         matrix: Floats = self.allowed / self.allowed.sum(axis=1, keepdims=True)
@@ -103,7 +116,6 @@ class Objective:
 
     @cached_property
     def ease(self) -> Floats:
-        """The preconditioner: about 1 / the Hessian's diagonal, and 0 for the entries that must stay 0."""
         target, source = self.target, self.source
         inflow = np.bincount(target.transitions.indices, target.transitions.data**2, target.n_states)
         outflow = source.transitions.power(2).sum(axis=1).reshape(source.rewards.shape).sum(axis=1)

@@ -1,0 +1,129 @@
+"""The maps that `fit` chooses among. Each comes from residuals of the homomorphism equations, and none from a value.
+
+The least-squares optimum fails where the models differ in size: far from a reward, a nearly uniform row leaves the least
+residual, and it points nowhere. A slower source covers more of the target before it runs out of states.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from abstraction.runtime.arrays import Bools, Floats
+from abstraction.tabular.mdp import MDP
+from softhom.adaptation import Adaptation, one_hot, with_loops
+from softhom.fitting.actions import Matching, bisimilar_matchings, feasible, refit_mixture
+from softhom.programme.descent import ROUNDING, descend
+from softhom.programme.discrete import bisimilar_map
+from softhom.programme.objective import Objective
+from softhom.soft_map import SoftMap
+
+PACES = (1.0, 0.5, 0.25, 0.125, 0.0625, 0.03125)
+MIXED_PACES = (0.25, 0.25, 0.125, 0.125, 0.0625, 0.0625)
+SMOOTH_WEIGHTS = (0.5, 0.15, 0.04, 0.01, 0.002)
+
+_ITERATIONS = 40
+_SMOOTH_ITERATIONS = 150
+_EXACT_ITERATIONS = 3000
+
+
+def reward_units(target: MDP, source: MDP) -> list[Adaptation]:
+    """The source's rewards stretched to the target's range and then, if that differs, left as they are."""
+    as_is = Adaptation(one_hot([source.n_actions] * target.n_actions, source))
+    ours, theirs = target.rewards[target.available], source.rewards[source.available]
+    if _has_free_origin(target, source):
+        factor = float(np.ptp(ours) / np.ptp(theirs))
+        shift = float(ours.min() - factor * theirs.min())
+    else:
+        factor, shift = target.reward_scale / source.reward_scale, 0.0
+    if abs(factor - 1) < 1e-12 and abs(shift) < 1e-12 * target.reward_scale:
+        return [as_is]
+    return [replace(as_is, reward_factor=factor, reward_shift=shift), as_is]
+
+
+def unit_weight(target: MDP, source: MDP) -> float:
+    """The reward weight under which the target's rewards span about 1, whatever their unit."""
+    span = np.ptp(target.rewards[target.available]) if _has_free_origin(target, source) else target.reward_scale
+    return float(span**-2)
+
+
+def _has_free_origin(target: MDP, source: MDP) -> bool:
+    """Whether both have a range of rewards that a shift leaves as good as it was. An episode's end pins 0."""
+    return all(
+        not mdp.ends.any() and np.ptp(mdp.rewards[mdp.available]) > 1e-9 * mdp.reward_scale for mdp in (target, source)
+    ) and (target.discount < 1 or target.horizon is not None)
+
+
+def bisimilar_maps(target: MDP, source: MDP, unit: Adaptation, weight: float) -> list[SoftMap]:
+    """A map onto bisimilar states under any matching of the actions, if there is one. Its lifted values are optimal."""
+    for matching in bisimilar_matchings(target, source, unit):
+        adaptation = replace(unit, mixture=one_hot(matching, source))
+        if (matrix := bisimilar_map(target, adaptation.restate(source))) is not None:
+            found = SoftMap(target, source, matrix, adaptation, False, weight, "bisimilar")
+            # It leaves a residual where the source itself has bisimilar states, and another map may leave none.
+            exact = found.objective <= ROUNDING * target.n_states
+            return [found] if exact else [*exact_maps(target, source, unit, weight, matching), found]
+    return []
+
+
+def exact_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, matching: Matching) -> Iterator[SoftMap]:
+    """The exact soft map, if there is one. The duality gap soon shows when there is none."""
+    adaptation = feasible(target, source, replace(unit, mixture=one_hot(matching, source)))
+    objective = Objective.of_rewards(target, adaptation.restate(source), weight)
+    found = descend(objective, objective.uniform(), _EXACT_ITERATIONS, tol=0.999)
+    if found.value <= 1e3 * ROUNDING * target.n_states:
+        matrix = descend(objective, found.matrix, _EXACT_ITERATIONS).matrix
+        yield SoftMap(target, source, matrix, adaptation, False, weight, "exact")
+
+
+def slowed_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, matching: Matching) -> Iterator[SoftMap]:
+    """A map at each pace, each starting from the one before. From the middle pace, a mixture is fitted as well."""
+    matched = feasible(target, source, replace(unit, mixture=one_hot(matching, source)))
+    matrices: dict[float, Floats] = {}
+    matrix = None
+    for pace in PACES:
+        adaptation = replace(matched, pace=pace)
+        objective = Objective.of_rewards(target, adaptation.restate(source), weight)
+        matrix = descend(objective, objective.uniform() if matrix is None else matrix, _ITERATIONS).matrix
+        matrices[pace] = matrix
+        yield SoftMap(target, source, matrix, adaptation, False, weight, "slowed" if pace < 1 else "unchanged")
+    adaptation, matrix = matched, matrices[MIXED_PACES[0]]
+    for pace in MIXED_PACES:
+        adaptation = refit_mixture(target, source, replace(adaptation, pace=pace), weight, matrix)
+        matrix = descend(Objective.of_rewards(target, adaptation.restate(source), weight), matrix, _ITERATIONS).matrix
+        yield SoftMap(target, source, matrix, adaptation, False, weight, "mixed")
+
+
+def smooth_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, matching: Matching) -> Iterator[SoftMap]:
+    """Maps fitted at pace 0, which lift the values of the source at its own pace.
+
+    The objective is then Σ_a ‖F − T_a F‖² plus the misses in rewards and ends. So F is pinned where the target pays or
+    ends, and varies as little as it can along the target's moves, round walls and through doors. The less the pins weigh,
+    the further they reach. Source states that pay and end alike cannot be told apart, so they are fitted as one.
+    """
+    matched = feasible(target, source, replace(unit, mixture=one_hot(matching, source)))
+    adapted = matched.restate(source)
+    outputs, source_outputs = (np.hstack([weight**0.5 * mdp.rewards, mdp.ends]) for mdp in (target, adapted))
+    _, members, kinds, sizes = np.unique(
+        np.hstack([source_outputs.round(9), adapted.available]),
+        axis=0,
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    legal = adapted.available[members]
+    still = _endless(sp.csr_array((legal.size, len(legal))), np.ones(legal.shape), legal)
+    endless = _endless(target.transitions, target.ends, target.available)
+    counted, matrix = np.hstack([target.available] * 2), None
+    for pin in SMOOTH_WEIGHTS:
+        objective = Objective(endless, still, pin**0.5 * outputs, pin**0.5 * source_outputs[members], counted)
+        matrix = descend(objective, objective.uniform() if matrix is None else matrix, _SMOOTH_ITERATIONS).matrix
+        yield SoftMap(target, source, (matrix / sizes)[:, kinds], matched, False, pin * weight, "smooth")
+
+
+def _endless(moves: sp.csr_array, ends: Floats, legal: Bools) -> MDP:
+    """The dynamics alone, in which a step that would end the episode stays put."""
+    nothing, start = np.zeros(legal.shape), np.full(len(legal), 1 / len(legal))
+    actions = tuple(range(legal.shape[1]))
+    return MDP.trusted(with_loops(moves, ends * legal), nothing, 0.0, None, actions, legal, nothing, start, None)
