@@ -1,6 +1,7 @@
 """Soft homomorphisms: stochastic maps from a target's states onto a solved source's, and the policies they lift."""
 
 from softhom.adaptation import Adaptation
+from softhom.experience import Experience, LearnedMap, OnlineLearner, collect, learn, learn_source
 from softhom.fitting.search import FittedMap, fit
 from softhom.guarantees.bounds import Bounds, bounds
 from softhom.guarantees.open_loop import OpenLoopValues, open_loop_values
@@ -13,14 +14,20 @@ from softhom.warm_start import WarmStartTrial, speedup
 __all__ = [
     "Adaptation",
     "Bounds",
+    "Experience",
     "FittedMap",
+    "LearnedMap",
+    "OnlineLearner",
     "OpenLoopValues",
     "ReusableMap",
     "Rounding",
     "SoftMap",
     "WarmStartTrial",
     "bounds",
+    "collect",
     "fit",
+    "learn",
+    "learn_source",
     "least_squares",
     "open_loop_values",
     "reusable",
