@@ -1,0 +1,135 @@
+"""What GATA carries from the sources to a target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import pandas as pd
+
+from abstraction.factored import FactoredMDP
+from abstraction.model import Model
+from abstraction.runtime.errors import InputError
+from gata.repair.goal import Goal
+from gata.repair.loop import legal_reduction, solve_reduced
+from gata.repair.plan import Plan, TreePlan, short_list
+from gata.repair.reductions import Contexts, FeatureSet, Reduced
+from gata.repair.suspects import structure
+from gata.trees.solving import solve_with_tree
+from gata.trees.tree import Tree
+
+
+def checked_model(model: object, role: str) -> Model:
+    if not isinstance(model, Model):
+        raise InputError(f"{role} is a {type(model).__name__}, not a model; use MDP(...) or domains.load(...).")
+    return model
+
+
+def matching_names(model: Model) -> dict[str, str]:
+    """The name under which each feature is matched between tasks: its group's, or else its own."""
+    groups = model.groups if isinstance(model, FactoredMDP) else {}
+    return {name: groups.get(name, name) for name in model.feature_names}
+
+
+@dataclass(frozen=True, repr=False)
+class LearnedFeatures:
+    """The features that the sources showed to be relevant.
+
+    Attributes:
+        scheme: The scheme that they were learned under.
+        features: The kept features. One that has a group appears under the group's name, and stands for all of it.
+        members: The sources' features in the kept groups, for a target that has their names but no groups.
+        votes: For each feature or group of the sources, the number of sources that needed it.
+        n_sources: The number of sources.
+        epsilon: Effects up to this size were ignored.
+    """
+
+    scheme: str
+    features: tuple[str, ...]
+    members: tuple[str, ...] = ()
+    votes: tuple[tuple[str, int], ...] = ()
+    n_sources: int = 0
+    epsilon: float = 0.0
+
+    def features_of(self, model: Model) -> tuple[str, ...]:
+        """The features of `model` that are kept. One that no source had is dropped."""
+        if self.scheme == "structure":
+            return structure(checked_model(model, "The target"))
+        matches, kept = matching_names(checked_model(model, "The target")), {*self.features, *self.members}
+        groups = {match for name, match in matches.items() if name in kept or match in kept}
+        return tuple(name for name, match in matches.items() if match in groups)
+
+    def project(self, model: Model) -> Reduced:
+        """Step 5 alone: `model` reduced to the kept features, and any that a block needs to have a legal action.
+
+        The answer has `.features`, `.n_states`, the reduced `.mdp`, and `.lift` for a result on it.
+        """
+        return legal_reduction(model, FeatureSet(self.features_of(model)))[1]
+
+    def solve(
+        self, target: Model, repair: bool = True, *, max_loss: float | None = None, tol: float | None = None
+    ) -> Plan:
+        """Plan in the reduced target, and certify the policy on the ground target.
+
+        Args:
+            target: A tabular or factored model. A factored one is not listed.
+            repair: Add features until the policy is certified. Without it, as in the paper, only those are added that
+                a block needs to have a legal action, and `loss_bound` says what may be lost.
+            max_loss: Stop repairing once the loss is certified to be at most this. By default, once it is optimal.
+            tol: The solver's tolerance, as for `abstraction.solve`. A loss within it counts as optimal.
+        """
+        return solve_reduced(target, FeatureSet(self.features_of(target)), Goal(repair, max_loss, tol))[1]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per feature or group of the sources: the `votes` for it, and whether it is `kept`."""
+        table = pd.DataFrame(list(self.votes), columns=["feature", "votes"])
+        return table.assign(kept=table["feature"].isin(self.features))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain fields that JSON can hold, and that `gata.from_dict` reads back."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __repr__(self) -> str:
+        if self.scheme == "structure":
+            return "LearnedFeatures('structure': whatever a target's rewards, legal actions and ends depend on)"
+        return f"{type(self).__name__}({self.scheme!r}, {short_list(self.features)}, from {self.n_sources} sources)"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class LearnedTree(LearnedFeatures):
+    """Relevance that depends on the context: `tree` says which features matter where. `print` shows its rules."""
+
+    tree: Tree
+
+    def project(self, model: Model) -> Reduced:
+        """The listed `model` in blocks: one for each leaf and each combination of the features that the leaf keeps."""
+        return legal_reduction(checked_model(model, "The target"), Contexts(self.tree))[1]
+
+    def solve(
+        self, target: Model, repair: bool = True, *, max_loss: float | None = None, tol: float | None = None
+    ) -> TreePlan:
+        """As for `LearnedFeatures`, but repair changes only the leaves that need it. The plan has the final `.tree`."""
+        return solve_with_tree(checked_model(target, "The target"), self.tree, Goal(repair, max_loss, tol))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rule: `when` it applies, and what to do `then`."""
+        return self.tree.to_frame()
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"tree": self.tree.to_list()}
+
+    def __str__(self) -> str:
+        return str(self.tree)
+
+
+def from_dict(given: Mapping[str, Any]) -> LearnedFeatures:
+    """Learned features, or a learned tree, from the fields that `to_dict` gave."""
+    try:
+        if isinstance(given["features"], str):
+            raise TypeError("`features` is not a list")
+        parts = dict(given) | {name: tuple(map(str, given.get(name, ()))) for name in ("features", "members")}
+        parts["votes"] = tuple((str(name), int(count)) for name, count in given.get("votes", ()))
+        if "tree" in given:
+            return LearnedTree(**parts | {"tree": Tree.from_list(given["tree"])})
+        return LearnedFeatures(**parts)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"These are not the fields of learned features ({error!r}); give what to_dict gave.") from None

@@ -1,0 +1,1 @@
+"""Step 5 of GATA and what follows it: reduce the target, plan, certify the policy, and add what is missing."""

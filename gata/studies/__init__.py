@@ -1,0 +1,1 @@
+"""Measurements over families of tasks: the speedup that GATA gives, and how often it misses."""

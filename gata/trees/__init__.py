@@ -1,0 +1,1 @@
+"""Context-specific relevance: a decision tree that says which features matter where."""
