@@ -10,7 +10,7 @@ from abstraction.runtime.errors import InputError, SizeLimitError
 from domains.rddl.actions import JOINT_ACTIONS
 from domains.rddl.formulas.nodes import Builder, Constant, Expression, Kind, Node, kind_of, parts
 from domains.rddl.grounding import Fluent, Grounder, ground_values
-from domains.rddl.integers import state_ranges, stated_ranges, whole_numbers
+from domains.rddl.integers import narrowed, state_ranges, whole_numbers
 
 _KINDS: dict[str, Kind] = {"bool": "bool", "int": "number"}
 
@@ -64,15 +64,15 @@ def ground_instance(model: Any, builder: Builder) -> Instance:
     invariants = [part for part in conditions if not (isinstance(part, Node) and part.options)]
 
     integers = {node: float(starts[fluent]) for fluent, node in states.items() if node.kind == "number"}
+    for node in integers:  # A step from a terminal state is never taken, so it must not widen the range.
+        steps[node] = builder.make("if", terminal, node, steps[node])
     ranges = state_ranges(integers, steps, invariants)
     features = []
     for fluent, node in states.items():
-        name, step = _name(fluent), steps[node]
+        name = _name(fluent)
         with located("the state fluents"):
             values = whole_numbers(name, ranges[node], "state-invariants") if node in ranges else _values(model, fluent)
-        if node in ranges:  # A step from a terminal state is never taken, but must not leave the range either.
-            step = builder.make("if", terminal, node, step)
-        features.append(Feature(name, fluent[0], values, starts[fluent], node, step))
+        features.append(Feature(name, fluent[0], values, starts[fluent], node, steps[node]))
     choices = {_name(fluent): node for fluent, node in actions.items() if isinstance(node, Node)}
     return Instance(features, choices, reward, terminal, constraints, invariants)
 
@@ -124,7 +124,7 @@ def _action_fluents(model: Any, builder: Builder, states: dict[Fluent, Node]) ->
     ranges = {node: (-np.inf, np.inf) for node in stand_ins.values() if node.kind == "number"}
     if ranges:
         ranges |= {node: (-np.inf, np.inf) for node in states.values() if node.kind == "number"}
-        ranges = stated_ranges(_conditions(model, Grounder(model, builder, states | stand_ins), builder), ranges)
+        ranges = narrowed(ranges, _conditions(model, Grounder(model, builder, states | stand_ins), builder))
     leaves: dict[Fluent, Expression] = {}
     n_options = 0
     for fluent, default in defaults.items():

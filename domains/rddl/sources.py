@@ -13,13 +13,12 @@ Source = str | PathLike[str]
 
 def names() -> list[str]:
     """The problems of rddlrepository, such as "SysAdmin_MDP_ippc2011". Not all are discrete and fully observed."""
-    return sorted(_folders())
+    return sorted(_problems())
 
 
 def instances(name: str) -> list[str]:
     """The instances of a problem of rddlrepository, in order, as `load` takes them."""
-    numbers = [path.stem.removeprefix("instance") for path in _folder(name).glob("instance*.rddl")]
-    return [f"{name}/{number}" for number in sorted(numbers, key=lambda number: (len(number), number))]
+    return [f"{name}/{number}" for number in sorted(_problem(name), key=lambda number: (len(number), number))]
 
 
 def files_of(source: Source, instance: Source | None = None) -> list[Path]:
@@ -29,10 +28,11 @@ def files_of(source: Source, instance: Source | None = None) -> list[Path]:
         return [Path(source).expanduser(), Path(instance).expanduser()]
     if isinstance(source, str) and not text.lower().endswith(".rddl") and not Path(text).is_file():
         name, _, number = text.partition("/")
-        known = [choice.partition("/")[2] for choice in instances(name)]
+        known = _problem(name)
         if number and number not in known:
-            raise unknown(f"instance of {name}:", number, known)
-        return [_folder(name) / "domain.rddl", _folder(name) / f"instance{number or known[0]}.rddl"]
+            raise unknown("instance", text, instances(name))
+        path = known[number or instances(name)[0].partition("/")[2]]
+        return [path.with_name("domain.rddl"), path]
     paths = [Path(part).expanduser() for part in re.split(r"(?i)(?<=\.rddl)\s*,\s*", text)]
     return paths if len(paths) > 1 else [*_domain_beside(paths[0]), paths[0]]
 
@@ -66,23 +66,27 @@ def _domain_beside(path: Path) -> list[Path]:
     return found
 
 
-def _folder(name: str) -> Path:
-    folders = {known.lower(): folder for known, folder in _folders().items()}
-    if name.lower() not in folders:
+def _problem(name: str) -> dict[str, Path]:
+    problems = {known.lower(): files for known, files in _problems().items()}
+    if name.lower() not in problems:
         raise unknown("RDDL problem", name, names())
-    return folders[name.lower()]
+    return problems[name.lower()]
 
 
 @cache
-def _folders() -> dict[str, Path]:
-    """The folder of each problem. The package's own manager is passed over, since it writes into the package."""
+def _problems() -> dict[str, dict[str, Path]]:
+    """Each problem's instance files by number. The package's manager is not used, as it writes into the package."""
     package = find_spec("rddlrepository")
     if package is None or package.origin is None:
         raise missing_extra("rddl", "Loading an RDDL problem by name")
-    folders = {}
+    problems: dict[str, dict[str, Path]] = {}
     for domain in (Path(package.origin).parent / "archive").rglob("domain.rddl"):
         about = domain.with_name("__init__.py")
         if about.is_file():
             info = dict(re.findall(r"""['"](name|context)['"]\s*:\s*['"](.*?)['"]""", about.read_text("utf-8")))
-            folders["_".join(filter(None, [info["name"], info["context"]]))] = domain.parent
-    return folders
+            name = "_".join(filter(None, [info["name"], info["context"]]))
+        else:  # IPPC2018/WildlifePreserve has no name, and a folder with its own domain for each instance.
+            name = f"{domain.parents[1].name}_{domain.parents[2].name.lower()}"
+        for path in domain.parent.glob("instance*.rddl"):
+            problems.setdefault(name, {})[path.stem.removeprefix("instance")] = path
+    return problems

@@ -88,22 +88,35 @@ class NextValues(Formula):
         self.dtypes = tuple(dtypes)
 
     def __call__(self, *columns: Any) -> Outcomes:
-        found: Outcomes = []
-        n_rows = len(columns[0]) if columns else 1
         with np.errstate(all="ignore"):
-            for weight, each in self._cases(columns):
-                each = [
-                    [(_cast(value, dtype), chance) for value, chance in (_packed(ways) if len(each) > 1 else ways)]
-                    for ways, dtype in zip(each, self.dtypes, strict=True)
-                ]
-                count = len(found) + prod(map(len, each))
-                OUTCOMES.enforce(count, _JOB)
-                CELLS.enforce(count * n_rows * len(each), _JOB, "Take fewer states at a time.")
-                joint: Outcomes = [((), weight)]
-                for ways in each:
-                    joint = [((*values, v), _times(so_far, chance)) for values, so_far in joint for v, chance in ways]
-                found += joint
-        return found if len(self.roots) > 1 else [(values[0], chance) for values, chance in found]
+            if len(self.roots) > 1:
+                return self._joint(columns)
+            cases = self._cases(columns)
+            return [(_cast(v, self.dtypes[0]), _times(weight, p)) for weight, (ways,) in cases for v, p in ways]
+
+    def _joint(self, columns: Sequence[Any]) -> Outcomes:
+        """Outcomes are multiplied out by number, so that those which several cases share are given once."""
+        n_rows = len(columns[0]) if columns else 1
+        numbers: dict[tuple[str, bytes], int] = {}
+        values: dict[int, Any] = {}
+        found: dict[tuple[int, ...], Any] = {}
+        for weight, each in self._cases(columns):
+            each = [_packed(ways) for ways in each]
+            count = len(found) + prod(map(len, each))
+            OUTCOMES.enforce(count, _JOB)
+            CELLS.enforce(count * n_rows * len(each), _JOB, "Take fewer states at a time.")
+            joint: Outcomes = [((), weight)]
+            for ways, dtype in zip(each, self.dtypes, strict=True):
+                longer = []
+                for value, chance in ways:
+                    value = np.asarray(_cast(value, dtype))
+                    key = numbers.setdefault((value.dtype.str, value.tobytes()), len(numbers))
+                    values[key] = value
+                    longer += [((*keys, key), _times(so_far, chance)) for keys, so_far in joint]
+                joint = longer
+            for keys, chance in joint:
+                found[keys] = found.get(keys, 0.0) + chance
+        return [(tuple(values[key] for key in keys), chance) for keys, chance in found.items()]
 
 
 class _States:
@@ -192,6 +205,8 @@ def _packed(ways: Outcomes) -> Outcomes:
     arrays = np.broadcast_arrays(*[np.atleast_1d(part) for way in ways for part in way])
     values, chances = np.array(arrays[::2]), np.array(arrays[1::2])
     order = np.argsort(chances == 0, axis=0, kind="stable")[: np.count_nonzero(chances, axis=0).max(initial=1)]
+    if len(order) == len(ways):
+        return ways
     return list(zip(np.take_along_axis(values, order, 0), np.take_along_axis(chances, order, 0), strict=True))
 
 
