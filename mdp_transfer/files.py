@@ -1,0 +1,110 @@
+"""Save and load models, abstractions, learned features and maps, and export tables."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pandas as pd
+
+import gata
+import softhom
+from abstraction import MDP, FactoredMDP, InputError, Result
+from abstraction.storage import read, replacing, write
+from abstraction.storage.atomic import FilePath
+from abstraction.storage.container import Content
+from abstraction.storage.models import abstraction_content, abstraction_from, model_content, model_from
+from abstraction.verbs import AnyAbstraction
+from mdp_transfer.tables import to_csv
+
+
+def save(value: object, path: FilePath) -> None:
+    """Write a tabular model, an abstraction, learned features or a soft map to a file, best named *.npz.
+
+    An abstraction or a map is saved with its models. A file that was there stays as it was if anything fails.
+    """
+    write(path, *_kind_and_content(value))
+
+
+def load(path: FilePath, *, features: Callable[[Any], Any] | None = None) -> Any:
+    """Whatever `save` wrote. A file holds no code, so a map learned with a function as `features` needs it again."""
+    builders: dict[str, Callable[[Content], object]] = {
+        "model": model_from,
+        "abstraction": abstraction_from,
+        "set of features": gata.from_dict,
+        "soft map": _soft_map_from,
+        "reusable map": lambda content: softhom.ReusableMap(
+            *_pair_from(content), content["matrix"], content["objective"]
+        ),
+        "learned map": dict,
+    }
+    loaded = read(path, builders)
+    # Built out here, so that forgetting `features` is not reported as damage to the file.
+    return (
+        softhom.LearnedMap.from_parts(loaded["arrays"], loaded["fields"], features) if type(loaded) is dict else loaded
+    )
+
+
+def load_features(path: FilePath) -> gata.LearnedFeatures:
+    """As `load`, but anything other than learned features is an error."""
+    return read(path, {"set of features": gata.from_dict})
+
+
+def export(value: Any, path: FilePath) -> None:
+    """Write a DataFrame, or the `to_frame()` of a model, policy or partition, as CSV that is safe in a spreadsheet.
+
+    Under a horizon a policy has a row for each state at each number of `steps_to_go`.
+    """
+    if not isinstance(value, pd.DataFrame) and not hasattr(value, "to_frame"):
+        raise InputError(
+            f"A {type(value).__name__} is no table; give a DataFrame, a model, a result or an abstraction."
+        )
+    with replacing(path) as file:
+        for position, table in enumerate(_tables(value)):
+            file.write(to_csv(table, header=position == 0).encode())
+
+
+def _tables(value: Any) -> Iterator[pd.DataFrame]:
+    if isinstance(value, Result) and value.model.horizon:
+        for steps in range(value.model.horizon, 0, -1):
+            table = value.to_frame(steps)
+            table.insert(0, "steps_to_go", steps, allow_duplicates=True)
+            yield table
+    else:
+        yield value if isinstance(value, pd.DataFrame) else value.to_frame()
+
+
+def _kind_and_content(value: object) -> tuple[str, Content]:
+    if isinstance(value, MDP):
+        return "model", model_content(value)
+    if isinstance(value, AnyAbstraction):
+        return "abstraction", abstraction_content(value)
+    if isinstance(value, gata.LearnedFeatures):
+        return "set of features", value.to_dict()
+    if isinstance(value, softhom.SoftMap):
+        return "soft map", _pair_content(value) | _parts_content(value)
+    if isinstance(value, softhom.ReusableMap):
+        return "reusable map", _pair_content(value) | {"matrix": value.matrix, "objective": value.objective}
+    if isinstance(value, softhom.LearnedMap):
+        return "learned map", _parts_content(value)
+    if isinstance(value, FactoredMDP):
+        raise InputError("A factored model's rules are code, which a file never holds; save its table, model.listed().")
+    raise InputError(
+        f"A {type(value).__name__} cannot be saved; give a model, an abstraction, learned features or a soft map. "
+        "`export` writes a policy or a table."
+    )
+
+
+def _pair_content(found: softhom.SoftMap | softhom.ReusableMap) -> Content:
+    return {"target": model_content(found.target), "source": model_content(found.source)}
+
+
+def _pair_from(content: Content) -> tuple[MDP, MDP]:
+    return model_from(content["target"]), model_from(content["source"])
+
+
+def _parts_content(found: softhom.SoftMap | softhom.LearnedMap) -> Content:
+    arrays, fields = found.to_parts()
+    return {"arrays": arrays, "fields": fields}
+
+
+def _soft_map_from(content: Content) -> softhom.SoftMap:
+    return softhom.SoftMap.from_parts(*_pair_from(content), content["arrays"], content["fields"])

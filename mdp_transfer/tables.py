@@ -1,0 +1,78 @@
+"""Result tables as text for people, as JSON and as CSV. In each, users' names stay text."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abstraction.runtime.limits import count_text
+
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def cell_text(value: Any, column: str = "") -> str:
+    """One cell for people to read. Values keep seven digits, to be compared with other tools; the rest keep four."""
+    if isinstance(value, tuple | list):
+        return ", ".join(map(cell_text, value)) or "none"
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return str(value) if column == "seed" else count_text(int(value))
+    if isinstance(value, Real):
+        digits = 7 if column.endswith("value") else 2 if column.endswith(("seconds", "error_bound")) else 4
+        return f"{float(value):,.0f}" if 10**digits <= abs(float(value)) < 1e12 else f"{float(value):.{digits}g}"
+    return printable(str(value))
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelled out, since a terminal would obey them."""
+    return _CONTROL.sub(lambda match: repr(match.group())[1:-1], text)
+
+
+def to_json(table: pd.DataFrame) -> str:
+    """A list of row objects. JSON has no NaN or infinity, so they become null and "inf"."""
+    rows = [{str(name): json_value(value) for name, value in row.items()} for row in table.to_dict("records")]
+    return json.dumps(rows, indent=2, ensure_ascii=False, allow_nan=False, default=str)
+
+
+def json_value(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [json_value(item) for item in value]
+    if pd.isna(value):
+        return None
+    plain = value.item() if isinstance(value, np.generic) else value
+    return str(plain) if isinstance(plain, float) and math.isinf(plain) else plain
+
+
+def to_csv(table: pd.DataFrame, header: bool = True) -> str:
+    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+    columns = [
+        column if pd.api.types.is_numeric_dtype(column) else column.astype(object).map(_csv_cell)
+        for _, column in table.items()
+    ]
+    names = header and [_csv_cell(str(name)) for name in table.columns]
+    return pd.concat(columns, axis=1).to_csv(index=False, header=names, lineterminator="\n") if columns else ""
+
+
+def _csv_cell(value: Any) -> Any:
+    text = " ".join(map(str, value)) if isinstance(value, tuple | list) else value
+    risky = isinstance(text, str) and _FORMULA_START.match(text) and not _PLAIN_NUMBER.fullmatch(text)
+    return f"'{text}" if risky else text
+
+
+def from_rows(rows: list[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
+    """A table with these columns. `states` stays exact: a count may be missing, or too large for any numeric type."""
+    table = pd.DataFrame([row | {"states": None} for row in rows], columns=list(columns))
+    counts = pd.Series([row.get("states") for row in rows], dtype=object)
+    if all(count < 2**63 for count in counts.dropna()):
+        counts = counts.astype("Int64" if counts.hasnans else "int64")
+    return table.assign(states=counts)
