@@ -1,0 +1,31 @@
+"""Compare abstractions, run the whole transfer pipeline, test theory claims, and keep the results."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mdp_transfer.comparison import compare
+    from mdp_transfer.files import export, load, save
+    from mdp_transfer.pipeline import Transfer, transfer
+
+__all__ = ["Transfer", "compare", "export", "load", "save", "transfer"]
+
+_HOMES = {
+    "compare": "comparison",
+    "export": "files",
+    "load": "files",
+    "save": "files",
+    "Transfer": "pipeline",
+    "transfer": "pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command's help needs none of the numerical libraries."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mdp_transfer' has no attribute {name!r}")
+    return getattr(import_module(f"mdp_transfer.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,54 @@
+"""The arguments and options that several commands share."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+_Number = TypeVar("_Number", int, float)
+
+MODEL_HELP = (
+    "A world (color-counter:d=50), a Gymnasium environment (gym:Taxi-v4), an RDDL instance "
+    "(rddl:SysAdmin_MDP_ippc2011/1) or a file (.csv, .rddl, .npz). The command `worlds` lists the worlds."
+)
+FAMILY_HELP = "A world with ranges (color-counter:d=2..6), your own module:function, or a folder of models."
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+def _in_a_folder(path: Path | None) -> Path | None:
+    """Refuse a file that cannot be written now, and not after the work is done."""
+    if path is not None and not path.parent.is_dir():
+        raise typer.BadParameter(f"there is no folder {path.parent}; create it first.")
+    return path
+
+
+def output_file(name: str, purpose: str) -> object:
+    """An option that names a file to write."""
+    return typer.Option(name, help=purpose, dir_okay=False, metavar="FILE", callback=_in_a_folder)
+
+
+FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
+Discount = Annotated[float | None, typer.Option(help="Use this discount in place of the model's own.")]
+Horizon = Annotated[int | None, typer.Option(help="End each episode after this many steps.")]
+Seed = Annotated[int, typer.Option(min=0, help="The seed of everything that is drawn.")]
+PolicyFile = Annotated[Path | None, output_file("--policy", "Write each state's action and value as CSV.")]
+
+
+def words(given: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or hold several with commas between them."""
+    return [word.strip() for text in given or [] for word in text.split(",") if word.strip()]
+
+
+def numbers(given: list[str] | None, option: str, kind: Callable[[str], _Number]) -> list[_Number]:
+    """As `words`, for numbers."""
+    try:
+        return [kind(word) for word in words(given)]
+    except ValueError:
+        raise typer.BadParameter(f"give numbers with commas between them, not {given}.", param_hint=option) from None

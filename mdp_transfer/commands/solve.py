@@ -1,0 +1,69 @@
+"""The command `solve`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from mdp_transfer.commands.options import MODEL_HELP, Discount, Format, FormatOption, Horizon, PolicyFile, output_file
+
+
+def solve(
+    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    discount: Discount = None,
+    horizon: Horizon = None,
+    tol: Annotated[float | None, typer.Option(help="The most error allowed in a value. [default: 1e-6]")] = None,
+    scheme: Annotated[str | None, typer.Option(help="Plan in this abstraction, and lift the policy.")] = None,
+    epsilon: Annotated[float, typer.Option(help="With --scheme: merge states that are alike within this.")] = 0,
+    features: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Plan on the features saved by `transfer --save-features`.")
+    ] = None,
+    repair: Annotated[bool, typer.Option(help="With --features: add features until the policy is optimal.")] = True,
+    policy: PolicyFile = None,
+    blocks: Annotated[Path | None, output_file("--blocks", "With --scheme: write each state's block as CSV.")] = None,
+    save: Annotated[
+        Path | None, output_file("--save", "Save the model, or with --scheme its abstraction (.npz).")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Solve a model: exactly, through an abstraction, or on saved features."""
+    if scheme and features:
+        raise typer.BadParameter("--scheme and --features each choose the abstraction; give one of them.")
+    if (blocks or epsilon) and not scheme:
+        raise typer.BadParameter("--blocks and --epsilon need an abstraction; add --scheme.")
+
+    import abstraction
+    import domains
+    from mdp_transfer import files
+    from mdp_transfer.commands.output import show, showing_progress
+    from mdp_transfer.comparison import listed_count
+    from mdp_transfer.tables import from_rows
+
+    with showing_progress():
+        mdp = domains.load(model, discount, horizon)
+        learned = files.load_features(features) if features else None
+        result: abstraction.Result
+        found: dict[str, Any]
+        with abstraction.counting() as work:
+            if learned:
+                result = plan = learned.solve(mdp, repair, tol=tol)
+                found = {"blocks": plan.n_states, "features": plan.features, "added": plan.added}
+                found["loss_bound"] = plan.loss_bound
+            elif scheme:
+                phi = abstraction.abstract(mdp, scheme, epsilon)
+                result = lifted = phi.lift(abstraction.solve(phi.mdp, tol))
+                found = {"blocks": phi.n_states, "loss_bound": lifted.loss_bound}
+            else:
+                result = best = abstraction.solve(mdp, tol)
+                found = {"error_bound": best.error_bound}
+        # An abstract model's value is an estimate, and may be far from what its policy earns.
+        value = "start_value" if "error_bound" in found else "abstract_start_value"
+        size = {"states": listed_count(mdp), "actions": mdp.n_actions, "discount": mdp.discount, "horizon": mdp.horizon}
+        row = {**size, value: result.start_value, **found, "seconds": work.seconds}
+    show(from_rows([row], list(row)), form)
+    if policy:
+        files.export(result, policy)
+    if blocks:
+        files.export(phi, blocks)
+    if save:
+        files.save(phi if scheme else mdp.listed(), save)

@@ -1,0 +1,60 @@
+"""The command `transfer`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mdp_transfer.commands.options import (
+    FAMILY_HELP,
+    MODEL_HELP,
+    Discount,
+    Format,
+    FormatOption,
+    Horizon,
+    PolicyFile,
+    Seed,
+    output_file,
+)
+
+
+def transfer(
+    target: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    source: Annotated[list[str] | None, typer.Option(metavar="MODEL", help="A source. Repeat it for more.")] = None,
+    more_sources: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    family: Annotated[str | None, typer.Option(help=f"Draw sources from a family. {FAMILY_HELP}")] = None,
+    m: Annotated[int, typer.Option("-m", min=1, help="The number of sources to draw from the family.")] = 3,
+    scheme: Annotated[str, typer.Option(help="The class under which features are learned.")] = "q_star",
+    epsilon: Annotated[float, typer.Option(help="Drop the features whose effect is within this.")] = 0,
+    discount: Discount = None,
+    horizon: Horizon = None,
+    seed: Seed = 0,
+    features: Annotated[Path | None, typer.Option(metavar="FILE", help="Use features saved earlier.")] = None,
+    save_features: Annotated[Path | None, output_file("--save-features", "Save the learned features (.npz).")] = None,
+    save_map: Annotated[Path | None, output_file("--save-map", "Save the soft map (.npz).")] = None,
+    policy: PolicyFile = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Learn features on sources, reduce the target, and lift a source's policy to it."""
+    if not source and not family:
+        raise typer.BadParameter("there is nothing to transfer from; give --source MODEL, or --family FAMILY.")
+
+    import domains
+    from mdp_transfer import files, pipeline
+    from mdp_transfer.commands.output import show, showing_progress
+
+    with showing_progress():
+        task = domains.load(target, discount, horizon)
+        sources = [domains.load(spec, discount, horizon) for spec in [*(source or []), *(more_sources or [])]]
+        if family:
+            sources += map(domains.family(family, discount, horizon), range(seed * m, (seed + 1) * m))
+        learned = files.load_features(features) if features else None
+        result = pipeline.transfer(sources, task, scheme, epsilon=epsilon, learned=learned)
+        stages = result.stages
+    show(stages, form)
+    if save_features:
+        files.save(result.learned, save_features)
+    if save_map:
+        files.save(result.map, save_map)
+    if policy:
+        files.export(result, policy)
