@@ -7,11 +7,15 @@ second best. Until then an improvement reads only that row, so late improvements
 import numpy as np
 from numpy.typing import NDArray
 
+from abstraction.planning.methods.prefetch import AHEAD, prefetch
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.compiled import kernel
 from abstraction.runtime.threads import in_pieces
 from abstraction.runtime.work import add_work
+
+_SAMPLE = 512
+_STATES_AHEAD = np.uint64(16)
 
 
 class PolicyIteration:
@@ -24,8 +28,11 @@ class PolicyIteration:
         self._spare, self._drift, self._safe_until = np.empty(n_states), 0.0, np.zeros(n_states, np.float32)
         slots = np.empty(n_states + 1, np.uint32)
         room = _lay_out(first, starts, slots)
-        self._policy = (slots, slots[:-1].copy(), np.empty(room, np.uint32), np.empty(room), np.empty(n_states))
-        self._cost = int(room) + n_states
+        self._policy = (slots, slots[:-1].copy(), np.empty(room + AHEAD, np.uint32), np.empty(room), np.empty(n_states))
+        self._cost, self.step = int(room) + n_states, 1.0
+        # An irregular sample, since a stride could fall in step with the model's own pattern.
+        self._sample = (np.arange(_SAMPLE) ** 2 * 2654435761 // 7 % n_states) if n_states > 8 * _SAMPLE else None
+        self._seen: tuple[Floats, float] | None = None
 
     @property
     def spread(self) -> float:
@@ -33,32 +40,53 @@ class PolicyIteration:
 
     def restart(self, v: Floats) -> None:
         """Go on from values that another method found."""
-        self.v, self._drift = v, 0.0
+        self.v, self._drift, self._seen = v, 0.0, None
+        self._spare[:] = v
         self._safe_until.fill(0)
 
     def improve(self) -> int:
         """Back up the values and make the policy greedy. Returns how many states changed their row."""
         table, n_states = self.table, len(self.v)
-        state = (self.v, self._spare, self.rows, self._safe_until, self._drift)
+        blank = not self.work and not self.v.any()  # Backing up zeros needs no transitions.
+        state = (self.v, self._spare, self.rows, self._safe_until, self._drift, blank)
         parts = in_pieces(_improve, n_states, table.cost, *table.arrays, *self._policy, table.discount, *state)
         falls, highs, switches, backups = zip(*parts, strict=True)
+        self._seen = None
         self._advance(max(falls), max(highs), sum(backups))
         return int(sum(switches))
 
     def follow(self) -> None:
-        """Back up the values under the policy."""
-        n_states = len(self.v)
-        parts = in_pieces(_follow, n_states, self._cost, *self._policy, self.table.discount, self.v, self._spare)
+        """Move the values towards their backup under the policy."""
+        n_states, step = len(self.v), self._step()
+        arguments = (*self._policy, self.table.discount, self.v, self._spare, step)
+        parts = in_pieces(_follow, n_states, self._cost, *arguments)
         fall, high = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
-        self._advance(fall, high, n_states)
+        self._advance(fall, high, n_states, step)
 
-    def _advance(self, fall: float, high: float, backups: int) -> None:
+    def _step(self) -> float:
+        """The share of the way to go: less than all of it if the residuals swing, as they do on short cycles."""
+        if self._sample is None:
+            return 1.0
+        residuals = (self.v[self._sample] - self._spare[self._sample]) / self.step
+        residuals -= residuals.mean()
+        before, self._seen = self._seen, (residuals, self.step)
+        if before is None or not (norm := before[0] @ before[0]) > 0:
+            return 1.0
+        # The eigenvalue that would explain how the last residuals came from those before them.
+        eigenvalue = 1 - (1 - residuals @ before[0] / norm) / before[1]
+        return float(1 / (1 - max(eigenvalue, -1.0))) if eigenvalue < -0.1 and self.step == 1 else 1.0
+
+    def _advance(self, fall: float, high: float, backups: int, step: float = 1.0) -> None:
         if self.table.leaks:  # The end is one more state, whose value never changes.
             fall, high = max(fall, 0.0), max(high, 0.0)
-        self.v, self._spare, self.low, self.high = self._spare, self.v, -fall, high
-        self._drift += high + fall
+        self.v, self._spare, self.low, self.high, self.step = self._spare, self.v, -fall, high, step
+        self._drift += step * (high + fall)
         self.work += backups
         add_work(backups)
+
+    def shifted(self, residual: float) -> Floats:
+        """The values with the remaining steps added, had the last step's residuals all been `residual`."""
+        return self.v + residual * (1 / (1 - self.table.discount) - self.step)
 
 
 @kernel
@@ -95,12 +123,23 @@ def _improve(
     rows: Indices,
     safe_until: NDArray[np.float32],
     drift: float,
+    blank: bool,
 ) -> tuple[float, float, int, int]:
     fall, high, switches, backups, one = -np.inf, -np.inf, 0, 0, np.uint64(1)
+    last, ahead = np.uint64(max(len(successors) - 1, 0)), AHEAD
     for state in range(np.uint64(begin), np.uint64(end)):
         if drift < safe_until[state]:
+            # Where few states need all their rows, the hardware cannot guess which rows come next.
+            soon, ahead = state + _STATES_AHEAD, one
+            if soon < end and drift >= safe_until[soon]:
+                near, far = np.uint64(starts[first[soon]]), np.uint64(starts[first[soon + one]])
+                prefetch(rewards, first[soon])
+                for entry in range(near, far if far < near + AHEAD else near + AHEAD, np.uint64(8)):
+                    prefetch(chances, entry)
+                    prefetch(successors, entry)
             total = 0.0
             for entry in range(np.uint64(slots[state]), np.uint64(stops[state])):
+                prefetch(v, kept_successors[entry + AHEAD])
                 total += kept_chances[entry] * v[kept_successors[entry]]
             best = kept_rewards[state] + discount * total
             backups += 1
@@ -108,7 +147,8 @@ def _improve(
             best, second, choice = -np.inf, -np.inf, np.uint64(first[state])
             for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
                 total = 0.0
-                for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
+                for entry in range(np.uint64(starts[row]), np.uint64(starts[row if blank else row + one])):
+                    prefetch(v, successors[entry + ahead if entry + ahead < last else last])
                     total += chances[entry] * v[successors[entry]]
                 value = rewards[row] + discount * total
                 loser = best if value > best else value
@@ -116,6 +156,7 @@ def _improve(
                 choice = row if value > best else choice
                 best = value if value > best else best
                 backups += 1
+            ahead = AHEAD
             lead = drift + best - second
             safe_until[state] = (lead if lead < 1e38 else 1e38) * (1 - 1e-6)  # Single precision must round it down.
             if choice != rows[state]:
@@ -143,14 +184,16 @@ def _follow(
     discount: float,
     v: Floats,
     out: Floats,
+    step: float,
 ) -> tuple[float, float]:
     low, high = np.inf, -np.inf
     for state in range(np.uint64(begin), np.uint64(end)):
         total = 0.0
         for entry in range(np.uint64(slots[state]), np.uint64(stops[state])):
+            prefetch(v, successors[entry + AHEAD])
             total += chances[entry] * v[successors[entry]]
-        out[state] = value = rewards[state] + discount * total
-        change = value - v[state]
+        change = rewards[state] + discount * total - v[state]
+        out[state] = v[state] + step * change
         low = change if change < low else low
         high = change if change > high else high
     return -low, high

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from abstraction.planning.methods.prefetch import AHEAD, prefetch
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.compiled import kernel
@@ -42,7 +43,7 @@ def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Sw
 
 def largest(values: Floats) -> float:
     """The largest size among `values`."""
-    return float(max(values.max(), -values.min()))
+    return float(np.abs(values).max() if len(values) < 4096 else max(values.max(), -values.min()))
 
 
 @kernel
@@ -63,11 +64,13 @@ def _sweep(
 ) -> tuple[float, float, float]:
     # Unsigned counters spare a test for negative indices, and `a if a > b else b` is one instruction, unlike max.
     fall, high, size, one = -np.inf, -np.inf, 0.0, np.uint64(1)
+    last = np.uint64(max(len(successors) - 1, 0))
     for state in range(np.uint64(begin), np.uint64(end)):
         top, chosen, choice = -np.inf, -np.inf, np.uint64(first[state])
         for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
             total = 0.0
             for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
+                prefetch(v, successors[entry + AHEAD if entry + AHEAD < last else last])
                 total += chances[entry] * v[successors[entry]]
             q[row] = value = rewards[row] + discount * total
             top = value if value > top else top

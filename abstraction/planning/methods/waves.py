@@ -140,6 +140,7 @@ def _advance(
     """Make passes over the window until about `budget` states have been updated."""
     n_layers, backups, one = len(layers) - 1, 0, np.uint64(1)
     while oldest < n_layers and budget > 0:
+        restless = n_layers
         for layer in range(oldest, newest + 1 if newest < n_layers else n_layers):
             moved = 0.0
             for place in range(np.uint64(layers[layer]), np.uint64(layers[layer + 1])):
@@ -161,7 +162,10 @@ def _advance(
                     moved = abs(best - v[state]) if abs(best - v[state]) > moved else moved
                     v[state] = best if abs(best) > 1e-300 else 0.0  # Arithmetic on denormal numbers is slow.
                 budget -= 1
-            if layer == oldest and (moved <= settled or newest - oldest >= _WINDOW):
-                oldest += 1
+            if moved > settled and layer < restless:
+                restless = layer
+        # The layer before the first restless one stays too, since it has yet to see that change.
+        keep = restless - 1 if restless < n_layers else newest + 1
         newest += 1
+        oldest = min(max(oldest, keep, newest - _WINDOW), n_layers)
     return oldest, newest, backups
