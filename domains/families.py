@@ -97,7 +97,12 @@ class _UsersFunction:
                 f"{self.module!r} is not a built-in family, and importing it from {self.folder} failed: {error}. "
                 f"Give module:function, or one of {', '.join(WORLDS)}."
             ) from None
-        functions = {name: value for name, value in vars(module).items() if callable(value)}
+        own_file = Path(self.folder, f"{self.module}.py")
+        if own_file.exists() and Path(getattr(module, "__file__", None) or "").resolve() != own_file.resolve():
+            raise InputError(f"Another module is already called {self.module!r}; give {own_file} another name.")
+        functions: dict[str, Callable[..., Any]] = {
+            name: value for name, value in vars(module).items() if callable(value)
+        }
         if self.function not in functions:
             own = [name for name, value in functions.items() if getattr(value, "__module__", "") == module.__name__]
             raise unknown(f"function of {module.__file__}", self.function, own)

@@ -36,7 +36,8 @@ class Outcomes(NamedTuple):
     def from_arrays(cls, chances: Any, successors: Any, rewards: Any, ended: Any = False) -> "Outcomes":
         """From arrays that broadcast to (states, actions, outcomes of a pair)."""
         columns = np.broadcast_arrays(chances, successors, rewards, ended)
-        states, actions, _ = np.indices(columns[0].shape, sparse=True)
+        n_states, n_actions, _ = columns[0].shape
+        states, actions = np.arange(n_states)[:, None, None], np.arange(n_actions)[:, None]
         return cls(*(column.ravel() for column in np.broadcast_arrays(states, actions, *columns)))
 
     @classmethod
@@ -44,6 +45,13 @@ class Outcomes(NamedTuple):
         """From tuples in the order of the fields."""
         table = np.array(rows, dtype=list(zip(cls._fields, ["i8", "i8", "f8", "i8", "f8", "?"], strict=True)))
         return cls(*(table[field] for field in cls._fields))
+
+    def take(self, chosen: Ints | Bools) -> "Outcomes":
+        return self._make(column[chosen] for column in self)
+
+    @classmethod
+    def joined(cls, *parts: "Outcomes") -> "Outcomes":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def from_outcomes(

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete, MultiDiscrete
 
 from abstraction.factored import FactoredMDP
@@ -20,6 +21,7 @@ class ModelEnv(gymnasium.Env[Any, Any], ABC):
 
     def __init__(self, model: Model, observation_space: gymnasium.Space[Any]) -> None:
         self.model = model
+        self.spec = EnvSpec("Model-v0", "domains:as_env", kwargs={"model": model})  # So gymnasium.make can copy it.
         self.observation_space = observation_space
         self.action_space = Discrete(model.n_actions)
         self._state: Any = None

@@ -67,7 +67,9 @@ def from_arrays(
     elif by_pairs and _shape(rewards) == (n_rows,):
         pays[states, actions] = as_floats(rewards, "rewards")
     elif not by_pairs and _shape(rewards) in (shape, (n_states,)):
-        pays[:] = as_floats(rewards.toarray() if sp.issparse(rewards) else rewards, "rewards").reshape(n_states, -1)
+        pays[:] = as_floats(rewards.toarray() if hasattr(rewards, "toarray") else rewards, "rewards").reshape(
+            n_states, -1
+        )
     else:
         raise InputError(
             f"`rewards` has shape {_shape(rewards)}; give {(n_rows,) if by_pairs else shape}, or "
@@ -171,14 +173,16 @@ def _expected(table: sp.csr_array, rewards: sp.csr_array) -> Floats:
     entries, n_rows = table.tocoo(), table.shape[0]
     rows, columns, chances = (part[entries.data != 0] for part in (entries.row, entries.col, entries.data))
     means = np.bincount(rows, chances * rewards[rows, columns], n_rows) if len(rows) else np.zeros(n_rows)
-    return np.where((rewards == -np.inf).sum(axis=1) == table.shape[1], -np.inf, means)
+    listed = rewards.tocoo()
+    illegal = np.bincount(listed.row[listed.data == -np.inf], minlength=n_rows) == table.shape[1]
+    return np.where(illegal, -np.inf, means)
 
 
 def _without_ends(mdp: MDP) -> MDP:
     if not mdp.ends.any():
         return mdp
     ending = sp.csr_array(mdp.ends.reshape(-1, 1))
-    moves = sp.block_array([[mdp.transitions, ending], [None, sp.csr_array(np.ones((mdp.n_actions, 1)))]])
+    blocks: list[list[Any]] = [[mdp.transitions, ending], [None, sp.csr_array(np.ones((mdp.n_actions, 1)))]]
     last_row = ((0, 1), (0, 0))
     available = np.pad(mdp.available, last_row, constant_values=True)
-    return MDP(moves, np.pad(mdp.rewards, last_row), mdp.discount, available=available)
+    return MDP(sp.block_array(blocks), np.pad(mdp.rewards, last_row), mdp.discount, available=available)

@@ -100,7 +100,9 @@ def _features(core: Any, n_states: int) -> pd.DataFrame:
     states = np.arange(n_states)
     if type(core).__name__ == "TaxiEnv":
         return pd.DataFrame([tuple(core.decode(state)) for state in range(n_states)], columns=list(TAXI_FEATURES))
-    shape = (core.nrow, core.ncol) if hasattr(core, "nrow") and hasattr(core, "ncol") else getattr(core, "shape", ())
+    shape: Any = (
+        (core.nrow, core.ncol) if hasattr(core, "nrow") and hasattr(core, "ncol") else getattr(core, "shape", ())
+    )
     if len(shape) == 2 and shape[0] * shape[1] == n_states:
         return pd.DataFrame({"row": states // shape[1], "column": states % shape[1]})
     return pd.DataFrame({"state": states})

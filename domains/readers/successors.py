@@ -77,7 +77,7 @@ def _explore(
                     EXPLORED_STATES.enforce(len(states), "Exploring", "Check that the states are finitely many.")
                     EXPLORED_OUTCOMES.enforce(len(batches) * _BATCH, "Exploring")
                     report("Exploring states", number)
-    return states, Outcomes(*map(np.concatenate, zip(*batches, Outcomes.from_rows(rows), strict=True)))
+    return states, Outcomes.joined(*batches, Outcomes.from_rows(rows))
 
 
 def _listed(given: Any) -> Iterable[Any]:

@@ -106,11 +106,11 @@ def _navigation(free: Bools, goal: tuple[int, int], slip: float, at_goal: str, s
 
 def _resetting(outcomes: Outcomes, n_states: int) -> Outcomes:
     """Each ending outcome becomes a jump to a uniformly random state."""
-    ending = Outcomes(*(np.repeat(column[outcomes.ended], n_states) for column in outcomes))
+    ending = outcomes.take(np.repeat(np.flatnonzero(outcomes.ended), n_states))
     jumps = ending._replace(
         chances=ending.chances / n_states, successors=np.arange(len(ending.states)) % n_states, ended=~ending.ended
     )
-    return Outcomes(*(np.concatenate([old[~outcomes.ended], new]) for old, new in zip(outcomes, jumps, strict=True)))
+    return Outcomes.joined(outcomes.take(~outcomes.ended), jumps)
 
 
 def _with_distractors(grid: MDP, size: int, distractors: int) -> FactoredMDP:
@@ -132,7 +132,7 @@ def _with_distractors(grid: MDP, size: int, distractors: int) -> FactoredMDP:
 
 
 def _cell_value(values: Floats, size: int, x: Ints, y: Ints) -> Floats:
-    return values[x * size + y]
+    return np.asarray(values[x * size + y])
 
 
 def _cell_moves(moves: Any, size: int, x: Ints, y: Ints) -> list[tuple[tuple[Ints, Ints], Floats]]:

@@ -32,7 +32,7 @@ def episode_return(env, policy, **reset):
 
 
 @pytest.mark.parametrize("kind", ENVIRONMENTS)
-@pytest.mark.filterwarnings("ignore:.*different from the unwrapped", "error")
+@pytest.mark.filterwarnings("error", "ignore:.*different from the unwrapped")
 def test_gymnasiums_checker_passes(kind):
     check_env(ENVIRONMENTS[kind]())
 

@@ -125,6 +125,14 @@ def test_a_users_family_works_in_a_process_with_another_working_folder(own_modul
     assert run.stdout.strip() == b"4.0", run.stderr
 
 
+def test_two_modules_of_one_name_are_not_confused(own_module):
+    (own_module / "other").mkdir()
+    (own_module / "other" / "own_tasks.py").write_text(OWN_FAMILY)
+    domains.family("own_tasks:tasks")
+    with pytest.raises(InputError, match="another name"):
+        domains.family("other/own_tasks.py:tasks")
+
+
 def test_a_folder_gives_its_models_in_turn(tmp_path):
     for name, reward in [("b.csv", 2), ("a.csv", 1), ("notes.txt", 3), (".hidden.csv", 4)]:
         (tmp_path / name).write_text(TABLE.format(reward=reward))

@@ -92,6 +92,7 @@ def test_to_frame_reads_back(saved, spec, through_a_file):
 
 def test_features_may_share_names_with_bookkeeping_or_differ_in_case_alone():
     features = {"time": [0, 1], "x": ["a", "b"], "X": [0.5, 1.5], "p": [(0, 1), (1, 0)], "next_job": [True, False]}
+    features |= {"action": [3, 4], "start": [5, 6]}
     mdp = MDP(np.eye(2)[::-1, None], [[1], [2]], 0.9, features)
     assert domains.read_table(mdp.to_frame()).features.to_dict("list") == features
 
@@ -137,7 +138,8 @@ def test_states_keep_their_names(saved, texts, names):
         (MODEL.replace("true", "maybe"), "row 4, column 'terminated'"),
         (MODEL.replace("probability", "probabilty"), "Did you mean 'probability'"),
         (MODEL.replace("terminated", "weather"), "add the column 'next_weather'"),
-        (MODEL.replace("terminated", "reward"), "two columns called 'reward'"),
+        (MODEL.replace("terminated", "reward"), "both give the reward"),
+        (MODEL.replace("terminated", "state"), "two columns called 'state'"),
         (MODEL.replace("terminated", "p"), "both give the probability"),
         ("state,action,next_state\ns,a,s\n", "no reward column"),
         ("state,action,next_state,reward,done\ns,a,s,0,1\n", "terminated or truncated"),
@@ -184,6 +186,18 @@ def test_a_shuffled_log_gives_the_same_table_and_no_guess_at_the_start():
 def test_loading_a_log_reports_its_unseen_pairs(saved):
     with pytest.warns(UserWarning, match="1 of 4 .* action 'b' at state=s0"):
         assert domains.load(saved(LOG)).n_states == 2
+
+
+def test_the_next_action_of_a_log_is_no_feature(saved):
+    mdp = domains.read_log(saved("s,a,r,s',a'\nx,go,1,y,stay\ny,stay,0,y,stay\n")).mdp
+    assert (mdp.feature_names, mdp.actions) == (("s",), ("go", "stay"))
+
+
+def test_a_dataframe_may_be_indexed_by_its_pairs_but_not_hold_lists():
+    log = pd.DataFrame({"state": [0], "action": [0], "next_state": [0], "reward": [2]})
+    assert domains.read_log(log.set_index(["state", "action"])).mdp.rewards.item() == 2
+    with pytest.raises(InputError, match="its own column"):
+        domains.read_log(log.assign(state=[[0, 1]]))
 
 
 def test_done_ends_an_episode_only_where_it_was_not_truncated(saved):

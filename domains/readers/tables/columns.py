@@ -48,21 +48,28 @@ def header_likeness(cells: Sequence[str]) -> int:
 
 
 def find_columns(header: Sequence[str], table: str, ignore: Collection[str] = ()) -> Columns:
-    names = [name for name in header if name and name not in ignore]
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"{table} has two columns called {twice!r}; rename or remove one.")
+    names = [name for name in header if name not in ignore]
     features = _features(names)
     paired = {name for pair in features.values() for name in pair}
+    for needed in ("action", "reward"):
+        # In a log of (s, a, r, s′, a′), the action has a partner but is no feature.
+        holders = [name for name in names if _ROLES.get(_plain(name)) == needed]
+        if holders and paired.issuperset(holders) and holders[-1] in features:
+            del features[holders[-1]]
+            paired.remove(holders[-1])
     roles: dict[str, str] = {}
     for name in names:
         role = _ROLES.get(_plain(name))
         if name in paired or (role is None and _BOOKKEEPING.fullmatch(name) and not _stem(name)):
             continue
+        if name.endswith(" ") and name.strip() in paired and role is None:
+            raise InputError(f"{table} has two columns called {name.strip()!r}; rename or remove one.")
         if role is None:
             raise InputError(f"{table}, column {name!r}: {_why_unknown(name, names)}")
         if roles.setdefault(role, name) != name:
-            raise InputError(f"{table}: the columns {roles[role]!r} and {name!r} both give the {role}; remove one.")
+            raise InputError(
+                f"{table}: the columns {roles[role]!r} and {name.strip()!r} both give the {role}; remove one."
+            )
     present = {*roles, "state"} if features else roles
     if missing := [role for role in ("state", "action", "reward") if role not in present]:
         raise InputError(f"{table} has no {missing[0]} column; give it a header such as {EXPECTED_HEADER}.")
@@ -71,7 +78,7 @@ def find_columns(header: Sequence[str], table: str, ignore: Collection[str] = ()
 
 def _features(names: list[str]) -> dict[str, tuple[str, str]]:
     """Each column that has a partner such as next_x, x_next or x′, in the table's order."""
-    loosely = {_plain(name): name for name in names}
+    loosely = {_plain(name): name for name in reversed(names)}
     partners: dict[str, str] = {}
     for name in names:
         if (stem := _stem(name)) and name not in partners:

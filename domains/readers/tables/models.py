@@ -18,9 +18,10 @@ from abstraction.runtime.errors import InputError
 from abstraction.tabular.mdp import MDP
 from abstraction.tabular.validation import SUM_TOLERANCE
 from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
-from domains.readers.cells import check_spelling, read_flags, read_names, read_numbers
-from domains.readers.columns import find_columns
-from domains.readers.sheet import Sheet, Table, open_sheet
+from domains.readers.tables.cells import read_flags, read_names
+from domains.readers.tables.columns import find_columns
+from domains.readers.tables.numbers import read_numbers
+from domains.readers.tables.sheet import Sheet, Table, open_sheet
 
 
 def read_table(
@@ -101,10 +102,9 @@ def _read_rows(table: Table, ignore: Collection[str]) -> _Rows:
     is_log, everywhere = "probability" not in roles, np.ones(n_rows, bool)
     ended = _ended(sheet, roles)
     # In a model, a misspelt state shows as one that has no rows. In a log nothing else would reveal it.
-    for names in [[roles["action"]], *(columns.features.values() if is_log else ())]:
-        check_spelling(sheet, names)
     values = {
-        name: read_names(sheet, [(now, everywhere), (then, ~ended)]) for name, (now, then) in columns.features.items()
+        name: read_names(sheet, [(now, everywhere), (then, ~ended)], check_spelling=is_log)
+        for name, (now, then) in columns.features.items()
     }
     visited, features = _numbered(values, by_value=is_log)
     states, successors = visited[:n_rows], visited[:n_rows].copy()

@@ -3,6 +3,8 @@
 import csv
 import os
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -12,7 +14,7 @@ import pandas as pd
 
 from abstraction.runtime import limits
 from abstraction.runtime.errors import InputError
-from domains.readers.columns import EXPECTED_HEADER, header_likeness
+from domains.readers.tables.columns import EXPECTED_HEADER, header_likeness
 
 TABLE_BYTES = limits.Limit("MDP_TRANSFER_MAX_TABLE_BYTES", 2_000_000_000, "bytes")
 _SEPARATORS = ",;\t|"
@@ -35,13 +37,24 @@ class Sheet:
 
 def open_sheet(table: Table) -> Sheet:
     if isinstance(table, pd.DataFrame):
-        frame = table.reset_index() if any(table.index.names) else table
+        levels = [name for name in table.index.names if name is not None and name not in table.columns]
+        frame = table.reset_index(levels) if levels else table
         sheet = Sheet(frame.rename(columns=str).dropna(how="all"), "The table", None)
     else:
         sheet = _read_file(Path(table).expanduser())
     if sheet.cells.empty:
         raise InputError(f"{sheet.name} has no rows of data; give a row for each transition.")
-    return sheet
+    return Sheet(sheet.cells.set_axis(_distinct_names(sheet.cells.columns), axis=1), sheet.name, sheet.separator)
+
+
+def _distinct_names(header: Iterable[str]) -> list[str]:
+    """A repeated name gains a space, which keeps its meaning: a feature may itself be called action or start."""
+    seen: Counter[str] = Counter()
+    names = []
+    for name in header:
+        names.append(name + " " * seen[name])
+        seen[name] += 1
+    return names
 
 
 def _read_file(path: Path) -> Sheet:
@@ -54,12 +67,10 @@ def _read_file(path: Path) -> Sheet:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check its path.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8.") from None
-    sheet = Sheet(_without_filler(cells, header), str(path), separator)
-    names = [name.strip() for name in header]
-    for column in sheet.cells.columns[len(names) :]:
-        if (filled := sheet.cells[column].str.strip() != "").any():
-            raise _too_many_cells(path, filled.idxmax(), separator)
-    return Sheet(sheet.cells.iloc[:, : len(names)].set_axis(names, axis=1), sheet.name, separator)
+    cells = _without_filler(cells, header)
+    if (spilt := cells[len(header)].to_numpy() != "").any():
+        raise _too_many_cells(path, cells.index[spilt.argmax()], separator)
+    return Sheet(cells.iloc[:, :-1].set_axis([name.strip() for name in header], axis=1), str(path), separator)
 
 
 def _find_header(file: TextIO, path: Path) -> tuple[int, str, list[str]]:
@@ -101,10 +112,8 @@ def _read_cells(file: TextIO, path: Path, header_row: int, separator: str, width
 
 def _without_filler(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     """Drop blank rows and the header, which joined files repeat."""
-    first = cells[0].to_numpy()
-    suspects = np.flatnonzero(
-        np.isin(first, [text for text in pd.unique(first) if text.strip() in ("", header[0].strip())])
-    )
+    first, second = cells[0].to_numpy(), cells[1].to_numpy()
+    suspects = np.flatnonzero((first == "") | (second == "") | (first == header[0]))
     rows = cells.iloc[suspects].to_numpy()
     filler = [not "".join(row).strip() or list(row[:-1]) == header for row in rows]
     return cells.drop(cells.index[suspects[filler]])
