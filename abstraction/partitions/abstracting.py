@@ -41,8 +41,7 @@ def abstract(
     if callable(scheme):
         if requests:
             raise InputError("A function as scheme gives one partition; leave out epsilon, max_loss and max_states.")
-        found = scheme(ground)
-        labels = checked_labels(found.labels if isinstance(found, Abstraction) else found, ground.n_states)
+        labels = checked_labels(scheme(ground), ground.n_states)
         return Abstraction.trusted(ground, labels, partitioner.weights, scheme=getattr(scheme, "__name__", "custom"))
     name = checked_scheme(scheme, approximate=requests > 0)
     if max_loss is not None:

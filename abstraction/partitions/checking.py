@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from abstraction.metric import distances
 from abstraction.model import Model
-from abstraction.partitions.abstraction import Abstraction, listed
+from abstraction.partitions.abstraction import listed
 from abstraction.partitions.bisimulation.distributions import BlockDistributions
 from abstraction.partitions.bisimulation.model import distribution_width, reward_width
 from abstraction.partitions.blocks.grouping import too_wide
-from abstraction.partitions.blocks.labels import checked_labels, count_blocks, first_members
+from abstraction.partitions.blocks.labels import Labelled, checked_labels, count_blocks, first_members
 from abstraction.partitions.blocks.quotient import throughout
 from abstraction.partitions.classes.optimal import near_optimal, stages
 from abstraction.partitions.classes.q_pi import Trials
@@ -38,7 +38,7 @@ class Verdict:
 
 
 def check(
-    mdp: Model, labels: ArrayLike | Abstraction, scheme: str, epsilon: float = 0, *, solution: Solution | None = None
+    mdp: Model, labels: ArrayLike | Labelled, scheme: str, epsilon: float = 0, *, solution: Solution | None = None
 ) -> Verdict:
     """Whether any two states with the same label meet the scheme's condition, within `epsilon`.
 
@@ -47,7 +47,7 @@ def check(
     """
     ground, epsilon = listed(mdp), checked_amount(epsilon, "epsilon")
     scheme, partitioner = checked_scheme(scheme, approximate=epsilon > 0), Partitioner(ground, solution=solution)
-    blocks = checked_labels(labels.labels if isinstance(labels, Abstraction) else labels, ground.n_states)
+    blocks = checked_labels(labels, ground.n_states)
     if count_blocks(blocks) == ground.n_states:
         return Verdict()
     search = _Search(ground, blocks)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from abstraction.model import Model
 from abstraction.partitions.abstraction import Abstraction, listed
-from abstraction.partitions.blocks.labels import checked_labels, combined, count_blocks, one_block
+from abstraction.partitions.blocks.labels import Labelled, checked_labels, combined, count_blocks, one_block
 from abstraction.partitions.blocks.quotient import checked_weights
 from abstraction.runtime.arrays import Ints
 from abstraction.runtime.errors import unknown
@@ -25,7 +25,7 @@ def project(mdp: Model, features: Iterable[str], weights: ArrayLike | None = Non
     return Abstraction.trusted(ground, labels, checked_weights(weights, ground), features=kept)
 
 
-def minimal_features(mdp: Model, labels: ArrayLike, prefer: Iterable[str] = ()) -> tuple[str, ...]:
+def minimal_features(mdp: Model, labels: ArrayLike | Labelled, prefer: Iterable[str] = ()) -> tuple[str, ...]:
     """A set of features that determines each state's block, and from which none can be dropped.
 
     Features are dropped one at a time, testing the whole kept set each time, so the answer is right even where the
@@ -46,7 +46,7 @@ def fewest_features(
 ) -> tuple[str, ...]:
     """Drop each feature in turn, if `holds` accepts the partition by `start` and all the features that remain."""
     preferred = {prefer} if isinstance(prefer, str) else set(prefer)
-    order = sorted(reversed(list(codes)), key=lambda name: (name in preferred, -count_blocks(codes[name])))
+    order = sorted(list(codes)[::-1], key=lambda name: (name in preferred, -count_blocks(codes[name])))
     # The partitions by all the features not yet tried, so that a test costs one pass, however many are kept.
     untried = [one_block(len(start)).astype("int32")]
     for name in reversed(order[1:]):

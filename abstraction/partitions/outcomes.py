@@ -10,9 +10,10 @@ import numpy as np
 
 from abstraction.model import TOLERANCE
 from abstraction.partitions.abstraction import Abstraction
+from abstraction.partitions.bisimulation.model import reward_width
 from abstraction.partitions.classes.optimal import stages
 from abstraction.partitions.schemes import Partitioner
-from abstraction.planning import precise, solve, true_loss
+from abstraction.planning import solve, true_loss
 from abstraction.runtime.errors import InputError, UnboundedValueError
 from abstraction.runtime.progress import report
 
@@ -94,13 +95,13 @@ def _search_by_loss(partitioner: Partitioner, scheme: str, max_loss: float, stat
 def _epsilon_range(partitioner: Partitioner, scheme: str) -> tuple[float, float]:
     """An epsilon that is as good as 0, and one at which only the legal actions part states."""
     mdp = partitioner.mdp
-    scale = mdp.reward_scale
+    scale, least = mdp.reward_scale, reward_width(mdp)
     if scheme == "model":
-        return TOLERANCE * min(scale, 1), 2 * max(scale, 1)
+        return min(least, TOLERANCE), 2 * max(scale, 1)
     if scheme == "metric":
-        return TOLERANCE * scale, 2 * scale * (mdp.horizon or 1 / max(1 - mdp.discount, TOLERANCE))
+        return least, 2 * scale * (mdp.horizon or 1 / max(1 - mdp.discount, TOLERANCE))
     spans = (np.ptp(np.append(stage.q[np.isfinite(stage.q)], 0)) for stage in stages(partitioner.best))
-    return TOLERANCE * scale, max(*map(float, spans), scale)
+    return least, max(*map(float, spans), scale)
 
 
 def _certificate(tried: Abstraction) -> float:
@@ -112,6 +113,6 @@ def _certificate(tried: Abstraction) -> float:
 
 def _true_loss(partitioner: Partitioner, tried: Abstraction) -> tuple[float, float]:
     try:
-        return true_loss(tried.ground, tried.lift(precise(tried.mdp)), partitioner.best)
+        return true_loss(tried.ground, tried.lift(solve(tried.mdp)), partitioner.best)
     except UnboundedValueError:
         return math.inf, math.inf

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from abstraction.metric import metric_labels
-from abstraction.model import TOLERANCE
 from abstraction.partitions.abstraction import Abstraction
 from abstraction.partitions.bisimulation.homomorphism import homomorphism
-from abstraction.partitions.bisimulation.model import model_labels
-from abstraction.partitions.classes.optimal import optimal_labels
+from abstraction.partitions.bisimulation.model import best_reward_scale, model_labels
+from abstraction.partitions.classes.optimal import optimal_labels, stages
 from abstraction.partitions.classes.q_pi import q_pi_labels
-from abstraction.planning import Solution, precise
+from abstraction.planning import Solution, precise, value_tolerance
+from abstraction.planning.ties import tie_accuracy
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.tabular.mdp import MDP
@@ -85,5 +85,9 @@ def _same_problem(one: MDP, other: MDP) -> bool:
 
 
 def _tells_ties(mdp: MDP, solution: Solution) -> bool:
-    slack = TOLERANCE * mdp.reward_scale
-    return solution.error_bound <= slack / 10 and not (solution.q > (solution.v + slack)[:, None]).any()
+    """Whether `solution` is as accurate as `precise` makes one, and is not the evaluation of a worse policy."""
+    size = float(np.abs(solution.v).max())
+    if size == math.inf or solution.error_bound > tie_accuracy(mdp, best_reward_scale(mdp)).wanted(size):
+        return False
+    tolerance = value_tolerance(mdp, solution)
+    return not any((stage.q > (stage.v + tolerance)[:, None]).any() for stage in stages(solution))

@@ -9,7 +9,7 @@ import numpy as np
 from abstraction.partitions.bisimulation.distributions import BlockDistributions
 from abstraction.partitions.bisimulation.model import distribution_width, reward_width
 from abstraction.partitions.bisimulation.splitters import refine
-from abstraction.partitions.blocks.grouping import group, separate
+from abstraction.partitions.blocks.grouping import group, separate, too_wide
 from abstraction.partitions.blocks.labels import first_members, in_company, one_block
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.compiled import kernel
@@ -25,7 +25,8 @@ def homomorphism(mdp: MDP) -> tuple[Ints, Ints]:
         labels, classes, slack = refine(mdp, labels, gap, _starting_classes(mdp, labels, gap))
         assert classes is not None
         action_map = _action_map(labels, classes.reshape(mdp.rewards.shape))
-        if (slack <= width and not mdp.ends.any()) or _largest_distance(mdp, labels, action_map) <= width:
+        ends_differ = mdp.ends.any() and too_wide(classes, mdp.ends.ravel(), width / 4)[1:].any()
+        if (slack <= width / 2 and not ends_differ) or _largest_distance(mdp, labels, action_map) <= width:
             return labels, action_map
         gap /= 16  # Small differences added up, or chained.
 

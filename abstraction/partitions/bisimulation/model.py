@@ -10,8 +10,9 @@ import numpy as np
 from abstraction.model import TOLERANCE
 from abstraction.partitions.bisimulation.distributions import BlockDistributions, FarPairs
 from abstraction.partitions.bisimulation.splitters import refine
-from abstraction.partitions.blocks.grouping import group, separate
+from abstraction.partitions.blocks.grouping import group, separate, too_wide
 from abstraction.partitions.blocks.labels import combined, count_blocks, one_block, split_by_flags
+from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.runtime.arrays import Ints
 from abstraction.tabular.mdp import MDP
 
@@ -19,9 +20,14 @@ _PIVOT_ROUNDS = 8
 _TWO_MEANS_STEPS = 3
 
 
+def best_reward_scale(mdp: MDP) -> float:
+    """The scale of the tolerance: the largest size of a state's best reward or, if that is 0, of any reward."""
+    return Table.of(mdp).scale or mdp.reward_scale
+
+
 def reward_width(mdp: MDP, epsilon: float = 0.0) -> float:
-    """How far apart two rewards of a block may be."""
-    return epsilon + TOLERANCE * mdp.reward_scale
+    """How far apart two rewards of a block may be. As for values, a huge penalty widens it only by its round-off."""
+    return epsilon + max(TOLERANCE * best_reward_scale(mdp), 8 * ROUNDING * mdp.reward_scale)
 
 
 def distribution_width(epsilon: float = 0.0) -> float:
@@ -41,8 +47,10 @@ def model_labels(mdp: MDP, epsilon: float = 0.0) -> Ints:
         if can_end:
             labels = separate(labels, mdp.ends.T, gap)
         labels, _, slack = refine(mdp, labels, gap)
-        if count_blocks(labels) == mdp.n_states or (slack <= width and not can_end):
+        if count_blocks(labels) == mdp.n_states:
             break
+        if slack <= width / 2 and not (can_end and any(too_wide(labels, ends, width / 4).any() for ends in mdp.ends.T)):
+            break  # Only rounding was overlooked, so there is no need to measure.
         distributions = BlockDistributions(mdp, labels)
         far = distributions.far_pairs(width, _PIVOT_ROUNDS)
         if not len(far.rows):

@@ -1,6 +1,6 @@
 """A partition is an int64 array of labels: the block of each state, with blocks numbered from 0 and none empty."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -55,8 +55,20 @@ def split_by_flags(labels: Ints, flags: Bools) -> Ints:
     return labels
 
 
+class Labelled(Protocol):
+    """An abstraction of any kind."""
+
+    @property
+    def labels(self) -> Ints: ...
+
+
 def checked_labels(given: Any, n_states: int) -> Ints:
-    """A user's labels as a partition. Numbers that already run from 0 without a gap are kept."""
+    """A user's labels as a partition. Numbers that already run from 0 without a gap are kept.
+
+    An abstraction or a projection stands for its `.labels`.
+    """
+    if not isinstance(given, pd.Series | pd.DataFrame):
+        given = getattr(given, "labels", given)
     if isinstance(given, list):
         given = pd.Series(given)  # A label may be a tuple.
     if np.shape(given) != (n_states,):

@@ -12,14 +12,14 @@ import numpy as np
 from abstraction.partitions.blocks.grouping import group
 from abstraction.partitions.blocks.labels import combined, count_blocks, one_block, renumbered, split_by_flags
 from abstraction.planning import Solution, value_tolerance
-from abstraction.result import Result, Stage
+from abstraction.result import Stage
 from abstraction.runtime.arrays import Bools, Ints
 from abstraction.tabular.mdp import MDP
 
 
-def stages(result: Result) -> Iterator[Stage]:
-    """The result at 1 to H steps to go, or its one stage where there is no horizon."""
-    return map(result.at, range(1, (result.model.horizon or 1) + 1))
+def stages(best: Solution) -> Iterator[Stage]:
+    """The stages from 1 step to go, up to the one after which all values only shift by a common amount."""
+    return map(best.at, range(1, best.steady_from + 1))
 
 
 def near_optimal(mdp: MDP, stage: Stage, width: float) -> Bools:

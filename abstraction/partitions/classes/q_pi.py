@@ -8,17 +8,19 @@ at most n + 1 policies affinely span the values of all policies.
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.model import TOLERANCE
-from abstraction.partitions.bisimulation.model import model_labels
+from abstraction.partitions.bisimulation.model import model_labels, reward_width
 from abstraction.partitions.blocks.grouping import group, separate
 from abstraction.partitions.blocks.labels import count_blocks, first_members, one_block, renumbered
 from abstraction.partitions.blocks.quotient import numbered_blocks, representative_mdp
 from abstraction.partitions.classes.optimal import optimal_labels
 from abstraction.planning import backup, evaluate, precise, value_tolerance
+from abstraction.planning.solving import evaluate_to
+from abstraction.planning.ties import tie_accuracy
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.errors import SizeLimitError, UnboundedValueError
 from abstraction.runtime.limits import Limit
@@ -26,9 +28,9 @@ from abstraction.runtime.progress import report
 from abstraction.runtime.work import counting
 from abstraction.tabular.mdp import MDP
 
-WORK = Limit("MDP_TRANSFER_MAX_Q_PI_WORK", 1_000_000_000, "visits to transitions")
+WORK = Limit("MDP_TRANSFER_MAX_Q_PI_WORK", 300_000_000, "visits to transitions")
 
-_CALL_COST = 200_000  # What a small evaluation costs beyond its backups, in the same unit.
+_CALL_COST = 100_000  # What a small evaluation costs beyond its backups, in the same unit.
 _RANDOM_POLICIES = 2
 _FALLBACK = "the model partition, valid but perhaps not the coarsest"
 
@@ -68,7 +70,6 @@ class Trials:
         self.mdp = mdp
         self._rng = np.random.default_rng(0)
         self._spent = self._last_cost = 0
-        self._tolerance = TOLERANCE * mdp.reward_scale
 
     @property
     def can_span(self) -> bool:
@@ -83,10 +84,10 @@ class Trials:
             if mdp.horizon is None:
                 yield self._evaluate(self._random_policy(labels))
                 continue
-            v = np.zeros(mdp.n_states)
+            v, tolerance = np.zeros(mdp.n_states), reward_width(mdp)
             for steps_to_go in range(1, mdp.horizon + 1):
                 policy, q = self._random_policy(labels), backup(mdp, v)
-                yield Trial(policy, q, self._tolerance, steps_to_go)
+                yield Trial(policy, q, tolerance * steps_to_go, steps_to_go)
                 v = (np.where(mdp.available, q, 0) * policy).sum(axis=1)
 
     def spanning(self, labels: Ints) -> Iterator[Trial]:
@@ -121,14 +122,10 @@ class Trials:
         WORK.enforce(self._spent + (1 + then) * self._last_cost, "Deciding q_pi", 'The scheme "model" implies it.')
         report("Evaluating policies for q_pi", self._spent)
         with counting() as work:
-            solution = evaluate_precisely(mdp, policy)
+            solution = evaluate_to(mdp, policy, partial(tie_accuracy, mdp))
         self._last_cost = _CALL_COST + work.backups * (1 + mdp.transitions.nnz // mdp.rewards.size)
         self._spent += self._last_cost
         return Trial(policy, solution.q, value_tolerance(mdp, solution))
-
-
-def evaluate_precisely(mdp, policy):
-    return evaluate(mdp, policy, TOLERANCE * mdp.reward_scale / 10)
 
 
 def _one_rough_policy_parts_all(mdp: MDP) -> bool:
@@ -142,21 +139,21 @@ def _coarsest(mdp: MDP) -> Ints | None:
     """The coarsest partition, or None where discount 1 leaves it in doubt."""
     trials = Trials(mdp)
     labels = optimal_labels(mdp, "q_star", precise(mdp))
-    while count_blocks(labels) < mdp.n_states:
-        finer = _first_split(labels, trials.at_random(labels))
-        if finer is None:
+    while (before := count_blocks(labels)) < mdp.n_states:
+        labels = _split_by(labels, trials.at_random(labels))
+        if count_blocks(labels) == before:
             if not trials.can_span:
                 return None
-            finer = _first_split(labels, trials.spanning(labels))
-        if finer is None:
+            labels = _split_by(labels, trials.spanning(labels))
+        if count_blocks(labels) == before:
             break
-        labels = finer
     return labels
 
 
-def _first_split(labels: Ints, trials: Iterator[Trial]) -> Ints | None:
+def _split_by(labels: Ints, trials: Iterator[Trial]) -> Ints:
+    """A policy stays constant on blocks as they split, so a list is used up before the next one is begun."""
     for trial in trials:
-        finer = group(labels, trial.q.transpose, trial.tolerance)
-        if count_blocks(finer) > count_blocks(labels):
-            return finer
-    return None
+        labels = group(labels, trial.q.transpose, trial.tolerance)
+        if count_blocks(labels) == len(labels):
+            break
+    return labels

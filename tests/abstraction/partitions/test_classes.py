@@ -104,13 +104,21 @@ def test_neither_numbering_nor_scale_matters(scheme, scale):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("scheme", SAFE)
-@pytest.mark.parametrize("discount", [0.5, 0.9])
-def test_values_that_decay_to_nothing_lose_nothing(scheme, discount):
-    for mdp in (models.chain(400).replace(discount=discount), models.corner_grid(25).replace(discount=discount)):
+def test_values_that_decay_to_nothing_lose_nothing(scheme):
+    for mdp in (models.chain(70).replace(discount=0.6), models.corner_grid(8).replace(discount=0.1)):
         phi = abstract(mdp, scheme)
         earned = evaluate(mdp, phi.lift(solve(phi.mdp, 1e-12)), 1e-12).v
+        assert scheme == "model" or phi.n_states < mdp.n_states
         assert (solve(mdp, 1e-12).v - earned).max() <= 1e-9
         assert check(mdp, phi, scheme)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("scheme", FIVE_CLASSES[2:])
+def test_numbering_does_not_matter_where_values_fall_through_the_tolerance(scheme):
+    mdp = models.corner_grid(60).replace(discount=0.8)
+    old = np.random.default_rng(0).permutation(mdp.n_states)
+    assert blocks_of(abstract(models.shuffled(mdp), scheme).labels) == blocks_of(abstract(mdp, scheme).labels[old])
 
 
 def test_one_solve_serves_many_calls(monkeypatch):
@@ -134,3 +142,13 @@ def test_many_states_with_few_values_group_as_a_plain_walk_would(epsilon):
         wanted[state] = block
     mdp = models.from_outcomes(np.zeros((2000, 1, 1)), 1.0, values[:, None], 0)
     assert blocks_of(abstract(mdp, "q_star", epsilon=epsilon).labels) == blocks_of(wanted)
+
+
+@pytest.mark.parametrize("scheme", [*SAFE, "homomorphism"])
+def test_a_huge_penalty_does_not_hide_small_rewards(scheme):
+    phi = abstract(loops([[0.5, 0, -1e10], [0, 0.25, -1e10]]), scheme)
+    assert phi.lift(solve(phi.mdp)).policy.tolist() == [0, 1]
+
+
+def test_a_long_horizon_costs_only_the_stages_that_differ():
+    assert abstract(loops([[1, 0], [1, 0], [1, 0.5]], 1, horizon=10**9), "q_star").labels.tolist() == [0, 0, 1]
