@@ -29,7 +29,7 @@ def lifted_model(paths: list[Path]) -> Any:
     for key, kind in _BLOCKS.items():
         if len(found := block_names("\n".join(texts), kind)) > 1:
             raise InputError(f"There are several {kind} blocks in {where} ({', '.join(found)}); keep one.")
-        if key not in blocks and (key != "non_fluents" or hasattr(blocks.get("instance"), key)):
+        if key not in blocks and key != "non_fluents":
             raise InputError(
                 f"There is no {kind} block in {where}; "
                 'give a whole domain and a whole instance, as in "domain.rddl,instance.rddl".'
@@ -43,6 +43,8 @@ def _checked_model(domain: Any, shared: Any, instance: Any, where: str) -> Any:
     for setting in ("horizon", "discount"):
         if not hasattr(instance, setting):
             raise InputError(f"The instance in {where} has no {setting}; add one, as in horizon = 40; discount = 1.0;")
+    if (wanted := getattr(instance, "non_fluents", None)) and wanted != getattr(shared, "name", None):
+        raise InputError(f"The instance in {where} uses the non-fluents {wanted}, which are not there; add that block.")
     if not isinstance(instance.horizon, int | str):
         raise InputError("A horizon given by terminate-when cannot be modelled; use a termination block.")
     # Objects and non-fluents may stand in a block of their own, in the instance, or in both.

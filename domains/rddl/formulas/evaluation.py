@@ -15,7 +15,7 @@ import numpy as np
 
 from abstraction.runtime.limits import CELLS, Limit
 from domains.rddl.formulas.nodes import Expression, Node, bits
-from domains.rddl.formulas.operators import ASSOCIATIVE, OPERATORS, number
+from domains.rddl.formulas.operators import ASSOCIATIVE, OPERATORS, are_chances, number
 
 OUTCOMES = Limit("MDP_TRANSFER_MAX_JOINT_OUTCOMES", 1_000_000, "joint outcomes")
 
@@ -23,7 +23,6 @@ Outcomes = list[tuple[Any, Any]]
 """Pairs of a value and its chance, each a scalar or an array over the states."""
 
 _JOB = "One step of RDDL fluents that share a random intermediate fluent"
-_ROUNDING = 2e-5  # Instance files round their probabilities, and pyRDDLGym's simulator allows about this much.
 
 
 class Formula:
@@ -142,17 +141,26 @@ class _States:
             return [(fixed[node], 1.0)]
         args = [self.outcomes(arg, fixed) for arg in node.args]
         if node.op == "if":
-            yes = sum(np.where(v, p, 0.0) for v, p in args[0])
-            no = sum(np.where(v, 0.0, p) for v, p in args[0])
-            return _merged([(v, _times(w, p)) for w, ways in ((yes, args[1]), (no, args[2])) for v, p in ways])
+            return _chosen(*args)
         if node.op == "draw":
             return _merged(_drawn(node.about[0], args))
         if node.op not in ASSOCIATIVE:
             return _applied(node.op, args)
         so_far = args[0]
         for ways in args[1:]:
-            so_far = _applied(node.op, [so_far, ways])
+            if node.op == "and":  # As with "if", a draw that is never reached need not have valid chances.
+                so_far = _chosen(so_far, ways, [(False, 1.0)])
+            elif node.op == "or":
+                so_far = _chosen(so_far, [(True, 1.0)], ways)
+            else:
+                so_far = _applied(node.op, [so_far, ways])
         return so_far
+
+
+def _chosen(condition: Outcomes, then: Outcomes, otherwise: Outcomes) -> Outcomes:
+    yes = sum(np.where(value, chance, 0.0) for value, chance in condition)
+    no = sum(np.where(value, 0.0, chance) for value, chance in condition)
+    return _merged([(v, _times(weight, p)) for weight, ways in ((yes, then), (no, otherwise)) for v, p in ways])
 
 
 def _combinations(args: list[Outcomes]) -> Iterator[tuple[tuple[Any, ...], Any]]:
@@ -171,7 +179,7 @@ def _drawn(values: Sequence[Any], args: list[Outcomes]) -> Outcomes:
     found: Outcomes = []
     for given, weight in _combinations(args):
         chances = np.array(np.broadcast_arrays(*given), dtype=float)
-        valid = (chances.min(axis=0) >= -_ROUNDING) & (np.abs(chances.sum(axis=0) - 1) <= _ROUNDING)
+        valid = are_chances(chances)
         chances = np.maximum(chances, 0)
         chances = np.where(valid, chances / chances.sum(axis=0), np.nan)
         found += [(value, _times(weight, chance)) for value, chance in zip(values, chances, strict=True)]

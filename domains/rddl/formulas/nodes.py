@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from abstraction.runtime.errors import InputError
-from domains.rddl.formulas.operators import BOOLEAN, OPERATORS
+from domains.rddl.formulas.operators import BOOLEAN, OPERATORS, are_chances
 
 Constant = bool | int | float | str
 Kind = Literal["bool", "number", "object"]
@@ -93,6 +93,12 @@ class Builder:
 
     def draw(self, values: Sequence[Constant], chances: Sequence[Expression]) -> Expression:
         """A new random variable, independent of all others once its chances are given."""
+        fixed = [chance for chance in chances if isinstance(chance, int | float)]
+        if len(fixed) == len(chances) and not are_chances(np.array(fixed, dtype=float)):
+            listed = ", ".join(f"{chance:g}" for chance in fixed)
+            raise InputError(
+                f"a draw has the probabilities {listed}; each must lie from 0 to 1, and they must sum to 1"
+            )
         self._n_draws += 1
         return self._draw(values, chances, self._n_draws)
 
