@@ -16,7 +16,7 @@ from abstraction.factored.modelling.model import FactoredMDP
 from abstraction.factored.projection.projection import ProjectedResult, Projection, exact_projection, with_blocks
 from abstraction.result import Result
 from abstraction.runtime.arrays import Ints, frozen
-from abstraction.runtime.errors import InputError, SizeLimitError, unknown
+from abstraction.runtime.errors import InputError, unknown
 from abstraction.runtime.limits import count_text
 from abstraction.tabular.mdp import MDP
 
@@ -25,10 +25,10 @@ def project(model: FactoredMDP, features: Iterable[str]) -> Projection | partiti
     """The partition by the values of these features, with uniform weights in each block.
 
     The ground states are listed in one case only. If just the reachable ones count and the projection is not exact,
-    the weights are uniform over those, and the answer is a tabular `Abstraction`, provided that they can be listed.
+    the answer is a tabular `Abstraction` with uniform weights over those, provided that they are quick to list.
     """
     projection = Projection(model, model.space.named(sorted(model.space.scope(features))))
-    if model.reachable_only and not projection.exact and _can_list(model):
+    if model.reachable_only and not projection.exact and model.reachable_within():
         return partitions.project(model.listed(), projection.features)
     return projection
 
@@ -57,9 +57,7 @@ def abstract(
 def core_table(model: FactoredMDP) -> MDP:
     """The table on which the named schemes run: that of the structure, where that gives the same abstraction."""
     # Blocks hold unequal numbers of reachable states, so there the weights need the ground states.
-    if model.reachable_only and _can_list(model):
-        return model.listed()
-    return exact_projection(model).mdp.listed()
+    return (model.reachable_only and model.reachable_within()) or exact_projection(model).mdp.listed()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,12 +95,5 @@ class StructuredAbstraction:
         return with_blocks(self.ground, self.labels)
 
     def __repr__(self) -> str:
-        return f"Abstraction({count_text(self.ground.n_states)} states in {self.n_states:,} blocks, scheme={self.scheme!r})"
-
-
-def _can_list(model: FactoredMDP) -> bool:
-    try:
-        model.listed()
-    except SizeLimitError:
-        return False
-    return True
+        sizes = f"{count_text(self.ground.n_states)} states in {self.n_states:,} blocks"
+        return f"Abstraction({sizes}, scheme={self.scheme!r})"

@@ -97,8 +97,9 @@ def _expand(
 ) -> None:
     """Write the successors of the pairs from `first` to `last`. Each rule multiplies those written so far."""
     n_words, begin = keys.shape[1], 0
-    for pair in range(first, last):
-        state, action = divmod(pair, going_on.shape[1])
+    state, action = divmod(first - 1, going_on.shape[1])
+    for _ in range(first, last):
+        state, action = (state, action + 1) if action + 1 < going_on.shape[1] else (state + 1, 0)
         if going_on[state, action] <= 0:
             continue
         for word in range(n_words):

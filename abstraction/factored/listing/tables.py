@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from abstraction.factored.listing.batch import Batch, Layout
 from abstraction.factored.listing.keys import KeyIndex
+from abstraction.factored.listing.sizes import Allowance, estimated_transitions, probe, sampled
 from abstraction.factored.modelling.space import Codes
-from abstraction.runtime import limits
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.progress import report
 from abstraction.tabular.mdp import MDP
@@ -21,31 +21,26 @@ from abstraction.tabular.mdp import MDP
 if TYPE_CHECKING:
     from abstraction.factored.modelling.model import FactoredMDP
 
-_JOB = "Listing this model"
-_SAMPLE = 256
+_PROBE_AFTER = 1_000_000
+"""A search that has found this many transitions may be a long one, so it is worth a look ahead."""
 
 
 def all_states(model: "FactoredMDP") -> Codes:
     """The codes of every state."""
-    _enforce(model, model.n_states)
+    Allowance(model, with_table=False).enforce(model.n_states)
     return model.space.grid(model.space.everything)
 
 
-def estimated_transitions(model: "FactoredMDP") -> int:
-    """About how many transitions the table over all states has. The states must be few enough to number."""
-    sample = _sample(0, model.n_states)
-    return Batch(Layout(model), sample[:, None]).n_transitions * model.n_states // len(sample)
-
-
 def table_of_all(model: "FactoredMDP") -> MDP:
-    layout, rows, n_states = Layout(model), _Rows(), model.n_states
-    _enforce(model, n_states, with_table=True)
+    allowance, n_states = Allowance(model, with_table=True), model.n_states
+    allowance.enforce(n_states)
+    layout, rows = Layout(model), _Rows()
     if n_states > layout.batch_size:
-        _enforce(model, n_states, estimated_transitions(model))
+        allowance.enforce(n_states, estimated_transitions(model))
     for first in range(0, n_states, layout.batch_size):
         report("Listing states", first, n_states)
         batch = Batch(layout, np.arange(first, min(first + layout.batch_size, n_states)).reshape(-1, 1))
-        _enforce(model, n_states, rows.n_transitions + batch.n_transitions)
+        allowance.enforce(n_states, rows.n_transitions + batch.n_transitions)
         rows.add(batch, [(keys[:, 0].astype(np.int32), chances) for keys, chances in batch.successors()])
     return rows.table(model, all_states(model), model.start.over_all_states())
 
@@ -53,58 +48,45 @@ def table_of_all(model: "FactoredMDP") -> MDP:
 def reachable_states(model: "FactoredMDP") -> Codes:
     """The codes of the reachable states, in order."""
     layout = Layout(model)
-    keys = _search(layout, None)
+    keys = _search(layout, Allowance(model, with_table=False), None)
     return layout.packing.unpack(keys[np.lexsort(keys.T[::-1])])
 
 
-def table_of_reachable(model: "FactoredMDP") -> MDP:
+def table_of_reachable(model: "FactoredMDP", budget: int | None = None) -> MDP:
     layout, rows = Layout(model), _Rows()
-    keys = _search(layout, rows)
+    keys = _search(layout, Allowance(model, with_table=True, budget=budget), rows)
     order = np.lexsort(keys.T[::-1])
     start, (_, chances) = np.zeros(len(keys)), model.start.support(model.space.everything)
     start[: len(chances)] = chances  # The search numbered the start states first.
     return rows.table(model, layout.packing.unpack(keys[order]), start[order], order)
 
 
-def _search(layout: Layout, rows: "_Rows | None") -> Codes:
+def _search(layout: Layout, allowance: Allowance, rows: "_Rows | None") -> Codes:
     """The keys of the reachable states, breadth first. Their transitions go to `rows`, if it is given."""
     model, index = layout.model, KeyIndex(len(layout.packing.words))
     index.add(layout.packing.pack(model.start.support(model.space.everything)[0]))
-    done = n_transitions = 0
-    n_states, with_table = model.n_states, rows is not None
-    while done < index.count and (with_table or index.count < n_states):
+    done, n_transitions, n_states, probed = 0, 0, model.n_states, False
+    job = "Listing just the states found so far"
+    while done < index.count and (rows is not None or index.count < n_states):
         report("Listing reachable states", done)
-        _enforce(model, index.count, with_table=with_table)
-        if index.count - done > layout.batch_size:
-            sample = _sample(done, index.count)
-            to_come = Batch(layout, index.keys[sample]).n_transitions * (index.count - done) // len(sample)
-            _enforce(model, index.count, n_transitions + to_come)
-        batch = Batch(layout, index.keys[done : done + layout.batch_size])
+        if len(waiting := index.keys[done:]) > layout.batch_size:
+            sample = waiting[sampled(len(waiting))]
+            to_come = Batch(layout, sample).n_transitions * len(waiting) // len(sample)
+            allowance.enforce(index.count, n_transitions + to_come, job)
+        batch = Batch(layout, waiting[: layout.batch_size])
         done, n_transitions = done + len(batch.counts), n_transitions + batch.n_transitions
         # The successors of one pair are distinct states.
-        _enforce(model, max(index.count, int(batch.counts.max())), n_transitions, with_table)
+        allowance.enforce(max(index.count, int(batch.counts.max())), n_transitions, job)
+        if rows is not None and n_transitions > _PROBE_AFTER and not probed:
+            probe(layout, allowance, n_transitions // done)
+            probed = True
         stretches = []
         for keys, chances in batch.successors():
             stretches.append((index.add(keys), chances))
-            _enforce(model, index.count, with_table=with_table)
+            allowance.enforce(index.count, job=job)
         if rows is not None:
             rows.add(batch, stretches)
     return index.keys
-
-
-def _sample(low: int, high: int) -> Codes:
-    return np.arange(low, high) if high - low <= _SAMPLE else np.random.default_rng(0).integers(low, high, _SAMPLE)
-
-
-def _enforce(model: "FactoredMDP", n_states: int, n_transitions: int = 0, with_table: bool = False) -> None:
-    n_features = len(model.feature_names)
-    advice = (
-        f"It has {n_features} features and {model.n_actions} actions. "
-        "It can still be sampled, or projected onto fewer features, as GATA does."
-    )
-    limits.STATES.enforce(n_states, _JOB, advice)
-    limits.CELLS.enforce(n_states * max(n_features, model.n_actions * with_table), _JOB, advice)
-    limits.TRANSITIONS.enforce(n_transitions, _JOB, advice)
 
 
 class _Rows:

@@ -22,8 +22,9 @@ from abstraction.factored.modelling.space import Codes, Scope, Space
 from abstraction.factored.modelling.start import Start
 from abstraction.model import Model, States, checked_count, checked_discount, checked_horizon, checked_names
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.errors import InputError
+from abstraction.runtime.errors import InputError, SizeLimitError
 from abstraction.runtime.limits import count_text
+from abstraction.runtime.work import add_work
 from abstraction.tabular.mdp import MDP
 from abstraction.tabular.states import as_table, find_states
 
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
     import networkx as nx
 
 Seed = int | np.random.Generator | None
+
+QUICK_LISTING = 20_000_000
+"""A table of up to this many transitions is listed in preference to any other route."""
 
 
 class Step(NamedTuple):
@@ -153,6 +157,15 @@ class FactoredMDP(Model):
         """The table over the states that legal actions can reach from the start, in any number of steps."""
         return self._reachable
 
+    def reachable_within(self, budget: int = QUICK_LISTING) -> MDP | None:
+        """The table over the reachable states if it has at most `budget` transitions, and otherwise None."""
+        if "_reachable" not in self.__dict__:
+            try:
+                self.__dict__["_reachable"] = tables.table_of_reachable(self, budget)
+            except SizeLimitError:
+                return None
+        return self._reachable if self._reachable.transitions.nnz <= budget else None
+
     def states(self) -> pd.DataFrame:
         """A row per listed state. This needs no transition table, so it works where `listed` may not."""
         return self.space.decode(self.listed_codes)
@@ -233,6 +246,7 @@ class FactoredMDP(Model):
             raise InputError(f"There are {chosen.size} actions for {codes.shape[1]} states; give one, or one for each.")
         chosen = np.broadcast_to(chosen, codes.shape[1])
         nexts, rewards, ended = steps.sample_steps(self, codes, chosen, np.random.default_rng(seed))
+        add_work(steps=len(chosen))
         return Step(self.space.decode(nexts), rewards, ended)
 
     def action_numbers(self, actions: ArrayLike) -> Ints:

@@ -139,7 +139,10 @@ class Space:
 
     def grid(self, scope: Scope) -> Codes:
         """The codes of all combinations, in order."""
-        return self.unravel(scope, np.arange(self.count(scope)))
+        codes = np.empty((len(scope), self.count(scope)), np.int64)
+        for row, size in enumerate(self.shape(scope)):
+            codes[row].reshape(self.count(scope[:row]), size, -1)[:] = np.arange(size)[:, None]
+        return codes
 
     def encode(self, states: States, scope: Scope | None = None) -> Codes:
         """The codes in `scope` of states given by their values, or by their number in the whole product."""

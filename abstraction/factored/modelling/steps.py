@@ -9,7 +9,6 @@ from abstraction.factored.modelling.factors import Local
 from abstraction.factored.modelling.space import Codes
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import InputError
-from abstraction.runtime.work import add_work
 
 if TYPE_CHECKING:
     from abstraction.factored.modelling.model import FactoredMDP
@@ -62,9 +61,12 @@ def either(first: Floats, second: Floats) -> Floats:
 
 
 def sample_steps(
-    model: "FactoredMDP", states: Codes, actions: Ints, rng: np.random.Generator
+    model: "FactoredMDP", states: Codes, actions: Ints, rng: np.random.Generator, evenly: bool = False
 ) -> tuple[Codes, Floats, Bools]:
-    """The next codes, the expected reward and whether the episode ended, for one action in each state."""
+    """The next codes, the expected reward and whether the episode ended, for one action in each state.
+
+    With `evenly`, all possible outcomes of a rule are equally likely, which explores the model faster.
+    """
     nexts, rewards, ended = states.copy(), np.zeros(len(actions)), np.zeros(len(actions), bool)
     for rows, _, allowed in _taken(model.legal_terms, states, actions):
         if not allowed.all():
@@ -76,10 +78,9 @@ def sample_steps(
     for rows, _, chances in _taken(model.end_terms, states, actions):
         ended[rows] |= rng.random(len(rows)) < chances
     for rows, number, outcomes in _taken(model.factors, states, actions):
-        totals = outcomes.chances.cumsum(axis=0)
+        totals = (outcomes.chances > 0 if evenly else outcomes.chances).cumsum(axis=0)
         drawn = (totals <= rng.random(len(rows)) * totals[-1]).sum(axis=0)
         nexts[np.array(model.factors[number].writes)[:, None], rows] = outcomes.codes[:, drawn, np.arange(len(rows))]
-    add_work(steps=len(actions))
     return nexts, rewards, ended
 
 

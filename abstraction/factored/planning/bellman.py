@@ -32,8 +32,12 @@ class Bellman:
             rewards = combined(space, [Tensor.of(term) for term in terms])
             self._payoffs.append((actions, rewards.over(everything)))
             self.reward_scale += float(np.abs(rewards.array).max())
-        for actions, terms in _by_actions(model.legal_terms):
-            self._payoffs.append((actions, combined(space, [Tensor.payoff(term) for term in terms]).over(everything)))
+        conditions = [
+            (actions, combined(space, [Tensor.payoff(term) for term in terms]).over(everything))
+            for actions, terms in _by_actions(model.legal_terms)
+        ]
+        self._payoffs += conditions
+        self._check_legal_actions(conditions)
         for actions, terms in _by_actions(model.end_terms):
             self._survivals.append((actions, survival(space, map(Tensor.of, terms)).over(everything)))
         self.ends = any((chances < 1).any() for _, chances in self._survivals)
@@ -66,8 +70,6 @@ class Bellman:
             if choices is not None:
                 choices[(column > best) | ((column == best) & (action < choices))] = action
             np.maximum(best, column, out=best)
-        if best.min() == -np.inf:
-            raise no_legal_action(self._describe(int(best.argmin())))
         return best
 
     def following(self, values: Floats, policy: Policy) -> Floats:
@@ -82,6 +84,13 @@ class Bellman:
                     f"{self._describe(int(total.argmin()))}; choose a legal one."
                 )
         return total
+
+    def _check_legal_actions(self, conditions: list[tuple[Bools, Floats]]) -> None:
+        best = np.array(-np.inf)
+        for action in range(self.model.n_actions):
+            best = np.maximum(best, sum(payoff for users, payoff in conditions if users[action]))
+        if best.min() == -np.inf:
+            raise no_legal_action(self._describe(int(np.broadcast_to(best, self.model.space.sizes).argmin())))
 
     def _describe(self, state: int) -> str:
         space = self.model.space

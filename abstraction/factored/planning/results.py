@@ -91,7 +91,8 @@ class ContractedSolution(FactoredResult):
         return Stage(values, q[listed_numbers(self.model)], policy)
 
     def __repr__(self) -> str:
-        return f"Solution({self.model.n_states:,} states, start_value={self.start_value:g}, error_bound={self.error_bound:.2g})"
+        figures = f"start_value={self.start_value:g}, error_bound={self.error_bound:.2g}"
+        return f"Solution({self.model.n_states:,} states, {figures})"
 
 
 def listed_numbers(model: FactoredMDP) -> Ints | slice:

@@ -18,6 +18,9 @@ from abstraction.factored.modelling.model import FactoredMDP
 from abstraction.factored.modelling.outcomes import Outcomes
 from abstraction.factored.modelling.space import Scope, Space
 from abstraction.factored.planning.tensors import union
+from abstraction.runtime.limits import Limit
+
+WORK = Limit("MDP_TRANSFER_MAX_CONTRACTION", 10**11, "multiplications for each backup")
 
 LARGEST_ARRAY = 2**24
 """The most cells of an array in hand, unless the answer itself needs more."""
@@ -54,6 +57,7 @@ class Schedule:
 
     def __init__(self, model: FactoredMDP, kept: Scope) -> None:
         self.space, self.kept = model.space, kept
+        ROWS.enforce(self.space.count(kept), "A value for each block")
         separate = _moves_by_action(model, kept)
         self.sliced: Scope = ()
         options = [separate] if (joined := _with_sparse_moves_joined(separate)) == separate else [separate, joined]
@@ -63,12 +67,14 @@ class Schedule:
         largest = max(map(self.space.count, set(self.scopes)))
         ROWS.enforce(largest, "An expectation over these features")
         self.cost, self.peak = self._measure(self.root, ())
+        WORK.enforce(self.cost, "Contracting this model")
         while self.peak > max(LARGEST_ARRAY, largest):
             wider = ((*self.sliced, feature) for feature in union(self.scopes) if feature not in self.sliced)
             (self.cost, self.peak), self.sliced = min(
                 ((self._measure(self.root, sliced), sliced) for sliced in wider),
                 key=lambda option: (option[0][1] >= self.peak, option[0]),
             )
+        WORK.enforce(self.cost, "Contracting this model")
 
     def _tree(self, moves_by_action: list[list[Move]]) -> Node:
         rank = {feature: place for place, feature in enumerate(_order(self.space, self.kept, moves_by_action))}

@@ -64,7 +64,7 @@ _BY_FEATURE = ("features", "start", "groups")
 
 
 class Bundle:
-    """Rules and ends that share dropped parents. As a rule's function, it gives their outcomes if the episode goes on."""
+    """Rules and ends that share dropped parents. Called as a rule, it gives the outcomes if the episode goes on."""
 
     def __init__(self, space: Space, kept: Scope, parts: tuple[Factor | Piece, ...]) -> None:
         self._space = space

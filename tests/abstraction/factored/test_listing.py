@@ -50,7 +50,7 @@ def test_many_batches_and_a_growing_index():
 
 
 def test_listing_is_refused_past_a_limit_that_the_message_names(monkeypatch):
-    with pytest.raises(SizeLimitError, match="4,000,000,000,000 states.*MDP_TRANSFER_MAX_STATES"):
+    with pytest.raises(SizeLimitError, match=r"4,000,000,000,000 states.*MDP_TRANSFER_MAX_STATES"):
         color_counter(10**6).listed()
     with pytest.raises(SizeLimitError, match="MDP_TRANSFER_MAX_TRANSITIONS"):
         ring(20).listed()

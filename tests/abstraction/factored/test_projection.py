@@ -143,5 +143,5 @@ def test_only_reachable_states_are_labelled(seed):
 
 def test_a_result_of_another_model_is_not_lifted():
     model = color_counter(2)
-    with pytest.raises(InputError, match="solve.projection.mdp"):
+    with pytest.raises(InputError, match=r"solve\(projection\.mdp"):
         project(model, ["X"]).lift(solve(project(model, ["Y"]).mdp))

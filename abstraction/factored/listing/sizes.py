@@ -1,0 +1,77 @@
+"""How large a listing is or will be, so that one past a limit is refused before it takes the time or the memory."""
+
+from math import isqrt, sqrt
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abstraction.factored.listing.batch import Batch, Layout
+from abstraction.factored.listing.keys import KeyIndex
+from abstraction.factored.modelling.space import Codes
+from abstraction.factored.modelling.steps import legal_actions, sample_steps
+from abstraction.runtime import limits
+from abstraction.runtime.errors import SizeLimitError
+
+if TYPE_CHECKING:
+    from abstraction.factored.modelling.model import FactoredMDP
+
+_SAMPLE = 256
+_WALK_LENGTH = 24
+
+
+class Allowance:
+    """The limits on listing one model's states, with or without their table. `budget` lowers that on transitions."""
+
+    def __init__(self, model: "FactoredMDP", with_table: bool, budget: int | None = None) -> None:
+        self._cells_per_state = max(1, len(model.feature_names), model.n_actions * with_table)
+        self._budget = limits.TRANSITIONS.value if budget is None else min(budget, limits.TRANSITIONS.value)
+        self._advice = (
+            f"It has {len(model.feature_names)} features and {model.n_actions} actions. "
+            "It can still be sampled, or projected onto fewer features, as GATA does."
+        )
+
+    def enforce(self, n_states: int, n_transitions: int = 0, job: str = "Listing this model") -> None:
+        limits.STATES.enforce(n_states, job, self._advice)
+        limits.CELLS.enforce(n_states * self._cells_per_state, job, self._advice)
+        limits.TRANSITIONS.enforce(n_transitions, job, self._advice)
+        if n_transitions > self._budget:
+            raise SizeLimitError(f"{job} takes more than its budget of {self._budget:,} transitions.")
+
+    def most_states(self, transitions_per_state: int) -> int:
+        by_table = min(limits.CELLS.value // self._cells_per_state, self._budget // max(1, transitions_per_state))
+        return min(limits.STATES.value, by_table)
+
+
+def sampled(count: int) -> Codes:
+    """A fixed sample of the numbers below `count`."""
+    return np.arange(count) if count <= _SAMPLE else np.random.default_rng(0).integers(count, size=_SAMPLE)
+
+
+def estimated_transitions(model: "FactoredMDP") -> int:
+    """About how many transitions the table over all states has. The states must be few enough to number."""
+    sample = sampled(model.n_states)
+    return Batch(Layout(model), sample[:, None]).n_transitions * model.n_states // len(sample)
+
+
+def probe(layout: Layout, allowance: Allowance, transitions_per_state: int) -> None:
+    """Refuse a model whose reachable states are plainly too many, judging by how seldom random walks meet.
+
+    Among independent draws, let f1 states occur once and f2 twice. By the Cauchy-Schwarz inequality, about f1²/(2·f2)
+    more states or over are still unseen. f2 is taken well above its count, so that chance alone refuses nothing.
+    """
+    model, rng = layout.model, np.random.default_rng(0)
+    most = allowance.most_states(transitions_per_state)
+    if model.n_states <= most:
+        return
+    states = model.start.sample(min(12 * isqrt(most) + 12, 2**24 // model.n_actions + 1), rng)
+    for _ in range(_WALK_LENGTH):
+        legal = legal_actions(model, states)
+        actions = (legal * (1 + rng.random(legal.shape, np.float32))).argmax(axis=0)
+        nexts, _, ended = sample_steps(model, states, actions, rng, evenly=True)
+        states = np.where(ended, states, nexts)
+        index = KeyIndex(len(layout.packing.words))
+        visits = np.bincount(index.add(layout.packing.pack(states)))
+        once, twice = index.keys[visits == 1], int((visits == 2).sum())
+        if (n_states := int(len(once) ** 2 / (2 * (twice + 4 * sqrt(twice) + 10)))) > most // 16:
+            typical = int(np.median(Batch(layout, once[sampled(len(once))]).counts.sum(axis=1))) if len(once) else 0
+            allowance.enforce(n_states, n_states * typical, "By a low estimate, listing this model")
