@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction.learning.blocks import Blocks
+from abstraction.learning.blocks import ListedBlocks
 from abstraction.model import Model
 from abstraction.result import Result
 from abstraction.runtime.arrays import Bools, Floats
@@ -22,7 +22,7 @@ def checked_chance(chance: object, name: str) -> float:
     return float(chance)
 
 
-def action_chances(blocks: Blocks, behaviour: Any) -> Floats:
+def action_chances(blocks: ListedBlocks, behaviour: Any) -> Floats:
     """A fixed behaviour policy as (S, A) probabilities."""
     legal = blocks.legal[blocks.labels]
     if isinstance(behaviour, Result):

@@ -2,10 +2,10 @@
 
 The loss is measured at checkpoints about 9% apart. It "stays" from step n if it is within the tolerance at every
 checkpoint up to step 4n, and for at least 100 steps per block, action and stage, so that a lucky start does not count.
+For a model too large to solve, the policy's certificate stands in for its loss.
 """
 
 import contextvars
-import time
 from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
@@ -17,8 +17,9 @@ from abstraction.learning.blocks import blocks_of
 from abstraction.learning.learner import usual_steps
 from abstraction.learning.runs import Run
 from abstraction.model import Model, checked_count
+from abstraction.result import Result
 from abstraction.runtime.errors import InputError
-from abstraction.runtime.work import add_work
+from abstraction.runtime.work import add_work, counting
 
 _PATIENCE = 4
 _LEAST_VISITS = 100
@@ -49,6 +50,7 @@ def learning_cost(
     tolerance: float | None = None,
     budget: int | None = None,
     seed: int = 0,
+    best: Result | None = None,
     **options: Any,
 ) -> LearningCost:
     """The cost of Q-learning a policy that loses at most `tolerance` from the start.
@@ -59,16 +61,17 @@ def learning_cost(
         tolerance: By default 1% of the mean size of the optimal value at the start.
         budget: The most steps to take, those that confirm the result included. By default four times `q_learning`'s.
         seed: The same seed gives the same number of steps.
+        best: The model's solution, if it is at hand, which saves solving it again.
         options: `behaviour`, `epsilon`, `initial`, `step_power` and `restart`, as for `q_learning`.
     """
     if tolerance is not None and not (isinstance(tolerance, Real) and tolerance >= 0):
         raise InputError(f"The tolerance is {tolerance!r}; give a loss of 0 or more.")
-    blocks = blocks_of(model, through)
+    blocks = blocks_of(model, through, best)
     budget = _PATIENCE * usual_steps(blocks) if budget is None else checked_count(budget, "The budget")
     run = Run(blocks, seed, **options)
     uncounted = contextvars.Context().run  # The backups that measure a learner are no work of its own.
     if tolerance is None:
-        tolerance = 0.01 * float(blocks.mdp.start @ np.abs(uncounted(lambda: blocks.best).v))
+        tolerance = 0.01 * uncounted(blocks.value_scale)
     least = min(_LEAST_VISITS * run.tables.q.size, budget // _PATIENCE)
 
     seconds, policies = 0.0, run.policies()
@@ -79,9 +82,9 @@ def learning_cost(
         settled = since is not None and run.steps >= max(_PATIENCE * since[0], since[0] + least)
         if settled or run.steps == budget:
             break
-        began = time.perf_counter()
-        run.advance(budget)
-        seconds += time.perf_counter() - began
+        with counting() as work:
+            run.advance(budget)
+        seconds += work.seconds
         if not np.array_equal(policies, policies := run.policies()):
             loss = uncounted(blocks.start_loss, policies)
     steps, seconds = since if since and settled else (budget, seconds)

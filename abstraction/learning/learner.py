@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.learning.blocks import BlockResult, Blocks, blocks_of
+from abstraction.learning.blocks import Blocks, blocks_of
+from abstraction.learning.results import BlockResult
 from abstraction.learning.runs import Run
 from abstraction.model import Model, checked_count
 from abstraction.runtime.arrays import Ints, frozen
@@ -41,8 +42,12 @@ class Learned(BlockResult):
 
     @property
     def curve(self) -> pd.DataFrame:
-        """The learning curve: `steps`, each about 9% past the last, and the greedy policy's `start_loss` then."""
-        return pd.DataFrame({"steps": [steps for steps, _ in self._checkpoints], "start_loss": self._losses})
+        """The learning curve: `steps`, each about 9% past the last, and the greedy policy's `start_loss` then.
+
+        For a model too large to solve, the second column is the policy's `loss_bound`.
+        """
+        column = "start_loss" if self.blocks.is_measured else "loss_bound"
+        return pd.DataFrame({"steps": [steps for steps, _ in self._checkpoints], column: self._losses})
 
     @cached_property
     def _losses(self) -> list[float]:

@@ -11,7 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction.learning.behaviour import action_chances, chain, is_trapped, restart_chance, state_frequencies
-from abstraction.learning.blocks import BlockResult, Blocks, blocks_of
+from abstraction.learning.blocks import ListedBlocks, listed_blocks
+from abstraction.learning.results import BlockResult
 from abstraction.model import Model
 from abstraction.planning import backup, precise
 from abstraction.runtime import limits
@@ -24,7 +25,7 @@ def fixed_point(
     model: Model, through: Any = None, behaviour: Any = "uniform", *, restart: float | None = None
 ) -> BlockResult:
     """The values to which `q_learning` converges with these arguments, and their greedy policy."""
-    blocks = blocks_of(model, through)
+    blocks = listed_blocks(model, through)
     mdp, chances = blocks.mdp, action_chances(blocks, behaviour)
     restart = restart_chance(mdp, chances, restart)
     if mdp.horizon:
@@ -36,13 +37,13 @@ def fixed_point(
     return BlockResult(model, blocks, best.q[None], best.policy[None])
 
 
-def _weights(blocks: Blocks, frequencies: Floats) -> Floats:
+def _weights(blocks: ListedBlocks, frequencies: Floats) -> Floats:
     """w(s | block, a), (S, A); 0 throughout a block that never tries the action."""
     totals = blocks.sums(frequencies)[blocks.labels]
     return np.asarray(frequencies / np.where(totals > 0, totals, 1))
 
 
-def _experienced(blocks: Blocks, frequencies: Floats) -> MDP:
+def _experienced(blocks: ListedBlocks, frequencies: Floats) -> MDP:
     """The abstract MDP that a learner meets."""
     mdp, weights = blocks.mdp, _weights(blocks, frequencies)
     n_blocks, n_actions = blocks.legal.shape
@@ -56,7 +57,7 @@ def _experienced(blocks: Blocks, frequencies: Floats) -> MDP:
     return MDP(mixing @ mdp.transitions @ merging, rewards, mdp.discount, available=blocks.legal, ends=ends)
 
 
-def _staged_limit(blocks: Blocks, chances: Floats) -> Floats:
+def _staged_limit(blocks: ListedBlocks, chances: Floats) -> Floats:
     mdp, q = blocks.mdp, np.zeros(blocks.shape)
     limits.CELLS.enforce(len(q) * mdp.n_states, "The fixed point under this horizon")
     inflow, frequencies = chain(mdp, chances).T, [mdp.start]

@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from abstraction.learning import kernels
-from abstraction.learning.behaviour import action_chances, checked_chance, restart_chance
-from abstraction.learning.blocks import Blocks
+from abstraction.learning.behaviour import checked_chance
+from abstraction.learning.blocks import Blocks, ListedBlocks, UnlistedBlocks
+from abstraction.learning.results import BlockResult
+from abstraction.learning.walkers import RuleWalker, TableWalker
 from abstraction.model import checked_count
 from abstraction.result import Result
 from abstraction.runtime.arrays import Floats, Ints
@@ -17,41 +19,6 @@ from abstraction.runtime.progress import report
 
 _CHECKPOINT_RATIO = 2 ** (1 / 8)
 _CHUNK = 1 << 13  # The draws for this many steps stay in the cache.
-
-
-class Trajectory:
-    """One unbroken walk through a listed model."""
-
-    def __init__(self, blocks: Blocks) -> None:
-        mdp = blocks.mdp
-        starts, successors, chances = mdp.rows
-        totals = np.empty(len(chances))
-        kernels.running_totals(starts, chances, mdp.ends.ravel(), totals)
-        self.blocks, self.position = blocks, np.array([kernels.ENDED, 0])
-        self.table = kernels.Table(
-            starts,
-            successors,
-            totals,
-            mdp.rewards,
-            _totals(mdp.start),
-            blocks.labels,
-            len(blocks.legal),
-            mdp.horizon or 0,
-        )
-
-    def behave(self, behaviour: Any, epsilon: float, restart: float | None) -> None:
-        chances = None if behaviour is None else action_chances(self.blocks, behaviour)
-        self.behaviour = np.empty(0) if chances is None else _totals(chances).ravel()
-        self.epsilon, self.restart = epsilon, restart_chance(self.blocks.mdp, chances, restart)
-
-    def advance(self, tables: kernels.Tables, rates: kernels.Rates, steps: int, rng: np.random.Generator) -> None:
-        draws = rng.random((steps, 4))
-        kernels.walk(self.table, tables, rates, self.behaviour, self.epsilon, self.restart, draws, self.position)
-
-    def fork(self) -> Self:
-        twin = copy.copy(self)
-        twin.position = self.position.copy()
-        return twin
 
 
 class Run:
@@ -74,7 +41,7 @@ class Run:
         counts = np.zeros(q.shape, np.int64)
         self.tables = kernels.Tables(q, q.argmax(axis=1), counts, counts.copy(), np.zeros(q.shape))
         self.epsilon, self.restart = checked_chance(epsilon, "epsilon"), restart
-        self.walker = Trajectory(blocks)
+        self.walker = _walker(blocks, self.rng)
         self.behave(behaviour)
 
     def behave(self, behaviour: Any) -> None:
@@ -102,10 +69,11 @@ class Run:
         return twin
 
 
-def _totals(chances: Floats) -> Floats:
-    """Running totals that reach exactly 1 at the last possible outcome."""
-    totals = np.cumsum(chances, axis=-1)
-    return np.asarray(totals / totals[..., -1:])
+def _walker(blocks: Blocks, rng: np.random.Generator) -> TableWalker | RuleWalker:
+    if isinstance(blocks, ListedBlocks):
+        return TableWalker(blocks)
+    assert isinstance(blocks, UnlistedBlocks)
+    return RuleWalker(blocks, rng)
 
 
 def _rates(blocks: Blocks, power: float | None) -> kernels.Rates:
@@ -122,7 +90,7 @@ def _initial_q(blocks: Blocks, initial: Any) -> Floats:
         if initial.model.horizon not in (None, blocks.model.horizon):
             raise InputError("The initial values are for another horizon; give values for this model's horizon.")
         for stage in range(len(q)):
-            q[stage] = _block_values(blocks, initial.at(stage + 1).q)
+            q[stage] = _block_values(blocks, _stage_values(blocks, initial, stage))
     elif initial is not None:
         q[:] = _block_values(blocks, initial)
     if not np.isfinite(q[:, blocks.legal]).all():
@@ -131,12 +99,21 @@ def _initial_q(blocks: Blocks, initial: Any) -> Floats:
     return q
 
 
+def _stage_values(blocks: Blocks, result: Result, stage: int) -> Floats:
+    """A result's action values: those of its blocks where the ground states are not listed."""
+    if not isinstance(blocks, ListedBlocks) or blocks.outer is not None:
+        if isinstance(result, BlockResult):
+            return np.asarray(result.stage_q[min(stage, len(result.stage_q) - 1)])
+        result = getattr(result, "abstract_result", result)
+    return result.at(stage + 1).q
+
+
 def _block_values(blocks: Blocks, given: Any) -> Floats:
     """Values for blocks and actions; those given for ground states are averaged."""
     values = np.asarray(given)
     if values.dtype.kind in "iuf":
-        if values.shape == blocks.mdp.rewards.shape:
-            return blocks.sums(values) / np.maximum(blocks.sums(np.ones(values.shape)), 1)
+        if isinstance(blocks, ListedBlocks) and values.shape == blocks.mdp.rewards.shape:
+            return blocks.sums(values) / np.bincount(blocks.labels)[:, None]
         if values.shape in ((), blocks.legal.shape):
             return values
     raise InputError(

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from abstraction.learning.behaviour import chain
-from abstraction.learning.blocks import Blocks, blocks_of
-from abstraction.model import Model, checked_count
+from abstraction.learning.blocks import ListedBlocks, listed_blocks
+from abstraction.model import Model, States, checked_count
 from abstraction.planning import Solution, backup, evaluate, precise, true_loss, value_tolerance
 from abstraction.result import Result, Stage
 from abstraction.runtime import limits
@@ -40,7 +40,7 @@ class SearchedPolicy(Result):
     gap: float
     evaluations: int
     _values: Solution
-    _best: Solution
+    _blocks: ListedBlocks
 
     @property
     def loss_bound(self) -> float:
@@ -54,10 +54,17 @@ class SearchedPolicy(Result):
 
     @cached_property
     def _losses(self) -> tuple[float, float]:
-        return true_loss(self.model.listed(), self._values, self._best)
+        return true_loss(self._blocks.mdp, self._values, self._blocks.best)
+
+    @property
+    def start_value(self) -> float:
+        return self._values.start_value
+
+    def act(self, states: States, steps_to_go: int | None = None) -> Ints:
+        return self._blocks.from_table(self._values).act(states, steps_to_go)
 
     def _stage(self, steps_to_go: int | None) -> Stage:
-        return self._values.at(steps_to_go)
+        return self._blocks.from_table(self._values).at(steps_to_go)
 
     def __repr__(self) -> str:
         return f"SearchedPolicy({len(self.block_policy):,} blocks, start_value={self.start_value:g}, gap={self.gap:g})"
@@ -69,7 +76,7 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
     `through` is an abstraction, a label for each state, or the names of the features to keep.
     """
     max_evaluations = checked_count(max_evaluations, "max_evaluations")
-    blocks = blocks_of(model, through)
+    blocks = listed_blocks(model, through)
     mdp, tolerance = blocks.mdp, value_tolerance(blocks.mdp, blocks.best)
     limits.CELLS.enforce(3 * blocks.shape[0] * mdp.rewards.size, "Policy search under this horizon")
     found: tuple[Solution, Ints] | None = None
@@ -83,7 +90,7 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
         if bound <= value + tolerance:
             continue
         policies = regrets.argmin(axis=2)
-        candidate = evaluate(mdp, blocks.ground_policy(policies))
+        candidate = evaluate(mdp, blocks.on_table(policies))
         evaluations += 1
         report("Policy search", evaluations, max_evaluations)
         if found is None or candidate.start_value > value:
@@ -96,17 +103,17 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
                 heapq.heappush(nodes, (-bound, number, (*choices, (stage, block, action))))
     assert found is not None
     gap = -nodes[0][0] - value if nodes and -nodes[0][0] > value + tolerance else 0.0
-    return SearchedPolicy(model, frozen(found[1][-1]), gap, evaluations, found[0], blocks.best)
+    return SearchedPolicy(model, frozen(found[1][-1]), gap, evaluations, found[0], blocks)
 
 
-def _allowed(blocks: Blocks, choices: tuple[tuple[int, int, int], ...]) -> Bools:
+def _allowed(blocks: ListedBlocks, choices: tuple[tuple[int, int, int], ...]) -> Bools:
     allowed = np.broadcast_to(blocks.legal, blocks.shape).copy()
     for stage, block, action in choices:
         allowed[stage, block] = np.arange(allowed.shape[2]) == action
     return allowed
 
 
-def _relaxed(blocks: Blocks, allowed: Bools, inherited: float) -> tuple[float, Floats]:
+def _relaxed(blocks: ListedBlocks, allowed: Bools, inherited: float) -> tuple[float, Floats]:
     """Plan with the allowed actions: the start value, and what each action would lose, summed over each block."""
     mdp = blocks.mdp
     if mdp.horizon:

@@ -14,10 +14,10 @@ from abstraction.runtime.progress import report
 from abstraction.tabular.mdp import MDP
 from softhom.experience.encoding import Features, Tabular, choose_encoding
 from softhom.experience.learned_map import LearnedMap
-from softhom.experience.objective import Objective, SourceTables
+from softhom.experience.objective import Objective, SourceTables, smoother
 from softhom.experience.steps import distinct_observations, read_experience
 
-_RIDGE = 3e-6
+_RIDGE = 2e-7
 
 
 def learn(
@@ -26,7 +26,7 @@ def learn(
     *,
     features: Features = None,
     samples: int = 5000,
-    reward_weight: float = 15.0,
+    reward_weight: float = 0.09,
     iterations: int | None = None,
     seed: int = 0,
 ) -> LearnedMap:
@@ -40,7 +40,7 @@ def learn(
         features: A function from one observation to a vector, "linear" (the observation itself) or "tabular". By
             default text and single whole numbers are tabular, and all else is linear.
         samples: How many random steps to take, if `experience` is an environment.
-        reward_weight: The weight of the rewards' error against the transitions', with rewards scaled from 0 to 1.
+        reward_weight: The weight of the rewards' error against the transitions', as a share of their variance.
         iterations: The most steps of L-BFGS: by default 50, or 300 for a tabular map.
         seed: Seeds the environment and the random actions; the learning itself draws nothing.
     """
@@ -57,21 +57,20 @@ def learn(
     limits.CELLS.enforce(4 * len(seen) * mdp.n_states, "Learning this map", "Use fewer steps, or an OnlineLearner.")
     encoding, rewards = choose_encoding(features, seen), (steps.rewards - low) / (high - low)
     actions, shape = steps.action_numbers(mdp.actions), (mdp.n_states, encoding.size)
-    objective = Objective(tables, encoding(seen), states, actions, rewards, arrivals, reward_weight)
+    objective = Objective(tables, encoding(seen), states, actions, rewards, arrivals, reward_weight / rewards.var())
     if iterations is None:
         iterations = 300 if isinstance(encoding, Tabular) else 50
-    ridge = _RIDGE / encoding.size
+    ridge, smooth = _RIDGE / encoding.size, smoother(tables, encoding)
 
-    def penalised(weights: Floats) -> tuple[float, Floats]:
+    def penalised(rough: Floats) -> tuple[float, Floats]:
         report("Learning the map")
-        error, gradient = objective(weights.reshape(shape))
-        return error + ridge * float(weights @ weights), gradient.ravel() + 2 * ridge * weights
+        error, gradient = objective(smooth(rough.reshape(shape)))
+        return error + ridge * float(rough @ rough), smooth(gradient).ravel() + 2 * ridge * rough
 
     # At the uniform map the slope is tiny, and the usual tests of convergence would stop there.
     options: Any = {"maxiter": checked_count(iterations, "iterations"), "ftol": 0, "gtol": 0}
-    weights = minimize(penalised, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
-        shape
-    )
+    found = minimize(penalised, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options)
+    weights = smooth(found.x.reshape(shape))
     error = objective(weights)[0]
     return LearnedMap(weights, encoding, solve(mdp).q, mdp.actions, seen.shape[1:], steps.columns, len(steps), error)
 

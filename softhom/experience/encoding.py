@@ -10,19 +10,22 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
+from abstraction.runtime import limits
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError, unknown
 
 FeatureFunction = Callable[[Any], ArrayLike]
 Features = FeatureFunction | str | None
 
+_LEAST_VARIANCE = 0.02  # Features that nearly repeat one another must not have their noise blown up.
+
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """The observation, or `function` of it, centred and scaled so that units don't matter, and then a constant 1."""
+    """The observation, or `function` of it, centred and whitened so that units don't matter, and then a constant 1."""
 
     centre: Floats
-    spread: Floats
+    scaling: Floats
     function: FeatureFunction | None = None
 
     @property
@@ -30,7 +33,7 @@ class Linear:
         return len(self.centre) + 1
 
     def __call__(self, observations: NDArray[Any]) -> Floats:
-        scaled = (_raw_features(observations, self.function) - self.centre) / self.spread
+        scaled = (_raw_features(observations, self.function) - self.centre) @ self.scaling
         return np.column_stack([scaled, np.ones(len(scaled))])
 
 
@@ -70,7 +73,12 @@ def choose_encoding(features: Features, observations: NDArray[Any]) -> Linear | 
         raise unknown("kind of features", features, ["linear", "tabular", "a function of an observation"])
     function = features if callable(features) else None
     raw = _raw_features(observations, function)
-    return Linear(raw.mean(axis=0), np.where(np.ptp(raw, axis=0) > 0, raw.std(axis=0), 1), function)
+    limits.CELLS.enforce(8 * raw.shape[1] ** 2, "Scaling these features", "Give fewer features.")
+    centre, spread = raw.mean(axis=0), np.where(np.ptp(raw, axis=0) > 0, raw.std(axis=0), np.inf)
+    standard = (raw - centre) / spread
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(raw))
+    whitening = (axes / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))) @ axes.T
+    return Linear(centre, whitening / spread[:, None], function)
 
 
 def _raw_features(observations: NDArray[Any], function: FeatureFunction | None) -> Floats:

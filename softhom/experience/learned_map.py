@@ -85,7 +85,7 @@ class LearnedMap:
         if isinstance(self.encoding, Tabular):
             arrays["known"] = self.encoding.known
         else:
-            arrays.update(centre=self.encoding.centre, spread=self.encoding.spread)
+            arrays.update(centre=self.encoding.centre, scaling=self.encoding.scaling)
         fields = {name: getattr(self, name) for name in ("actions", "shape", "columns", "samples", "objective")}
         return arrays, fields | {"needs_features": getattr(self.encoding, "function", None) is not None}
 
@@ -97,7 +97,7 @@ class LearnedMap:
         if fields["needs_features"] != (features is not None):
             raise InputError("Give `features` if, and only if, the map was learned with a function of your own.")
         own = {name: np.array(array) for name, array in arrays.items()}
-        encoding = Tabular(own["known"]) if "known" in own else Linear(own["centre"], own["spread"], features)
+        encoding = Tabular(own["known"]) if "known" in own else Linear(own["centre"], own["scaling"], features)
         if own["weights"].shape != (len(own["source_q"]), encoding.size):
             raise InputError("The weights do not fit the source and the features; give the parts of one map.")
         actions = tuple(tuple(name) if isinstance(name, list) else name for name in fields["actions"])

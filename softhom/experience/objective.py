@@ -5,6 +5,7 @@ Steps that share s and a are averaged before squaring, which removes the bias th
 After an end f_s' is 0; if the source has no ends to match it with, such a step counts for its reward alone.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,9 @@ import scipy.sparse as sp
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.errors import InputError
 from abstraction.tabular.mdp import MDP
+from softhom.experience.encoding import Linear, Tabular
+
+_BLURRED = 0.8  # The rest passes unblurred, so that every map stays within reach.
 
 
 class SourceTables:
@@ -37,6 +41,22 @@ class SourceTables:
         """
         low, high = float(np.quantile(rewards, self.share_at_lowest / 2, method="lower")), float(rewards.max())
         return (low if low < high else float(rewards.min())), high
+
+
+def smoother(source: SourceTables, encoding: Linear | Tabular) -> Callable[[Floats], Floats]:
+    """A symmetric blur of weights over neighbouring source states.
+
+    Learning blurred weights favours maps under which like states have like weights, which fills in where samples are
+    few. A tabular map is meant to be sharp, and is left alone.
+    """
+    from scipy.sparse.csgraph import laplacian
+
+    if isinstance(encoding, Tabular):
+        return np.array
+    links = sum(source.moves[1:] + source.inflows, source.moves[0]) / (2 * len(source.moves))
+    roughness = sp.csr_array(laplacian(links))
+    blur = sp.eye_array(len(source.usable)) - roughness / max(2 * roughness.diagonal().max(), 1)
+    return lambda weights: np.asarray(_BLURRED * (blur @ (blur @ (blur @ (blur @ weights)))) + (1 - _BLURRED) * weights)
 
 
 def softmax(weights: Floats, features: Any, usable: Any) -> Floats:

@@ -12,10 +12,11 @@ from abstraction.runtime.errors import InputError
 from softhom.experience.batch import checked_positive, listed_source
 from softhom.experience.encoding import Features, Linear, Tabular, choose_encoding
 from softhom.experience.learned_map import LearnedMap
-from softhom.experience.objective import Objective, SourceTables
+from softhom.experience.objective import Objective, SourceTables, smoother
 from softhom.experience.steps import Experience, as_array, distinct_observations, from_columns
 
-_ADAM_RATE = 0.04
+_ADAM_RATE = 0.07
+_SURPRISE = 3
 _MOMENTUM, _MEMORY = 0.9, 0.999
 
 
@@ -36,7 +37,7 @@ class OnlineLearner:
         source: Model,
         *,
         features: Features = None,
-        reward_weight: float = 50.0,
+        reward_weight: float = 0.15,
         step_size: float | None = None,
         batch_size: int = 50,
         warm_up: int = 500,
@@ -49,6 +50,7 @@ class OnlineLearner:
         self._waiting: list[tuple[Any, ...]] = []
         self._first: Experience | None = None
         self._encoding: Linear | Tabular
+        self._sums = np.zeros(2)  # Of the rewards' distance from the first one, and of its square.
         self._samples, self._updates, self._error = 0, 0, 0.0
 
     def update(
@@ -70,12 +72,15 @@ class OnlineLearner:
         """The map so far, frozen: later steps do not change it."""
         if self._first is None:
             raise InputError(f"The first update comes after {self._warm_up} steps; feed more, or lower warm_up.")
-        weights, shape = self._state[0].copy(), self._first.observations.shape[1:]
+        weights, shape = self._smooth(self._state[0]), self._first.observations.shape[1:]
         return LearnedMap(weights, self._encoding, self._q, self._source.actions, shape, (), self._samples, self._error)
 
     def _begin(self, steps: Experience) -> None:
         self._encoding = choose_encoding(self._features, distinct_observations(steps)[0])
-        self._state = np.zeros((3, self._source.n_states, self._encoding.size))  # θ, and Adam's two averages.
+        self._state = np.zeros(
+            (3, self._source.n_states, self._encoding.size)
+        )  # θ before its blur, and Adam's two averages.
+        self._smooth = smoother(self._tables, self._encoding) if self._step_size is None else np.array
         self._first, (self._low, self._high) = steps, self._tables.reward_range(steps.rewards)
 
     def _descend(self, steps: Experience) -> None:
@@ -87,15 +92,28 @@ class OnlineLearner:
             self._encoding = self._encoding.including(seen)
             self._state = np.pad(self._state, [(0, 0), (0, 0), (0, self._encoding.size - self._state.shape[2])])
         features, actions = self._encoding(seen), steps.action_numbers(self._source.actions)
-        if self._low == self._high:  # Until two rewards have differed, they have no scale.
-            self._low = min(self._low, float(steps.rewards.min()))
-        self._high = max(self._high, float(steps.rewards.max()))
-        rewards = (steps.rewards - self._low) / (self._high - self._low or 1)
-        objective = Objective(self._tables, features, states, actions, rewards, arrivals, self._reward_weight)
-        self._error, gradient = objective(self._state[0])
         self._samples += len(steps)
-        if self._low < self._high:
+        rewards, variance = self._scaled(steps.rewards)
+        if variance > 0:  # Until two rewards have differed, nothing shows the goal.
+            weight = self._reward_weight / variance
+            objective = Objective(self._tables, features, states, actions, rewards, arrivals, weight)
+            self._error, gradient = objective(self._smooth(self._state[0]))
+            gradient = self._smooth(gradient)
             self._state[0] -= self._adam(gradient) if self._step_size is None else self._step_size * gradient / 2
+
+    def _scaled(self, rewards: Floats) -> tuple[Floats, float]:
+        """The rewards on the source's scale, and the variance there of all rewards so far."""
+        assert self._first is not None
+        shifted = rewards - self._first.rewards[0]  # Keeps the sum of squares accurate.
+        self._sums += shifted.sum(), shifted @ shifted
+        mean, square = self._sums / self._samples
+        if self._low == self._high:
+            self._low = min(self._low, float(rewards.min()))
+        if rewards.max() - self._low > _SURPRISE * (self._high - self._low):
+            self._state[:], self._updates = 0, 0  # What was learned so far was fitted to noise.
+        self._high = max(self._high, float(rewards.max()))
+        span = self._high - self._low or 1
+        return (rewards - self._low) / span, float(square - mean**2) / span**2
 
     def _adam(self, gradient: Floats) -> Floats:
         _, mean, square = self._state
