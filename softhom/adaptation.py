@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -34,6 +34,9 @@ class Adaptation:
                 f"The pace is {self.pace}, the reward factor {self.reward_factor} and the shift {self.reward_shift}; "
                 "give a pace from 0 to 1, a positive factor and a finite shift."
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.mixture, self.pace, self.reward_factor, self.reward_shift)
 
     @classmethod
     def by_name(cls, target: MDP, source: MDP) -> Self:

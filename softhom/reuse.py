@@ -49,6 +49,9 @@ class ReusableMap:
         """A row per positive entry, as in `SoftMap.map_frame`."""
         return SoftMap(self.target, self.source, self.matrix).map_frame()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.target, self.source, self.matrix, self.objective)
+
     def __repr__(self) -> str:
         sizes = f"{self.target.n_states:,} states onto {self.source.n_states:,}"
         return f"ReusableMap({sizes}, objective={self.objective:.3g})"

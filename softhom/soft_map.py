@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from abstraction import planning
 from abstraction.model import Model
 from abstraction.result import Result, Stage
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime.arrays import Floats, frozen
 from abstraction.runtime.errors import InputError
 from abstraction.tabular.mdp import MDP
 from softhom.adaptation import Adaptation, stochastic
@@ -185,6 +185,12 @@ class SoftMap(Result):
                 f"The map sends {self.target.describe_state(state)} to a source state that lacks its action "
                 f"{self.target.actions[action]!r}; give such source states probability 0."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, matrix=frozen(state["matrix"]))
 
     def __repr__(self) -> str:
         adaptation = self.adaptation

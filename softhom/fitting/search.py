@@ -75,8 +75,10 @@ def _maps(target: MDP, source: MDP) -> Iterator[SoftMap]:
         if found := candidates.bisimilar_maps(target, source, unit, weight):
             yield from found
             return
-    closest = closest_matching(target, source, units[0], weight)
-    matchings = [matching for matching in dict.fromkeys([named_matching(target, source), closest]) if matching]
+    named = named_matching(target, source)
+    matchings = [named] if named else []
+    if not named or target.actions == tuple(range(target.n_actions)):  # Actions that have only numbers may be any.
+        matchings = list(dict.fromkeys([*matchings, closest_matching(target, source, units[0], weight)]))
     for unit in reversed(units):
         for matching in matchings:
             yield from candidates.exact_maps(target, source, unit, weight, matching)

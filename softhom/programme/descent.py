@@ -52,7 +52,7 @@ def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float
         reached = objective(earlier, earlier_gradient)
         if reached <= value * (1 + 1e-13):
             matrix, gradient, earlier, earlier_gradient = earlier, earlier_gradient, matrix, gradient
-            value, run, length = reached, run + 1, length * 1.01
+            value, run, length = reached, run + 1, length * 1.015
         else:  # Too long a step or too much momentum: stay, and start again more gently.
             run, length = 0, length * 0.75
     return Descent(matrix, value, gap, converged, iteration)

@@ -13,28 +13,35 @@ def subtract_target(
     successors: NDArray[np.uint32],
     chances: Floats,
     legal: Bools,
-    first_pair: int,
+    outputs: Floats,
+    counted: Bools,
+    first: int,
     matrix: Floats,
     errors: Floats,
     gradient: Floats,
 ) -> None:
-    """Turn rows of F T' into rows of E = F T' − T F, and subtract Tᵀ E from `gradient`."""
-    width = matrix.shape[1]
+    """Turn rows of F [T'_1 … T'_A O'], from state `first` on, into residuals E, and subtract Tᵀ E from `gradient`."""
+    n_actions, width = legal.shape[1], matrix.shape[1]
     for row in range(errors.shape[0]):
-        pair = np.uint64(first_pair + row)
-        error = errors[row]
-        if not legal[pair]:
-            for x in range(width):
-                error[x] = 0.0
-        begin, end = starts[pair], starts[pair + np.uint64(1)]
-        for entry in range(begin, end):
-            chance, successor = chances[entry], successors[entry]
-            for x in range(width):
-                error[x] -= chance * matrix[successor, x]
-        for entry in range(begin, end):
-            chance, successor = chances[entry], successors[entry]
-            for x in range(width):
-                gradient[successor, x] -= chance * error[x]
+        state = np.uint64(first + row)
+        for action in range(n_actions):
+            error = errors[row, action * width :]
+            if not legal[state, action]:
+                for x in range(width):
+                    error[x] = 0.0
+            pair = state * np.uint64(n_actions) + np.uint64(action)
+            begin, end = starts[pair], starts[pair + np.uint64(1)]
+            for entry in range(begin, end):
+                chance, successor = chances[entry], successors[entry]
+                for x in range(width):
+                    error[x] -= chance * matrix[successor, x]
+            for entry in range(begin, end):
+                chance, successor = chances[entry], successors[entry]
+                for x in range(width):
+                    gradient[successor, x] -= chance * error[x]
+        misses = errors[row, n_actions * width :]
+        for k in range(outputs.shape[1]):
+            misses[k] = (misses[k] - outputs[state, k]) * counted[state, k]
 
 
 @kernel

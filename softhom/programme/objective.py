@@ -76,13 +76,17 @@ class Objective(Quadratic):
         self.allowed = allowed_entries(target, source)
         # Rows of F sum to 1, so a common shift changes nothing. Without it the outputs would look too steep.
         centre = np.median(source_outputs, axis=0)
-        self.outputs, self.source_outputs = outputs - centre, source_outputs - centre
-        self.counted = None if counted is None or counted.all() else counted
+        self.outputs, self.source_outputs = np.ascontiguousarray(outputs - centre), source_outputs - centre
+        self.counted = np.ones(outputs.shape, bool) if counted is None else counted.copy()
         n_source, n_actions = source.rewards.shape
-        moves: Any = source.transitions.reshape((n_source, n_actions * n_source))
-        dense = moves.nnz >= _DENSE_SHARE * n_source * n_actions * n_source
-        self._moves = moves.toarray() if dense else sp.csr_array(moves)
-        self._moves_back = np.ascontiguousarray(self._moves.T) if dense else self._moves.T
+        table = source.transitions
+        self._predictor: Any
+        if table.nnz >= _DENSE_SHARE * n_source * n_actions * n_source:
+            self._predictor = np.hstack([table.toarray().reshape(n_source, -1), self.source_outputs])
+            self._predictor_back = np.ascontiguousarray(self._predictor.T)
+        else:
+            self._predictor = sp.hstack([table.reshape((n_source, -1)), sp.csr_array(self.source_outputs)], "csr")
+            self._predictor_back = self._predictor.T
         self._chunk = max(_CHUNK_CELLS // (n_actions * n_source), 64)
 
     @classmethod
@@ -91,22 +95,15 @@ class Objective(Quadratic):
         return cls(target, source, root * target.rewards, root * source.rewards, target.available)
 
     def __call__(self, matrix: Floats, gradient: Floats) -> float:
-        (n_states, n_source), n_actions = matrix.shape, self.target.n_actions
-        legal, total = self.target.available.ravel(), 0.0
+        wanted, total = (*self.target.rows, self.target.available, self.outputs, self.counted), 0.0
         gradient.fill(0)
-        for first in range(0, n_states, self._chunk):
+        for first in range(0, len(matrix), self._chunk):
             part = slice(first, first + self._chunk)
-            errors = np.ascontiguousarray(matrix[part] @ self._moves)
-            by_pair = errors.reshape(-1, n_source)
-            subtract_target(*self.target.rows, legal, first * n_actions, matrix, by_pair, gradient)
-            misses = matrix[part] @ self.source_outputs
-            misses -= self.outputs[part]
-            if self.counted is not None:
-                misses *= self.counted[part]
-            gradient[part] += errors @ self._moves_back
-            gradient[part] += misses @ self.source_outputs.T
-            total += np.vdot(errors, errors) + np.vdot(misses, misses)
-        add_work(backups=2 * n_states * n_actions * n_source)  # Each column of F goes through the table and back.
+            errors = np.ascontiguousarray(matrix[part] @ self._predictor)
+            subtract_target(*wanted, first, matrix, errors, gradient)
+            gradient[part] += errors @ self._predictor_back
+            total += np.vdot(errors, errors)
+        add_work(backups=2 * matrix.size * self.target.n_actions)  # Each column of F goes through the table and back.
         return float(total)
 
     def uniform(self) -> Floats:
