@@ -6,7 +6,8 @@ from types import ModuleType
 from domains import worlds
 from domains.catalogue import list_worlds
 from domains.environments import abstract_observations, as_env
-from domains.families import family
+from domains.families import NamedFamily, family
+from domains.functions import users_function
 from domains.loading import load
 from domains.outcomes import DEFAULT_DISCOUNT
 from domains.readers.arrays import Arrays, from_arrays, to_arrays
@@ -17,6 +18,7 @@ from domains.readers.tables import read_log, read_table
 __all__ = [
     "DEFAULT_DISCOUNT",
     "Arrays",
+    "NamedFamily",
     "abstract_observations",
     "as_env",
     "family",
@@ -28,6 +30,7 @@ __all__ = [
     "read_log",
     "read_table",
     "to_arrays",
+    "users_function",
     "worlds",
 ]
 

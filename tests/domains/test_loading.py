@@ -7,6 +7,8 @@ import pytest
 
 import domains
 from abstraction import InputError
+from abstraction.storage import write
+from abstraction.storage.models import model_content
 
 TABLE = "state,action,next_state,probability,reward\ns,go,s,1,{reward}\n"
 OWN_FAMILY = """
@@ -79,10 +81,8 @@ def test_a_path_may_hold_the_marks_of_a_spec(tmp_path, monkeypatch):
 
 
 def test_a_saved_model_loads(tmp_path):
-    from abstraction.storage import save
-
     mdp = domains.load("nchain", discount=0.5)
-    save(mdp, tmp_path / "chain.npz")
+    write(tmp_path / "chain.npz", "model", model_content(mdp))
     assert domains.load(str(tmp_path / "chain.npz")).discount == 0.5
 
 
@@ -106,6 +106,17 @@ def test_a_range_of_fractions_is_continuous():
 def test_a_family_seeds_its_world_unless_the_seed_is_fixed():
     assert np.array_equal(domains.family("random")(5).rewards, domains.load("random:seed=5").rewards)
     assert np.array_equal(domains.family("random:seed=2")(5).rewards, domains.load("random:seed=2").rewards)
+
+
+def test_a_drawn_tasks_name_loads_that_task():
+    family = domains.family("minefield:rows=3..9,slip=0.1..0.3")
+    assert family.size is None
+    assert family(7).to_frame().equals(domains.load(family.name(7)).to_frame())
+
+
+def test_an_rddl_domain_is_the_family_of_its_instances():
+    family = pickle.loads(pickle.dumps(domains.family("rddl:SysAdmin_MDP_ippc2011")))
+    assert (family.size, family.name(11)) == (10, "rddl:SysAdmin_MDP_ippc2011/2")
 
 
 def test_one_model_is_a_family_and_takes_a_discount():
@@ -137,6 +148,7 @@ def test_a_folder_gives_its_models_in_turn(tmp_path):
     for name, reward in [("b.csv", 2), ("a.csv", 1), ("notes.txt", 3), (".hidden.csv", 4)]:
         (tmp_path / name).write_text(TABLE.format(reward=reward))
     assert [domains.family(tmp_path)(seed).rewards.item() for seed in range(3)] == [1, 2, 1]
+    assert (domains.family(tmp_path).size, domains.family(tmp_path).name(1)) == (2, "b.csv")
 
 
 @pytest.mark.parametrize(
@@ -145,7 +157,7 @@ def test_a_folder_gives_its_models_in_turn(tmp_path):
         ("color-counter:d=6..2", "not a range"),
         ("color-counter:d", "name=value"),
         ("gridwrld", "Did you mean 'gridworld'"),
-        ("no_such_module:tasks", "importing it .* failed"),
+        ("no_such_module:tasks", "Importing 'no_such_module' .* failed"),
         ("own_tasks:task", "Did you mean 'tasks'"),
         ("own_tasks:tasks,size=3", "size"),
         ("own_tasks:broken", "returned a NoneType"),

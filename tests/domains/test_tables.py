@@ -153,6 +153,11 @@ def test_a_mistake_is_reported_with_its_place(saved, text, message):
         domains.load(saved(text))
 
 
+def test_names_guarded_against_spreadsheets_read_back(saved):
+    mdp = domains.read_table(saved("'=x,action,next_=x,p,r\n'=1+1,'-go,'=1+1,1,0\n'tis,'-go,'tis,1,0\n"))
+    assert (mdp.features.to_dict("list"), mdp.actions) == ({"=x": ["=1+1", "'tis"]}, ("-go",))
+
+
 def test_a_mistake_in_a_dataframe_is_reported_by_its_label():
     frame = pd.DataFrame({"state": 0, "action": 0, "next_state": 0, "reward": [1, None]}, index=[10, 20])
     with pytest.raises(InputError, match="row 20, column 'reward'"):

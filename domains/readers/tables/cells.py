@@ -12,7 +12,7 @@ import pandas as pd
 from abstraction.runtime.arrays import Bools, Ints
 from abstraction.runtime.errors import InputError
 from domains.readers.tables.numbers import parse_number
-from domains.readers.tables.sheet import Sheet
+from domains.readers.tables.sheet import Sheet, as_text
 
 _FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai"], 1.0),
@@ -39,7 +39,7 @@ def read_names(
         return sheet.mistake(*places[np.argmax(codes == code)], problem)
 
     if sheet.separator:
-        names = pd.Index([unicodedata.normalize("NFC", text.strip()) for text in names.tolist()], dtype=object)
+        names = pd.Index([as_text(text) for text in names.tolist()], dtype=object)
     if (blank := np.asarray(names.isna() | (names == ""))).any():
         raise mistake(int(blank.argmax()), "the cell is empty; give it a value.")
     if sheet.separator:

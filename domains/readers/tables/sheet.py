@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -47,6 +48,12 @@ def open_sheet(table: Table) -> Sheet:
     return Sheet(sheet.cells.set_axis(_distinct_names(sheet.cells.columns), axis=1), sheet.name, sheet.separator)
 
 
+def as_text(cell: str) -> str:
+    """A name without spaces round it, or the apostrophe that keeps a spreadsheet from running it as a formula."""
+    text = unicodedata.normalize("NFC", cell.strip())
+    return text[1:] if text.startswith("'") and text[1:].lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def _distinct_names(header: Iterable[str]) -> list[str]:
     """A repeated name gains a space, which keeps its meaning: a feature may itself be called action or start."""
     seen: Counter[str] = Counter()
@@ -70,7 +77,7 @@ def _read_file(path: Path) -> Sheet:
     cells = _without_filler(cells, header)
     if (spilt := cells[len(header)].to_numpy() != "").any():
         raise _too_many_cells(path, cells.index[spilt.argmax()], separator)
-    return Sheet(cells.iloc[:, :-1].set_axis([name.strip() for name in header], axis=1), str(path), separator)
+    return Sheet(cells.iloc[:, :-1].set_axis([as_text(name) for name in header], axis=1), str(path), separator)
 
 
 def _find_header(file: TextIO, path: Path) -> tuple[int, str, list[str]]:

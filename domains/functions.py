@@ -1,0 +1,71 @@
+"""A user's own function, named on the command line as module:function or path/to/file.py:function."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from abstraction.runtime.errors import InputError, unknown
+from domains.specs import split_spec
+
+
+def users_function(spec: str) -> Callable[[Any], Any]:
+    """The function of one argument that `spec` names, imported from the working folder. It can be pickled.
+
+    Options after the name, as in "my_tasks:make,size=5", are passed to it as keywords.
+    """
+    name, options = split_spec(spec)
+    module, _, function = name.rpartition(":")
+    path = Path(module).expanduser()
+    folder, module = (path.parent, path.stem) if path.suffix == ".py" else (Path(), module)
+    if not module or module.startswith(".") or not function.isidentifier():
+        raise InputError(f"{spec!r} names no function; give module:function or path/to/file.py:function.")
+    found = _UsersFunction(folder.resolve(), module, function, options)
+    signature = inspect.signature(found.imported())
+    try:
+        signature.bind(None, **options)
+    except TypeError as error:
+        raise InputError(f"{function}{signature} cannot take one argument and the options given: {error}.") from None
+    return found
+
+
+@dataclass(frozen=True, repr=False)
+class _UsersFunction:
+    """Holds names, so that a worker process with another working folder finds the function too."""
+
+    folder: Path
+    module: str
+    function: str
+    options: dict[str, Any]
+
+    def __call__(self, argument: Any) -> Any:
+        return self.imported()(argument, **self.options)
+
+    @property
+    def __name__(self) -> str:
+        return f"{self.module}:{self.function}" + "".join(f",{key}={value}" for key, value in self.options.items())
+
+    def __repr__(self) -> str:
+        return f"users_function({self.__name__!r})"
+
+    def imported(self) -> Callable[..., Any]:
+        if str(self.folder) not in sys.path:
+            sys.path.insert(0, str(self.folder))
+            importlib.invalidate_caches()
+        try:
+            module = importlib.import_module(self.module)
+        except (ImportError, SyntaxError) as error:
+            raise InputError(
+                f"Importing {self.module!r} from {self.folder} failed: {error}. Check its name and the working folder."
+            ) from None
+        own_file, file = self.folder / f"{self.module}.py", getattr(module, "__file__", None) or self.module
+        if own_file.exists() and Path(file).resolve() != own_file.resolve():
+            raise InputError(f"Another module is already called {self.module!r}; give {own_file} another name.")
+        function: Callable[..., Any] | None = getattr(module, self.function, None)
+        if not callable(function):
+            own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+            raise unknown(f"function of {file}", self.function, own)
+        return function
