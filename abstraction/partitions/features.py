@@ -46,7 +46,7 @@ def fewest_features(
 ) -> tuple[str, ...]:
     """Drop each feature in turn, if `holds` accepts the partition by `start` and all the features that remain."""
     preferred = {prefer} if isinstance(prefer, str) else set(prefer)
-    order = sorted(list(codes)[::-1], key=lambda name: (name in preferred, -count_blocks(codes[name])))
+    order = sorted(codes, key=lambda name: (name not in preferred, count_blocks(codes[name])))[::-1]
     # The partitions by all the features not yet tried, so that a test costs one pass, however many are kept.
     untried = [one_block(len(start)).astype("int32")]
     for name in reversed(order[1:]):

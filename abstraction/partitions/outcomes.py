@@ -14,10 +14,11 @@ from abstraction.partitions.bisimulation.model import reward_width
 from abstraction.partitions.classes.optimal import stages
 from abstraction.partitions.schemes import Partitioner
 from abstraction.planning import solve, true_loss
-from abstraction.runtime.errors import InputError, UnboundedValueError
+from abstraction.runtime.errors import ConvergenceError, InputError, UnboundedValueError
 from abstraction.runtime.progress import report
 
 _FINER = {"pi_star": "a_star", "a_star": "q_star", "q_star": "model"}
+_UNSOLVABLE = (UnboundedValueError, ConvergenceError)  # At discount 1, merging states can close a loop that pays.
 _HALVINGS = 6
 _COARSER_TRIES = 8
 
@@ -107,12 +108,12 @@ def _epsilon_range(partitioner: Partitioner, scheme: str) -> tuple[float, float]
 def _certificate(tried: Abstraction) -> float:
     try:
         return tried.lift(solve(tried.mdp)).loss_bound
-    except UnboundedValueError:  # At discount 1, merging states can close a loop that pays.
+    except _UNSOLVABLE:
         return math.inf
 
 
 def _true_loss(partitioner: Partitioner, tried: Abstraction) -> tuple[float, float]:
     try:
         return true_loss(tried.ground, tried.lift(solve(tried.mdp)), partitioner.best)
-    except UnboundedValueError:
+    except _UNSOLVABLE:
         return math.inf, math.inf

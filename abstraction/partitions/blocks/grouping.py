@@ -22,10 +22,8 @@ _BUCKETS = 1024
 def group(labels: Ints, columns: Columns, width: float) -> Ints:
     """Split blocks until, in every column, any two states of a block differ by at most `width`."""
     blocks = _OpenBlocks(labels)
-    # A later column can open gaps in an earlier one, hence the second pass.
-    for at_gaps in (True, True, False):
-        if blocks.split(columns(), float(width), at_gaps):
-            break
+    if not blocks.split(columns(), float(width), at_gaps=True):
+        blocks.split(columns(), float(width), at_gaps=False)
     return blocks.labels()
 
 

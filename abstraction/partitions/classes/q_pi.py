@@ -22,7 +22,7 @@ from abstraction.planning import backup, evaluate, precise, value_tolerance
 from abstraction.planning.solving import evaluate_to
 from abstraction.planning.ties import tie_accuracy
 from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.errors import SizeLimitError, UnboundedValueError
+from abstraction.runtime.errors import ConvergenceError, SizeLimitError, UnboundedValueError
 from abstraction.runtime.limits import Limit
 from abstraction.runtime.progress import report
 from abstraction.runtime.work import counting
@@ -56,8 +56,8 @@ def q_pi_labels(mdp: MDP) -> tuple[Ints, str]:
         labels = _coarsest(quotient)
     except SizeLimitError:
         return bisimulation, f"past the work limit: {_FALLBACK}"
-    except UnboundedValueError:
-        labels = None
+    except (UnboundedValueError, ConvergenceError):
+        return bisimulation, f"some policy's values are infinite or too large to compare: {_FALLBACK}"
     if labels is None:
         return bisimulation, f"discount 1: {_FALLBACK}"
     return renumbered(labels[bisimulation]), "ok"
@@ -112,7 +112,9 @@ class Trials:
 
     def _random_policy(self, labels: Ints) -> Floats:
         # Cubes favour one action, so that values travel further than under a policy near the uniform one.
-        chances = (self._rng.exponential(size=(count_blocks(labels), self.mdp.n_actions)) ** 3)[labels]
+        # At discount 1 they would make episodes astronomically long.
+        draws = self._rng.exponential(size=(count_blocks(labels), self.mdp.n_actions))
+        chances = (draws**3 if self.mdp.discount < 1 else 4 + draws)[labels]
         chances *= self.mdp.available
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 

@@ -27,6 +27,12 @@ def test_blocks_and_no_loss(spec, scheme, n_blocks):
     assert true_loss(mdp, phi.lift(solve(phi.mdp)))[0] < 1e-9
 
 
+@pytest.mark.parametrize("spec", ["gym:Taxi-v4", "gym:FrozenLake-v1", "gym:CliffWalking-v1"])
+def test_q_pi_at_discount_one_is_the_model_partition(spec):
+    mdp = domains.load(spec, discount=1)
+    assert abstract(mdp, "q_pi").labels.tolist() == abstract(mdp, "model").labels.tolist()
+
+
 def test_frozen_lake_at_discount_one_loses_everything_under_q_star():
     phi = abstract(domains.load("gym:FrozenLake-v1,is_slippery=false", discount=1), "q_star")
     assert phi.n_states == 7
