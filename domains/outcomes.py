@@ -47,7 +47,7 @@ class Outcomes(NamedTuple):
         return cls(*(table[field] for field in cls._fields))
 
     def take(self, chosen: Ints | Bools) -> "Outcomes":
-        return self._make(column[chosen] for column in self)
+        return Outcomes._make(column[chosen] for column in self)
 
     @classmethod
     def joined(cls, *parts: "Outcomes") -> "Outcomes":

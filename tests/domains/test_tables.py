@@ -137,6 +137,7 @@ def test_states_keep_their_names(saved, texts, names):
         (HEADER + "s,up,s,1,0\ns,UP,s,1,0\n", "row 3, column 'action': 'UP' is also written 'up'"),
         (MODEL.replace("true", "maybe"), "row 4, column 'terminated'"),
         (MODEL.replace("probability", "probabilty"), "Did you mean 'probability'"),
+        (MODEL.replace("probability", "T"), "column 'T': its meaning is unknown"),
         (MODEL.replace("terminated", "weather"), "add the column 'next_weather'"),
         (MODEL.replace("terminated", "reward"), "both give the reward"),
         (MODEL.replace("terminated", "state"), "two columns called 'state'"),

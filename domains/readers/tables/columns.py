@@ -14,7 +14,7 @@ from abstraction.runtime.errors import InputError
 EXPECTED_HEADER = "state,action,next_state,probability,reward"
 
 _SPELLINGS = {
-    "action": "action actions act a",
+    "action": "action actions actionid act a",
     "reward": "reward rewards r",
     "probability": "probability probabilities prob p chance",
     "terminated": "terminated terminal ends",
@@ -24,8 +24,9 @@ _SPELLINGS = {
     "episode": "episode episodeid",
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+# Only a small t is time: a capital one often stands for the transition probability.
 _BOOKKEEPING = re.compile(
-    r"[#\s]*|unnamed.*|(.*[\s_])?(id|index|step|time|date)|t|time_?(step|stamp)|datetime|seed|run|trial"
+    r"[#\s]*|unnamed.*|(.*[\s_])?(id|index|step|time|date)|(?-i:t)|time_?(step|stamp)|datetime|seed|run|trial"
     r"|(note|comment|remark|description|memo|info)s?",
     re.IGNORECASE,
 )
