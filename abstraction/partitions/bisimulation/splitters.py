@@ -36,6 +36,18 @@ class Refined(NamedTuple):
     slack: float
 
 
+class _Work(NamedTuple):
+    """The transitions by successor, and scratch arrays, which take memory only as far as they are used."""
+
+    starts: Ints
+    pairs: Ints
+    chances: Floats
+    mass: Floats  # Each pair's chance of entering the splitter.
+    touched: Ints  # The elements with some mass.
+    keys: Floats  # The masses by place in ORDER, for sorting.
+    spread: Floats  # One cell: the widest range of masses that was left together.
+
+
 def refine(mdp: MDP, labels: Ints, gap: float, pair_classes: Ints | None = None) -> Refined:
     """Split blocks until no splitter shows a gap above `gap`. The caller has already compared the chances of ending.
 
@@ -45,11 +57,10 @@ def refine(mdp: MDP, labels: Ints, gap: float, pair_classes: Ints | None = None)
     n_states, n_actions = mdp.rewards.shape
     if count_blocks(labels) == n_states:
         return Refined(labels, pair_classes, 0.0)
-    entering = _entering(mdp, in_company(labels))
+    n_pairs, spread = n_states * n_actions, np.zeros(1)
+    scratch = np.zeros(n_pairs), np.empty(n_pairs, np.uint32), np.empty(n_pairs)
+    work = _Work(*_entering(mdp, in_company(labels)), *scratch, spread)
     states = _refinable(_largest_first(labels))
-    # Scratch arrays take memory only as far as they are used.
-    mass, keys = np.zeros(mdp.rewards.size), np.empty(mdp.rewards.size)
-    touched, spread = np.empty(mdp.rewards.size, np.uint32), np.zeros(1)
     step: Callable[..., tuple[int, bool]] = _refine_by_action
     others: list[Any] = [np.zeros(n_actions, np.int64)]
     if pair_classes is not None:
@@ -58,9 +69,9 @@ def refine(mdp: MDP, labels: Ints, gap: float, pair_classes: Ints | None = None)
         pair_classes = classes[BLOCK, :-1]
     splitter, finished = 1, False
     while not finished:
-        splitter, finished = step(states, splitter, *entering, mass, touched, keys, float(gap), spread, *others)
+        splitter, finished = step(states, splitter, work, float(gap), *others)
         report("Refining blocks", splitter)
-    del entering, mass, keys, touched
+    del work, scratch
     # Two rows meet at most 2·length·(log n + 1) splitters, and each one's difference enters two blocks.
     slack = spread[0] * 4 * int(np.diff(mdp.transitions.indptr).max()) * (math.log2(n_states) + 1)
     return Refined(renumbered(states[BLOCK, :-1]), pair_classes, slack)
@@ -105,20 +116,9 @@ def _lay_out(blocks: Ints) -> None:
 
 
 @kernel
-def _refine_by_action(
-    states: Ints,
-    splitter: int,
-    starts: Ints,
-    pairs: Ints,
-    chances: Floats,
-    mass: Floats,
-    touched: Ints,
-    keys: Floats,
-    gap: float,
-    spread: Floats,
-    counts: Ints,
-) -> tuple[int, bool]:
+def _refine_by_action(states: Ints, splitter: int, work: _Work, gap: float, counts: Ints) -> tuple[int, bool]:
     """Use splitters for a while. `mass` and `touched` have a stretch of S cells for each action."""
+    starts, pairs, chances, mass, touched, keys, spread = work
     n_states, n_actions, steps = states.shape[1] - 1, np.uint32(len(counts)), 0
     while splitter < states[COUNT, 0] < n_states:
         if steps > _STEPS_PER_CALL:
@@ -143,21 +143,10 @@ def _refine_by_action(
 
 @kernel
 def _refine_by_class(
-    states: Ints,
-    splitter: int,
-    starts: Ints,
-    pairs: Ints,
-    chances: Floats,
-    mass: Floats,
-    touched: Ints,
-    keys: Floats,
-    gap: float,
-    spread: Floats,
-    classes: Ints,
-    offers: Floats,
-    next_class: Ints,
+    states: Ints, splitter: int, work: _Work, gap: float, classes: Ints, offers: Floats, next_class: Ints
 ) -> tuple[int, bool]:
     """Use splitters for a while. A splitter splits classes of pairs, and each new class splits blocks of states."""
+    starts, pairs, chances, mass, touched, keys, spread = work
     n_states, steps, offset = len(offers), 0, _signed(0)
     n_actions = np.uint32(len(mass) // n_states)
     while steps < _STEPS_PER_CALL:
