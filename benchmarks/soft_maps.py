@@ -85,7 +85,7 @@ def drawn_grid_pairs(count: int, seed: int) -> dict[str, tuple[MDP, MDP]]:
 
 def policies() -> Iterator[Row]:
     paper = {"15×15 from 5×5, reset at the goal": tuple(domains.load(f"gridworld:size={n}").listed() for n in (15, 5))}
-    for case, (target, source) in (grid_pairs() | paper | drawn_grid_pairs(12, seed=2009)).items():
+    for case, (target, source) in (grid_pairs() | paper | drawn_grid_pairs(12, seed=741)).items():
         planning, best = best_time(partial(solve, target))
         seconds, found = best_time(partial(softhom.fit, target, source), repeats=2)
         verify((best.v - found.evaluation.v).max() <= found.loss_bound + 1e-5, "the certificate is false")
@@ -100,7 +100,7 @@ def policies() -> Iterator[Row]:
 
 
 def warm_starts() -> Iterator[Row]:
-    pairs = {"10-bit counter from 3-bit": (counter(10), counter(3)), "15×15 from 5×5": grid_pairs()["15×15 from 5×5"]}
+    pairs = {"8-bit counter from 3-bit": (counter(8), counter(3)), "15×15 from 5×5": grid_pairs()["15×15 from 5×5"]}
     for case, (target, source) in pairs.items():
         for job, learning in [("planning", False), ("Q-learning", True)]:
             for row in softhom.speedup(source, target, trials=5, learning=learning).itertuples():

@@ -2,7 +2,7 @@
 
 from softhom.adaptation import Adaptation
 from softhom.experience import Experience, LearnedMap, OnlineLearner, collect, learn, learn_source
-from softhom.fitting.search import FittedMap, fit
+from softhom.fitting.search import fit
 from softhom.guarantees.bounds import Bounds, bounds
 from softhom.guarantees.open_loop import OpenLoopValues, open_loop_values
 from softhom.guarantees.rounding import Rounding, rounded
@@ -15,7 +15,6 @@ __all__ = [
     "Adaptation",
     "Bounds",
     "Experience",
-    "FittedMap",
     "LearnedMap",
     "OnlineLearner",
     "OpenLoopValues",

@@ -4,11 +4,11 @@ F is exact if F T'_a = T_a F and F R' = R. Nothing here assumes that it is: ever
 the two models, so each holds for any row-stochastic matrix.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,18 @@ from softhom.lifting import greedy, lifted_q
 from softhom.programme.objective import Objective
 
 
+class Candidate(NamedTuple):
+    """A policy that `fit` evaluated: how its map was found, and what it earns from the start and on average."""
+
+    method: str
+    pace: float
+    reward_weight: float
+    look_ahead: bool
+    value: float
+    mean_value: float
+    chosen: bool = False
+
+
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class SoftMap(Result):
     """A map with its lifted `.q`, `.v` and `.policy` over the target's states.
@@ -37,6 +49,7 @@ class SoftMap(Result):
         look_ahead: Whether the lifted values go through one Bellman backup in the target.
         reward_weight: The weight of the rewards' residuals in `.objective`.
         method: How the map was found.
+        tried: The candidates among which it was chosen.
     """
 
     model: MDP
@@ -46,6 +59,7 @@ class SoftMap(Result):
     look_ahead: bool
     reward_weight: float
     method: str
+    tried: tuple[Candidate, ...]
 
     def __init__(
         self,
@@ -56,6 +70,7 @@ class SoftMap(Result):
         look_ahead: bool = False,
         reward_weight: float = 1.0,
         method: str = "given",
+        tried: Iterable[Candidate] = (),
     ) -> None:
         target, source = listed_pair(target, source)
         table = stochastic(matrix, "matrix")
@@ -72,6 +87,7 @@ class SoftMap(Result):
             look_ahead=bool(look_ahead),
             reward_weight=checked_weight(reward_weight),
             method=str(method),
+            tried=tuple(tried),
         )
         if not self.adapted_source.available.all():
             self._check_legal_actions()
@@ -116,11 +132,16 @@ class SoftMap(Result):
         """What `.policy` really earns under the target's start distribution: the figure to rank maps by."""
         return self.evaluation.start_value
 
+    @property
+    def candidates(self) -> pd.DataFrame:
+        """A row per policy that `fit` evaluated, with the fields of `Candidate`. Other maps have none."""
+        return pd.DataFrame(list(self.tried), columns=list(Candidate._fields))
+
     def with_look_ahead(self, look_ahead: bool) -> "SoftMap":
         """The same map, with or without the backup."""
         other = SoftMap.__new__(SoftMap)
         shared = [field.name for field in fields(SoftMap)] + ["adapted_source", "source_solution"]
-        other.__dict__.update({name: getattr(self, name) for name in shared}, look_ahead=bool(look_ahead))
+        other.__dict__.update({name: getattr(self, name) for name in shared}, look_ahead=bool(look_ahead), tried=())
         return other
 
     def action_frame(self) -> pd.DataFrame:
@@ -142,16 +163,25 @@ class SoftMap(Result):
         """The plain arrays and JSON-able fields from which `from_parts` rebuilds this map, given the two models."""
         numbers = {name: float(getattr(self.adaptation, name)) for name in _ADAPTATION_FIELDS}
         arrays = {"matrix": self.matrix, "mixture": self.adaptation.mixture}
-        return arrays, numbers | {name: getattr(self, name) for name in _OWN_FIELDS}
+        arrays["candidate_figures"] = np.array([row[1:] for row in self.tried], float)  # JSON has no −inf.
+        methods = {"candidate_methods": [row.method for row in self.tried]}
+        return arrays, numbers | methods | {name: getattr(self, name) for name in _OWN_FIELDS}
 
     @staticmethod
     def from_parts(target: Model, source: Model, arrays: Mapping[str, Any], fields: Mapping[str, Any]) -> "SoftMap":
         """The map that `to_parts` took apart. The parts are checked, and every bound is computed afresh."""
         try:
+            matrix = arrays["matrix"]
             adaptation = Adaptation(arrays["mixture"], *(fields[name] for name in _ADAPTATION_FIELDS))
-            return SoftMap(target, source, arrays["matrix"], adaptation, *(fields[name] for name in _OWN_FIELDS))
-        except (KeyError, TypeError) as error:
+            rows = zip(fields["candidate_methods"], np.array(arrays["candidate_figures"]).tolist(), strict=True)
+            tried = [
+                Candidate(method, pace, weight, bool(ahead), value, mean, bool(chosen))
+                for method, (pace, weight, ahead, value, mean, chosen) in rows
+            ]
+            options = {name: fields[name] for name in _OWN_FIELDS}
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"These are not the parts of a soft map ({error!r}); give what to_parts gave.") from None
+        return SoftMap(target, source, matrix, adaptation, tried=tried, **options)
 
     def _stage(self, steps_to_go: int | None) -> Stage:
         return self._first_stage if steps_to_go == self.target.horizon else self._lift(steps_to_go)
@@ -200,7 +230,7 @@ class SoftMap(Result):
             "look-ahead": self.look_ahead,
         }
         notes = "".join(f", {note}" for note, made in changes.items() if made)
-        return f"{type(self).__name__}({self.target.n_states:,} states onto {self.source.n_states:,}, {self.method}{notes})"
+        return f"SoftMap({self.target.n_states:,} states onto {self.source.n_states:,}, {self.method}{notes})"
 
 
 _ADAPTATION_FIELDS = ("pace", "reward_factor", "reward_shift")

@@ -21,7 +21,7 @@ from softhom.soft_map import SoftMap
 
 PACES = (1.0, 0.5, 0.25, 0.125, 0.0625, 0.03125)
 MIXED_PACES = (0.25, 0.25, 0.125, 0.125, 0.0625, 0.0625)
-SMOOTH_WEIGHTS = (0.5, 0.15, 0.04, 0.01, 0.002)
+SMOOTH_WEIGHTS = (0.5, 0.15, 0.04, 0.01)
 
 _ITERATIONS = 40
 _SMOOTH_ITERATIONS = 150
@@ -95,16 +95,25 @@ def slowed_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, match
         yield SoftMap(target, source, matrix, adaptation, False, weight, "mixed")
 
 
-def smooth_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, matching: Matching) -> Iterator[SoftMap]:
+def smooth_maps(
+    target: MDP, source: MDP, unit: Adaptation, weight: float, matching: Matching, pooled: bool
+) -> Iterator[SoftMap]:
     """Maps fitted at pace 0, which lift the values of the source at its own pace.
 
     The objective is then Σ_a ‖F − T_a F‖² plus the misses in rewards and ends. So F is pinned where the target pays or
     ends, and varies as little as it can along the target's moves, round walls and through doors. The less the pins weigh,
     the further they reach. Source states that pay and end alike cannot be told apart, so they are fitted as one.
+
+    `pooled` averages each source state's rewards and ends over its actions. That suits a target whose goal is entered
+    from a side that the source's has not.
     """
     matched = feasible(target, source, replace(unit, mixture=one_hot(matching, source)))
     adapted = matched.restate(source)
     outputs, source_outputs = (np.hstack([weight**0.5 * mdp.rewards, mdp.ends]) for mdp in (target, adapted))
+    if pooled:
+        by_action = source_outputs.reshape(source.n_states, 2, -1)
+        means = by_action.mean(axis=2, where=adapted.available[:, None])
+        source_outputs = np.repeat(means, target.n_actions, axis=1)
     _, members, kinds, sizes = np.unique(
         np.hstack([source_outputs.round(9), adapted.available]),
         axis=0,
@@ -119,7 +128,9 @@ def smooth_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, match
     for pin in SMOOTH_WEIGHTS:
         objective = Objective(endless, still, pin**0.5 * outputs, pin**0.5 * source_outputs[members], counted)
         matrix = descend(objective, objective.uniform() if matrix is None else matrix, _SMOOTH_ITERATIONS).matrix
-        yield SoftMap(target, source, (matrix / sizes)[:, kinds], matched, False, pin * weight, "smooth")
+        yield SoftMap(
+            target, source, (matrix / sizes)[:, kinds], matched, False, pin * weight, "pooled" if pooled else "smooth"
+        )
 
 
 def _endless(moves: sp.csr_array, ends: Floats, legal: Bools) -> MDP:

@@ -4,12 +4,8 @@ The target's model is used to fit the maps, to evaluate each candidate, and for 
 The evaluated values choose a candidate, and never enter a policy or another fit.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from abstraction.model import Model
 from abstraction.runtime.errors import UnboundedValueError
@@ -18,28 +14,17 @@ from abstraction.tabular.mdp import MDP
 from softhom.fitting import candidates
 from softhom.fitting.actions import closest_matching, named_matching
 from softhom.programme.objective import check_size
-from softhom.soft_map import SoftMap, listed_pair
+from softhom.soft_map import Candidate, SoftMap, listed_pair
 
 _MARGIN = 1e-5  # A later candidate must win by this share of the reward scale, which is above the evaluation's error.
 
 
-@dataclass(frozen=True, eq=False, repr=False, init=False)
-class FittedMap(SoftMap):
-    """The map that `fit` chose. `.method`, `.adaptation` and `.look_ahead` say which it is."""
-
-    _tried: tuple[dict[str, Any], ...]
-
-    @property
-    def candidates(self) -> pd.DataFrame:
-        """A row per policy evaluated: method, pace, reward_weight, look_ahead, value, mean_value and chosen."""
-        return pd.DataFrame(list(self._tried))
-
-
-def fit(target: Model, source: Model, *, look_ahead: bool = True) -> FittedMap:
+def fit(target: Model, source: Model, *, look_ahead: bool = True) -> SoftMap:
     """The map whose lifted policy earns most in the target, of those that we know how to find.
 
     It needs no tuning. The models may differ in size, in the unit of reward, and in the names, order and number of
     their actions. Policies are ranked by their value from the target's start, and then by their mean value.
+    The result's `.method`, `.adaptation` and `.look_ahead` say what was chosen, and `.candidates` what else was tried.
 
     Args:
         target: The model to act in.
@@ -49,7 +34,7 @@ def fit(target: Model, source: Model, *, look_ahead: bool = True) -> FittedMap:
     target, source = listed_pair(target, source)
     check_size(target, source)
     best: SoftMap | None = None
-    tried: list[dict[str, Any]] = []
+    tried: list[Candidate] = []
     chosen, failure = 0, None
     for plain in _maps(target, source):
         report("Choosing a map", len(tried))
@@ -63,9 +48,9 @@ def fit(target: Model, source: Model, *, look_ahead: bool = True) -> FittedMap:
             failure = error
     if best is None:
         raise UnboundedValueError(f"At the target's discount of 1, no map has finite values. {failure}")
-    fitted = FittedMap.__new__(FittedMap)
-    fitted.__dict__.update(vars(best), _tried=tuple(row | {"chosen": i == chosen} for i, row in enumerate(tried)))
-    return fitted
+    tried[chosen] = tried[chosen]._replace(chosen=True)
+    vars(best)["tried"] = tuple(tried)  # Nobody else holds this map yet, and a new one would solve its source again.
+    return best
 
 
 def _maps(target: MDP, source: MDP) -> Iterator[SoftMap]:
@@ -82,23 +67,18 @@ def _maps(target: MDP, source: MDP) -> Iterator[SoftMap]:
     for unit in reversed(units):
         for matching in matchings:
             yield from candidates.exact_maps(target, source, unit, weight, matching)
-    for maps in (candidates.slowed_maps, candidates.smooth_maps):
-        for matching in matchings:
-            yield from maps(target, source, units[0], weight, matching)
+    for matching in matchings:
+        yield from candidates.slowed_maps(target, source, units[0], weight, matching)
+    for pooled in (False, True):
+        yield from candidates.smooth_maps(target, source, units[0], weight, matchings[0], pooled)
 
 
-def _row(found: SoftMap) -> dict[str, Any]:
-    return {
-        "method": found.method,
-        "pace": found.adaptation.pace,
-        "reward_weight": found.reward_weight,
-        "look_ahead": found.look_ahead,
-        "value": found.value,
-        "mean_value": float(found.evaluation.v.mean()),
-    }
+def _row(found: SoftMap) -> Candidate:
+    how = found.method, found.adaptation.pace, found.reward_weight, found.look_ahead
+    return Candidate(*how, found.value, float(found.evaluation.v.mean()))
 
 
-def _beats(row: dict[str, Any], best: dict[str, Any], margin: float) -> bool:
-    if not np.isclose(row["value"], best["value"], rtol=0, atol=margin):
-        return bool(row["value"] > best["value"])
-    return bool(row["mean_value"] > best["mean_value"] + margin)
+def _beats(row: Candidate, best: Candidate, margin: float) -> bool:
+    if not math.isclose(row.value, best.value, abs_tol=margin):
+        return row.value > best.value
+    return row.mean_value > best.mean_value + margin

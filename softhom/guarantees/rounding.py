@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from abstraction.model import TOLERANCE
 from abstraction.runtime.arrays import Ints, frozen
 from softhom.guarantees.residuals import Residuals, checked_map

@@ -7,7 +7,8 @@ from abstraction.planning import solve
 from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
 from abstraction.tabular.mdp import MDP
 from benchmarks.models import chain, counter
-from softhom.programme import descent, objective as programme
+from softhom.programme import descent
+from softhom.programme import objective as programme
 from tests.softhom.pairs import objective, random_mdp, soft_pair, with_actions
 
 

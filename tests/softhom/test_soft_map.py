@@ -40,6 +40,14 @@ def test_rebuilt_from_plain_parts_and_from_a_pickle(adapted):
         SoftMap.from_parts(adapted.target, adapted.source, arrays, {})
 
 
+def test_the_candidates_survive_rebuilding():
+    found = softhom.fit(counter(4), counter(3))
+    arrays, fields = found.to_parts()
+    rebuilt = SoftMap.from_parts(found.target, found.source, arrays, json.loads(json.dumps(fields)))
+    assert len(found.candidates) == 2
+    assert rebuilt.candidates.equals(found.candidates)
+
+
 def test_immutable():
     found = softhom.fit(counter(4), counter(3))
     for copy in (found, pickle.loads(pickle.dumps(found))):
