@@ -39,7 +39,7 @@ def _solve_sysadmin() -> tuple[float, float, list[float]]:
     simulators = [Simulator(SYSADMIN, seed) for seed in range(200)]
     states, earned = [simulator.reset() for simulator in simulators], np.zeros(len(simulators))
     for steps_to_go in range(model.horizon or 0, 0, -1):
-        actions = best.at(steps_to_go).act({name: [state[name] for state in states] for name in states[0]})
+        actions = best.act({name: [state[name] for state in states] for name in states[0]}, steps_to_go)
         steps = [simulator.step(model.actions[action]) for simulator, action in zip(simulators, actions, strict=True)]
         states = [state for state, _, _ in steps]
         earned += [reward for _, reward, _ in steps]

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from abstraction.metric.pair_game import ADVICE, PAIRS, PairGame, effective_steps
 from abstraction.metric.transport import Side
 from abstraction.model import TOLERANCE, Model
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime.arrays import Floats, Ints, frozen
 from abstraction.runtime.errors import ConvergenceError, InputError
 from abstraction.tabular.mdp import MDP
 
@@ -50,26 +50,51 @@ def distances(mdp: Model, other: Model | None = None, tol: float | None = None) 
     return matrix[:-1, :-1].copy()
 
 
+class Clusters:
+    """A model's states merged by distance, the closest blocks first (complete linkage), so closeness never chains.
+
+    Attributes:
+        distances: The metric, (S, S), but infinite between states whose legal actions differ.
+        tolerance: Their accuracy, which is that of equal values: a distance this far past epsilon still counts.
+    """
+
+    def __init__(self, mdp: Model) -> None:
+        from scipy.cluster.hierarchy import linkage
+        from scipy.spatial.distance import squareform
+
+        (table,) = _comparable(mdp, None)
+        self.tolerance = max(TOLERANCE * table.reward_scale / 2, _finest_tolerance([table]))
+        d = distances(table, tol=self.tolerance)
+        self._largest = float(d.max())
+        kinds = np.unique(table.available, axis=0, return_inverse=True)[1]
+        d[kinds[:, None] != kinds] = np.inf
+        self.distances = frozen(d)
+        finite = np.minimum(squareform(d, checks=False), 2 * self._largest + table.reward_scale)
+        self._merges = linkage(finite, "complete") if len(finite) else None
+
+    def labels(self, epsilon: float) -> Ints:
+        """The block of each state, where any two states of a block lie within `epsilon`."""
+        from scipy.cluster.hierarchy import fcluster
+
+        reach = min(_checked_epsilon(epsilon) + self.tolerance, self._largest)
+        if self._merges is None:
+            return np.zeros(1, np.int64)
+        return pd.factorize(fcluster(self._merges, reach, "distance"))[0]
+
+
 def metric_labels(mdp: Model, epsilon: float) -> Ints:
     """The block of each state, where any two states of a block have the same legal actions and lie within `epsilon`.
 
-    The closest blocks are merged first (complete linkage), so closeness never chains. "Within" allows for the
-    tolerance of equal values, 1e-9 of the largest reward.
+    To try several values of epsilon, use `Clusters`, which computes the distances once.
     """
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import squareform
+    _checked_epsilon(epsilon)
+    return Clusters(mdp).labels(epsilon)
 
-    if not isinstance(epsilon, Real) or not 0 <= epsilon < np.inf:
+
+def _checked_epsilon(epsilon: object) -> float:
+    if not isinstance(epsilon, Real) or not 0 <= float(epsilon) < np.inf:
         raise InputError(f"Epsilon is {epsilon!r}; give a finite number of at least 0.")
-    (table,) = _comparable(mdp, None)
-    if table.n_states == 1:
-        return np.zeros(1, np.int64)
-    tol = max(TOLERANCE * table.reward_scale / 2, _finest_tolerance([table]))
-    d, reach = distances(table, tol=tol), epsilon + tol
-    kinds = np.unique(table.available, axis=0, return_inverse=True)[1]
-    d[kinds[:, None] != kinds] = 2 * reach
-    blocks = fcluster(linkage(squareform(d, checks=False), "complete"), reach, "distance")
-    return pd.factorize(blocks)[0]
+    return float(epsilon)
 
 
 def _comparable(mdp: Model, other: Model | None) -> list[MDP]:

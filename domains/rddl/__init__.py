@@ -1,6 +1,6 @@
 """RDDL domains and instances as factored models. Needs the "rddl" extra."""
 
-from domains.rddl.loading import family, load
+from domains.rddl.loading import load
 from domains.rddl.sources import instances, names
 
-__all__ = ["family", "instances", "load", "names"]
+__all__ = ["instances", "load", "names"]

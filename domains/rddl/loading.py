@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.model import Family
 from abstraction.runtime.errors import InputError
 from domains.rddl.actions import joint_actions
 from domains.rddl.formulas.evaluation import Expectation, Formula, NextValues
 from domains.rddl.formulas.nodes import Builder, Expression, Node, parts
 from domains.rddl.instance import Feature, Instance, ground_instance, located
 from domains.rddl.parsing import lifted_model
-from domains.rddl.sources import Source, files_of, instances
+from domains.rddl.sources import Source, files_of
 
 
 def load(source: Source, instance: Source | None = None) -> FactoredMDP:
@@ -43,15 +41,6 @@ def load(source: Source, instance: Source | None = None) -> FactoredMDP:
         groups={feature.name: feature.group for feature in ground.features},
         reachable_only=True,
     )
-
-
-def family(name: str) -> Family:
-    """The instances of a problem of rddlrepository as a family: seed 0 gives the first, and seeds wrap round."""
-    return partial(_member, instances(name))
-
-
-def _member(members: list[str], seed: int) -> FactoredMDP:
-    return load(members[seed % len(members)])
 
 
 class _Compiler:

@@ -106,7 +106,7 @@ print(matplotlib.get_backend(), [path for path in wrote if "rddl" in str(path).l
 
 def test_models_and_families_pickle(table):
     assert pickle.loads(pickle.dumps(rddl.load(LAMPS / "two.rddl"))).listed().to_frame().equals(table)
-    family = pickle.loads(pickle.dumps(rddl.family("SysAdmin_MDP_ippc2011")))
+    family = pickle.loads(pickle.dumps(domains.family("rddl:SysAdmin_MDP_ippc2011")))
     assert [len(family(seed).feature_names) for seed in (0, 2, 10)] == [10, 20, 10]
 
 
