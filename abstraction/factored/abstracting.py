@@ -18,6 +18,7 @@ from abstraction.result import Result
 from abstraction.runtime.arrays import Ints, frozen
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.runtime.limits import count_text
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular.mdp import MDP
 
 
@@ -61,7 +62,7 @@ def core_table(model: FactoredMDP) -> MDP:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StructuredAbstraction:
+class StructuredAbstraction(ShownAsTable):
     """An `Abstraction` of a factored model's structure, seen from the ground states. It has the same attributes."""
 
     structure: Projection
@@ -93,6 +94,9 @@ class StructuredAbstraction:
     def to_frame(self) -> pd.DataFrame:
         """A row per listed ground state: its features and its block."""
         return with_blocks(self.ground, self.labels)
+
+    def _table_size(self) -> int:
+        return self.ground.n_states
 
     def __repr__(self) -> str:
         sizes = f"{count_text(self.ground.n_states)} states in {self.n_states:,} blocks"

@@ -12,7 +12,7 @@ import numpy as np
 from abstraction.factored.listing.keys import Packing
 from abstraction.factored.modelling.space import Codes
 from abstraction.factored.modelling.steps import legal_actions, rewards_and_ends, where_legal
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime.arrays import Bools, Floats
 from abstraction.runtime.compiled import kernel
 
 if TYPE_CHECKING:
@@ -26,11 +26,9 @@ class Layout:
 
     def __init__(self, model: "FactoredMDP") -> None:
         self.model, self.packing = model, Packing(model.space)
-        uses = np.array([factor.actions for factor in model.factors], bool).reshape(-1, model.n_actions).T
-        self.factors = np.ascontiguousarray(uses.nonzero()[1])
-        self.factor_starts = np.concatenate([[0], uses.sum(axis=1).cumsum()])
+        self.uses = np.array([factor.actions for factor in model.factors], bool).reshape(-1, model.n_actions)
         cells_per_state = model.n_actions + len(model.space.names) + 2 * len(model.factors) * len(self.packing.words)
-        self.batch_size = max(16, min(2**15, 2**22 // cells_per_state))
+        self.batch_size = max(16, min(30_000, 4_000_000 // cells_per_state))
 
 
 class Batch:
@@ -52,33 +50,38 @@ class Batch:
                 word, stride = packing.places[feature]
                 self._changes[word, slots] += (codes - states[feature]) * stride
         self._keys, self._going_on = keys, np.ascontiguousarray((legal * (1 - ends)).T)
-        self._rules = layout.factor_starts, layout.factors, slot_starts
-        widths = np.array([(each.chances > 0).sum(axis=0) for each in outcomes], np.float64).reshape(-1, len(keys))
+        self._rules = layout.uses, slot_starts, self._chances, self._changes
         self.counts = np.empty(self._going_on.shape)
-        _count(self._going_on, layout.factor_starts, layout.factors, widths, self.counts)
+        _count(self._going_on, layout.uses, slot_starts, self._chances, self.counts)
         self.n_transitions = int(min(self.counts.sum(), 1e300))
 
     def successors(self) -> Iterator[tuple[Codes, Floats]]:
         """The keys and chances of all successors, in the order of states and then actions, a stretch at a time."""
-        totals = np.concatenate([[0], self.counts.ravel().cumsum()]).astype(np.int64)
+        totals = np.concatenate([[0], self.counts.sum(axis=1).cumsum()]).astype(np.int64)
         first = 0
-        while first < self.counts.size:
+        while first < len(self.counts):
             last = max(first + 1, int(np.searchsorted(totals, totals[first] + _TRANSITIONS_AT_ONCE, "right")) - 1)
             size = totals[last] - totals[first]
             keys, chances = np.empty((size, self._keys.shape[1]), np.int64), np.empty(size)
-            _expand(first, last, self._keys, self._going_on, *self._rules, self._changes, self._chances, keys, chances)
+            _expand(first, last, self._keys, self._going_on, *self._rules, keys, chances)
             yield keys, chances
             first = last
 
 
 @kernel
-def _count(going_on: Floats, factor_starts: Codes, factors: Codes, widths: Floats, counts: Floats) -> None:
+def _count(going_on: Floats, uses: Bools, slot_starts: Codes, odds: Floats, counts: Floats) -> None:
     for state in range(counts.shape[0]):
         for action in range(counts.shape[1]):
-            count = 1.0 if going_on[state, action] > 0 else 0.0
-            for use in range(factor_starts[action], factor_starts[action + 1]):
-                count = min(count * widths[factors[use], state], 1e290)
-            counts[state, action] = count
+            counts[state, action] = 1.0 if going_on[state, action] > 0 else 0.0
+    for factor in range(len(uses)):
+        for state in range(counts.shape[0]):
+            width = 0
+            for slot in range(slot_starts[factor], slot_starts[factor + 1]):
+                width += int(odds[slot, state] > 0)
+            if width > 1:
+                for action in range(counts.shape[1]):
+                    if uses[factor, action]:
+                        counts[state, action] = min(counts[state, action] * width, 1e280)
 
 
 @kernel
@@ -87,36 +90,46 @@ def _expand(
     last: int,
     keys: Codes,
     going_on: Floats,
-    factor_starts: Codes,
-    factors: Codes,
+    uses: Bools,
     slot_starts: Codes,
-    changes: Codes,
     odds: Floats,
+    changes: Codes,
     nexts: Codes,
     chances: Floats,
 ) -> None:
-    """Write the successors of the pairs from `first` to `last`. Each rule multiplies those written so far."""
+    """Write the successors of the states from `first` to `last`. Each rule multiplies a pair's successors so far."""
     n_words, begin = keys.shape[1], 0
-    state, action = divmod(first - 1, going_on.shape[1])
-    for _ in range(first, last):
-        state, action = (state, action + 1) if action + 1 < going_on.shape[1] else (state + 1, 0)
-        if going_on[state, action] <= 0:
-            continue
-        for word in range(n_words):
-            nexts[begin, word] = keys[state, word]
-        chances[begin], count = going_on[state, action], 1
-        # The last rule goes first, so that successors tend to come out in order.
-        for use in range(factor_starts[action + 1] - 1, factor_starts[action] - 1, -1):
-            low, high, width = slot_starts[factors[use]], slot_starts[factors[use] + 1], 0
-            for slot in range(low, high):
-                width += int(odds[slot, state] > 0)
-            end = begin + count * width
-            for slot in range(high - 1, low - 1, -1):  # Backwards, so that the originals are overwritten last.
+    active, starts = np.zeros(len(uses), np.int64), np.zeros(len(uses) + 1, np.int64)
+    possible = np.zeros(len(odds), np.int64)
+    for state in range(first, last):
+        # In one state most rules change nothing, and are skipped. The last goes first, to keep successors in order.
+        n_active = 0
+        for factor in range(len(uses) - 1, -1, -1):
+            end, moves = starts[n_active], False
+            for slot in range(slot_starts[factor + 1] - 1, slot_starts[factor] - 1, -1):
                 if odds[slot, state] > 0:
-                    end -= count
-                    for old in range(count):
-                        chances[end + old] = chances[begin + old] * odds[slot, state]
-                        for word in range(n_words):
-                            nexts[end + old, word] = nexts[begin + old, word] + changes[word, slot, state]
-            count *= width
-        begin += count
+                    possible[end] = slot
+                    end += 1
+                    for word in range(n_words):
+                        moves |= changes[word, slot, state] != 0
+            if moves:
+                active[n_active], starts[n_active + 1] = factor, end
+                n_active += 1
+        for action in range(going_on.shape[1]):
+            if going_on[state, action] <= 0:
+                continue
+            for word in range(n_words):
+                nexts[begin, word] = keys[state, word]
+            chances[begin], count = going_on[state, action], 1
+            for rule in range(n_active):
+                if uses[active[rule], action]:
+                    end = begin + count * (starts[rule + 1] - starts[rule])
+                    total = end - begin
+                    for place in range(starts[rule], starts[rule + 1]):  # The originals are overwritten last.
+                        end, slot = end - count, possible[place]
+                        for old in range(count):
+                            chances[end + old] = chances[begin + old] * odds[slot, state]
+                            for word in range(n_words):
+                                nexts[end + old, word] = nexts[begin + old, word] + changes[word, slot, state]
+                    count = total
+            begin += count

@@ -53,9 +53,10 @@ def estimated_transitions(model: "FactoredMDP") -> int:
     return Batch(Layout(model), sample[:, None]).n_transitions * model.n_states // len(sample)
 
 
-def probe(layout: Layout, allowance: Allowance, transitions_per_state: int) -> None:
+def probe(layout: Layout, found: Codes, allowance: Allowance, transitions_per_state: int) -> None:
     """Refuse a model whose reachable states are plainly too many, judging by how seldom random walks meet.
 
+    The walks start from the keys `found`.
     Among independent draws, let f1 states occur once and f2 twice. By the Cauchy-Schwarz inequality, about f1²/(2·f2)
     more states or over are still unseen. f2 is taken well above its count, so that chance alone refuses nothing.
     """
@@ -63,7 +64,8 @@ def probe(layout: Layout, allowance: Allowance, transitions_per_state: int) -> N
     most = allowance.most_states(transitions_per_state)
     if model.n_states <= most:
         return
-    states = model.start.sample(min(12 * isqrt(most) + 12, 2**24 // model.n_actions + 1), rng)
+    states = layout.packing.unpack(rng.choice(found, min(12 * isqrt(most) + 12, 2**22 // model.n_actions + 1)))
+    estimates = []
     for _ in range(_WALK_LENGTH):
         legal = legal_actions(model, states)
         actions = (legal * (1 + rng.random(legal.shape, np.float32))).argmax(axis=0)
@@ -72,6 +74,9 @@ def probe(layout: Layout, allowance: Allowance, transitions_per_state: int) -> N
         index = KeyIndex(len(layout.packing.words))
         visits = np.bincount(index.add(layout.packing.pack(states)))
         once, twice = index.keys[visits == 1], int((visits == 2).sum())
-        if (n_states := int(len(once) ** 2 / (2 * (twice + 4 * sqrt(twice) + 10)))) > most // 16:
-            typical = int(np.median(Batch(layout, once[sampled(len(once))]).counts.sum(axis=1))) if len(once) else 0
+        estimates.append(n_states := int(len(once) ** 2 / (2 * (twice + 4 * sqrt(twice) + 10))))
+        if n_states > most // 16:
+            typical = int(np.median(Batch(layout, once[sampled(len(once))]).counts.sum(axis=1)))
             allowance.enforce(n_states, n_states * typical, "By a low estimate, listing this model")
+        if len(estimates) > 3 and n_states <= 1.5 * estimates[-4]:  # The walks have stopped spreading.
+            return

@@ -4,6 +4,8 @@ The number of transitions is counted before they are written, and estimated from
 so that a model past a limit is refused before it takes the time or the memory.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,12 +17,14 @@ from abstraction.factored.listing.keys import KeyIndex
 from abstraction.factored.listing.sizes import Allowance, estimated_transitions, probe, sampled
 from abstraction.factored.modelling.space import Codes
 from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report
 from abstraction.tabular.mdp import MDP
 
 if TYPE_CHECKING:
     from abstraction.factored.modelling.model import FactoredMDP
 
+_PAIRS_PER_CALL = 2000
 _PROBE_AFTER = 1_000_000
 """A search that has found this many transitions may be a long one, so it is worth a look ahead."""
 
@@ -31,8 +35,8 @@ def all_states(model: "FactoredMDP") -> Codes:
     return model.space.grid(model.space.everything)
 
 
-def table_of_all(model: "FactoredMDP") -> MDP:
-    allowance, n_states = Allowance(model, with_table=True), model.n_states
+def table_of_all(model: "FactoredMDP", budget: int | None = None) -> MDP:
+    allowance, n_states = Allowance(model, with_table=True, budget=budget), model.n_states
     allowance.enforce(n_states)
     layout, rows = Layout(model), _Rows()
     if n_states > layout.batch_size:
@@ -48,24 +52,50 @@ def table_of_all(model: "FactoredMDP") -> MDP:
 def reachable_states(model: "FactoredMDP") -> Codes:
     """The codes of the reachable states, in order."""
     layout = Layout(model)
-    keys = _search(layout, Allowance(model, with_table=False), None)
+    index = _started(layout)
+    for _ in _search(layout, index, Allowance(model, with_table=False), None):
+        pass
+    keys = index.keys
     return layout.packing.unpack(keys[np.lexsort(keys.T[::-1])])
 
 
 def table_of_reachable(model: "FactoredMDP", budget: int | None = None) -> MDP:
     layout, rows = Layout(model), _Rows()
-    keys = _search(layout, Allowance(model, with_table=True, budget=budget), rows)
+    index = _started(layout)
+    # A long chain takes a batch for each state. Once that has cost as much as listing every state would, do so instead.
+    patience = 100 + model.n_states * model.n_actions // _PAIRS_PER_CALL
+    for n_batches, _ in enumerate(_search(layout, index, Allowance(model, with_table=True, budget=budget), rows)):
+        if n_batches == patience:
+            with suppress(InputError):  # The rules need not be valid in unreachable states.
+                return _reachable_part(table_of_all(model, budget))
+    keys = index.keys
     order = np.lexsort(keys.T[::-1])
     start, (_, chances) = np.zeros(len(keys)), model.start.support(model.space.everything)
     start[: len(chances)] = chances  # The search numbered the start states first.
     return rows.table(model, layout.packing.unpack(keys[order]), start[order], order)
 
 
-def _search(layout: Layout, allowance: Allowance, rows: "_Rows | None") -> Codes:
-    """The keys of the reachable states, breadth first. Their transitions go to `rows`, if it is given."""
-    model, index = layout.model, KeyIndex(len(layout.packing.words))
-    index.add(layout.packing.pack(model.start.support(model.space.everything)[0]))
-    done, n_transitions, n_states, probed = 0, 0, model.n_states, False
+def _reachable_part(mdp: MDP) -> MDP:
+    from scipy.sparse.csgraph import dijkstra
+
+    moves, n_actions = mdp.transitions, mdp.n_actions
+    graph = sp.csr_array((moves.data, moves.indices, moves.indptr[::n_actions]), (mdp.n_states,) * 2, copy=True)
+    kept = np.isfinite(dijkstra(graph, indices=np.flatnonzero(mdp.start), min_only=True))
+    parts = {name: getattr(mdp, name)[kept] for name in ("rewards", "available", "ends", "start")}
+    features = mdp.features[kept].reset_index(drop=True)
+    return mdp.replace(transitions=moves[np.repeat(kept, n_actions)][:, kept], features=features, **parts)
+
+
+def _started(layout: Layout) -> KeyIndex:
+    index = KeyIndex(len(layout.packing.words))
+    index.add(layout.packing.pack(layout.model.start.support(layout.model.space.everything)[0]))
+    return index
+
+
+def _search(layout: Layout, index: KeyIndex, allowance: Allowance, rows: "_Rows | None") -> Iterator[None]:
+    """Add the reachable states to `index`, breadth first, pausing after each batch. Transitions go to `rows`."""
+    model = layout.model
+    done, n_transitions, n_states, next_probe = 0, 0, model.n_states, _PROBE_AFTER
     job = "Listing just the states found so far"
     while done < index.count and (rows is not None or index.count < n_states):
         report("Listing reachable states", done)
@@ -77,16 +107,16 @@ def _search(layout: Layout, allowance: Allowance, rows: "_Rows | None") -> Codes
         done, n_transitions = done + len(batch.counts), n_transitions + batch.n_transitions
         # The successors of one pair are distinct states.
         allowance.enforce(max(index.count, int(batch.counts.max())), n_transitions, job)
-        if rows is not None and n_transitions > _PROBE_AFTER and not probed:
-            probe(layout, allowance, n_transitions // done)
-            probed = True
+        if rows is not None and n_transitions > next_probe:
+            probe(layout, waiting, allowance, n_transitions // done)
+            next_probe = 8 * n_transitions
         stretches = []
         for keys, chances in batch.successors():
             stretches.append((index.add(keys), chances))
             allowance.enforce(index.count, job=job)
         if rows is not None:
             rows.add(batch, stretches)
-    return index.keys
+        yield
 
 
 class _Rows:

@@ -175,7 +175,7 @@ class FactoredMDP(Model):
         """The codes of the listed states, a row per feature."""
         if not self.reachable_only:
             return frozen(tables.all_states(self))
-        if "_reachable" in self.__dict__:
+        if "_reachable" in self.__dict__ or self.reachable_within():
             return frozen(self.space.encode(self._reachable.features))
         return frozen(tables.reachable_states(self))
 

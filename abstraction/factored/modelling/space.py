@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from abstraction.model import States, checked_names
 from abstraction.runtime.errors import InputError, unknown
-from abstraction.tabular.states import _checked_numbers as checked_numbers
-from abstraction.tabular.states import as_table
+from abstraction.tabular.states import as_table, find_states
 
 Codes = NDArray[np.int64]
 Scope = tuple[int, ...]
@@ -42,6 +41,7 @@ class Feature:
             self._index = pd.Index(list(self.values), tupleize_cols=False)
             if self._index.has_duplicates or self._index.hasnans:
                 raise InputError(f"The feature {name!r} has a repeated or missing value; list each value once.")
+            self._codes = {value: code for code, value in enumerate(self.values)}
             self._array = self._index.to_numpy(str if self._index.dtype == "str" else None)
             if self._array.dtype.kind in "bi" and (np.diff(self._array.astype(np.int64)) == 1).all():
                 self._run = range(int(self._array[0]), int(self._array[-1]) + 1)
@@ -57,6 +57,8 @@ class Feature:
         if isinstance(values, tuple):  # A tuple is one value, which NumPy would spread.
             values = np.fromiter([values], object, 1)
         array = np.atleast_1d(np.asarray(values))
+        if self._run is None and array.size <= 32:  # For so few, building an index costs more than it saves.
+            return np.array([self._codes.get(value, -1) for value in array.tolist()], np.int64)
         if self._run is None:
             return self._index.get_indexer(pd.Index(array, tupleize_cols=False)).astype(np.int64)
         if array.dtype.kind == "O":
@@ -149,7 +151,8 @@ class Space:
         scope = self.everything if scope is None else scope
         table = as_table(states, self.named(scope))
         if table is None:
-            numbers = checked_numbers(states, min(self.count(self.everything), LARGEST_NUMBER)).astype(np.int64)
+            numbered = pd.DataFrame(index=pd.RangeIndex(min(self.count(self.everything), LARGEST_NUMBER)))
+            numbers = find_states(numbered, states).astype(np.int64)
             return self.unravel(self.everything, numbers)[list(scope)]
         rows = [self.features[feature].known_codes(table[self.names[feature]].to_numpy()) for feature in scope]
         return np.array(rows, np.int64).reshape(len(scope), len(table))

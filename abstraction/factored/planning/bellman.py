@@ -9,7 +9,7 @@ from abstraction.factored.modelling.model import FactoredMDP
 from abstraction.factored.modelling.steps import no_legal_action
 from abstraction.factored.planning.contraction import Contraction
 from abstraction.factored.planning.schedule import Schedule
-from abstraction.factored.planning.tensors import Tensor, combined, survival
+from abstraction.factored.planning.tensors import Tensor, combined, rounding_error, survival
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import InputError
@@ -84,6 +84,10 @@ class Bellman:
                     f"{self._describe(int(total.argmin()))}; choose a legal one."
                 )
         return total
+
+    def rounding(self, values: Floats) -> float:
+        """An allowance for the rounding in a backup of these values."""
+        return 2 * rounding_error(self.model.space.everything, float(np.abs(values).max()) + self.reward_scale)
 
     def _check_legal_actions(self, conditions: list[tuple[Bools, Floats]]) -> None:
         best = np.array(-np.inf)

@@ -38,7 +38,7 @@ def iterate(bellman: Bellman, tol: float | None, policies: Policies | None = Non
         report(_TASK, steps, model.horizon or 1)
         values, policy = _backup(bellman, stages[-1], policies(model.horizon and steps) if policies else None)
         if model.horizon:
-            error = model.discount * error + _rounding(bellman, stages[-1])
+            error = model.discount * error + bellman.rounding(stages[-1])
         stages.append(values)
         chosen.append(policy)
     if tol is not None and error > tol:
@@ -66,14 +66,8 @@ def _converged(bellman: Bellman, wanted: float, policy: Policy | None) -> tuple[
             low, high = min(low, 0), max(high, 0)
         # With no ends a constant passes through a backup, so the middle of the interval is free to take.
         shift = 0 if bellman.ends else (low + high) / 2 / (1 - discount)
-        spread, rounding = discount * (high - low), _rounding(bellman, values + shift)
+        spread, rounding = discount * (high - low), bellman.rounding(values + shift)
         if (error := (spread + rounding) / (1 - discount)) <= wanted or spread <= rounding:
             break
         values = after + discount * shift
     return values + shift, error
-
-
-def _rounding(bellman: Bellman, values: Floats) -> float:
-    """An allowance for the rounding in one backup, which takes a short sum for each feature and term."""
-    n_sums = len(bellman.model.feature_names) + 4
-    return float(2 * n_sums * np.finfo(float).eps * (np.abs(values).max() + bellman.reward_scale))

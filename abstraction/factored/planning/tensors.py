@@ -60,6 +60,11 @@ def combined(space: Space, tensors: Sequence[Tensor], operation: np.ufunc = np.a
     return Tensor(scope, np.asarray(total))
 
 
+def rounding_error(features: Scope, size: float) -> float:
+    """An allowance for rounding in a backup of numbers of this size, which takes a short sum for each feature."""
+    return float((len(features) + 4) * np.finfo(float).eps * size)
+
+
 def survival(space: Space, ends: Iterable[Tensor]) -> Tensor:
     """The chance that none of these independent ends happens."""
     return combined(space, [Tensor(end.scope, np.asarray(1 - end.array)) for end in ends], np.multiply)

@@ -26,12 +26,13 @@ from abstraction.runtime import limits
 from abstraction.runtime.arrays import Floats, Ints, frozen
 from abstraction.runtime.errors import InputError, SizeLimitError
 from abstraction.runtime.limits import count_text
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular.mdp import MDP
 from abstraction.tabular.states import find_states
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Projection:
+class Projection(ShownAsTable):
     """The partition of a factored model's states by the values of some features. `project` makes one.
 
     Attributes:
@@ -111,6 +112,9 @@ class Projection:
     def to_frame(self) -> pd.DataFrame:
         """A row per listed ground state: its features and its block."""
         return with_blocks(self.ground, self.labels)
+
+    def _table_size(self) -> int:
+        return self.ground.n_states
 
     @property
     def _reachable_only(self) -> bool:

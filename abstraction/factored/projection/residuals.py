@@ -15,8 +15,7 @@ from abstraction.factored.modelling.space import Scope
 from abstraction.factored.planning.contraction import Contraction
 from abstraction.factored.planning.results import choices
 from abstraction.factored.planning.schedule import Schedule
-from abstraction.factored.planning.tensors import Tensor, combined, eliminated, survival, union
-from abstraction.model import TOLERANCE
+from abstraction.factored.planning.tensors import Tensor, combined, eliminated, rounding_error, survival, union
 from abstraction.planning import residual_bound
 from abstraction.result import Result
 from abstraction.runtime.arrays import Bools, Floats
@@ -25,13 +24,14 @@ from abstraction.runtime.work import add_work
 
 
 class _Residual(NamedTuple):
-    """One action's residual at one stage: its terms, its extremes in each block, and the blocks that take it."""
+    """One action's residual at one stage: its terms, its extremes in each block, the blocks that take it, its rounding."""
 
     stage: int
     terms: list[Tensor]
     high: Floats
     low: Floats
     taken: Bools
+    noise: float
 
 
 class Residuals:
@@ -47,17 +47,15 @@ class Residuals:
         """The Bellman certificate."""
         model = self._model
         extremes = [(-np.inf, np.inf)] * (model.horizon or 1)
-        for stage, _, high, low, taken in self._residuals():
+        for stage, _, high, low, taken, noise in self._residuals():
             most, least = extremes[stage]
-            extremes[stage] = max(most, float(high.max())), min(least, float(low[taken].min(initial=np.inf)))
-        return max(0.0, residual_bound(extremes, model.discount, model.horizon, self._can_end()))
+            extremes[stage] = max(most, high.max() + noise), min(least, low[taken].min(initial=np.inf) - noise)
+        return residual_bound(extremes, model.discount, model.horizon, self._can_end())
 
     def suspects(self) -> Scope:
         """The dropped features on which some residual depends, first those that explain most of its violations."""
         scores: dict[int, tuple[float, float]] = {}
-        rewards = (self._tensors[term].array for term in self._model.reward_terms)
-        noise = TOLERANCE * max((np.abs(array).max() for array in rewards), default=0) / 1000
-        for _, terms, high, low, taken in self._residuals():
+        for _, terms, high, low, taken, noise in self._residuals():
             violation = np.maximum(np.maximum(high, 0), np.where(taken, -low, 0))
             for feature in set(union(term.scope for term in terms)).difference(self._kept):
                 effect = sum(
@@ -76,6 +74,8 @@ class Residuals:
         for stage in range(model.horizon or 1):
             report("Certifying", stage, model.horizon or 1)
             values, policy = (array.reshape(shape) for array in choices(self._result, stage + 1))
+            size = max(np.abs(each[np.isfinite(each)]).max(initial=0) for each in (values, before))
+            noise = rounding_error(kept, 2 * size)
             for actions, expected in contraction.expectations(model.discount * (before if model.horizon else values)):
                 for action in actions:
                     payoffs, going_on, uppers, lowers = fixed[action]
@@ -84,7 +84,9 @@ class Residuals:
                         combined(space, eliminated(space, [ahead, *terms], kept, reduce)).over(kept) - values
                         for terms, reduce in ((uppers, np.max), (lowers, np.min))
                     )
-                    yield _Residual(stage, [ahead, *payoffs], np.asarray(high), np.asarray(low), policy == action)
+                    yield _Residual(
+                        stage, [ahead, *payoffs], np.asarray(high), np.asarray(low), policy == action, noise
+                    )
             before = values
 
     def _fixed_terms(self, action: int) -> tuple[list[Tensor], Tensor, list[Tensor], list[Tensor]]:

@@ -59,3 +59,21 @@ def test_listing_is_refused_past_a_limit_that_the_message_names(monkeypatch):
     monkeypatch.setenv("MDP_TRANSFER_MAX_STATES", "15")
     with pytest.raises(SizeLimitError):
         color_counter(2).listed()
+
+
+@pytest.mark.parametrize("valid_everywhere", [True, False])
+def test_a_long_chain(valid_everywhere):
+    count = Rule("n", "n", lambda n: (n + 2) % 260 if valid_everywhere else np.where(n % 2, (n + 2) % 260, -1))
+    mdp = FactoredMDP({"n": range(260)}, ["up"], [count], [], 0.9, start={"n": 5}, reachable_only=True).listed()
+    assert mdp.features["n"].tolist() == list(range(1, 260, 2))
+    assert mdp.transitions.indices.tolist() == [*range(1, 130), 0]
+    assert mdp.start[2] == 1
+
+
+@pytest.mark.compiled
+def test_a_hopeless_search_is_refused_early():
+    names = [f"b{i}" for i in range(60)]
+    flips = [Rule(name, name, lambda bit: 1 - bit, name) for name in names]
+    model = FactoredMDP(dict.fromkeys(names, (0, 1)), names, flips, [], 0.9, start=dict.fromkeys(names, 0))
+    with pytest.raises(SizeLimitError, match="By a low estimate"):
+        model.reachable()
