@@ -158,7 +158,7 @@ class UnlistedBlocks(Blocks):
 
 
 def blocks_of(model: Model, through: Any, best: Result | None = None) -> Blocks:
-    """The blocks given by `through`. A factored model is listed only as far as it matters, and only if that is cheap."""
+    """The blocks given by `through`. Of a factored model, only what matters is listed, and only if cheap."""
     names = _feature_names(model, through)
     if isinstance(model, factored.FactoredMDP) and names is not None and not model.reachable_only:
         projection = factored.Projection(model, model.space.named(sorted(model.space.scope(names))))

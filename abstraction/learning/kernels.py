@@ -6,6 +6,7 @@ The kernels draw nothing themselves: they are handed uniform numbers, so a run i
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from abstraction.runtime.arrays import Floats, Ints
@@ -26,14 +27,13 @@ class Tables(NamedTuple):
 
 
 class Rates(NamedTuple):
-    """The step size is visits^−power, or 1/(1 + turns·decay) if `power` is 0."""
+    """The step size is visits^−power, or (1 + turns/2)^−0.75 if `power` is 0."""
 
     discount: float
-    decay: float
     power: float
 
 
-@kernel
+@register_jitable(forceinline=True)  # A real call would count references to every table at every step.
 def update(tables: Tables, rates: Rates, row: int, action: int, reward: float, next_row: int) -> None:
     q, greedy, visits, turns, last_error = tables
     target = reward if next_row == ENDED else reward + rates.discount * q[next_row, greedy[next_row]]
@@ -42,7 +42,8 @@ def update(tables: Tables, rates: Rates, row: int, action: int, reward: float, n
     if rates.power > 0:
         q[row, action] += error * float(visits[row, action]) ** -rates.power
     else:
-        q[row, action] += error / (1 + turns[row, action] * rates.decay)
+        root = np.sqrt(1 + turns[row, action] / 2)
+        q[row, action] += error / (root * np.sqrt(root))
         # Counted after the step: a step size that depended on its own error would bias the limit.
         if error != 0:
             turns[row, action] += last_error[row, action] * np.sign(error) < 0

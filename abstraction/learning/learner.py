@@ -2,8 +2,8 @@
 
     Q(φ(s), a) += α·(r + γ·max_b Q(φ(s'), b) − Q(φ(s), a))
 
-By default α = 1/(1 + k/H), where H is the effective horizon and k counts the times that this pair's error has changed
-its sign. The step stays near 1 while a value travels, and falls as 1/n once only noise is left.
+By default α = (1 + k/2)^−0.75, where k counts the times that this pair's error has changed its sign. The step stays
+near 1 while a value travels, and falls once only noise is left.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from abstraction.learning.results import BlockResult
 from abstraction.learning.runs import Run
 from abstraction.model import Model, checked_count
 from abstraction.runtime.arrays import Ints, frozen
+from abstraction.runtime.progress import report
 from abstraction.runtime.work import add_work
 
 Checkpoints = tuple[tuple[int, Ints], ...]
@@ -51,11 +52,12 @@ class Learned(BlockResult):
 
     @cached_property
     def _losses(self) -> list[float]:
-        losses: list[float] = []
-        for index, (_, policies) in enumerate(self._checkpoints):
-            unchanged = index and policies is self._checkpoints[index - 1][1]
-            losses.append(losses[-1] if unchanged else self.blocks.start_loss(policies))
-        return losses
+        known: dict[bytes, float] = {}
+        for done, (_, policies) in enumerate(self._checkpoints):
+            report("Measuring the learning curve", done, len(self._checkpoints))
+            if policies.tobytes() not in known:
+                known[policies.tobytes()] = self.blocks.start_loss(policies)
+        return [known[policies.tobytes()] for _, policies in self._checkpoints]
 
     def resume(self, steps: int, behaviour: Any = None) -> "Learned":
         """The same run, `steps` further on: under another fixed `behaviour` if one is given, or else as before."""

@@ -79,9 +79,7 @@ def _walker(blocks: Blocks, rng: np.random.Generator) -> TableWalker | RuleWalke
 def _rates(blocks: Blocks, power: float | None) -> kernels.Rates:
     if power is not None and not (isinstance(power, Real) and 0.5 < power <= 1):
         raise InputError(f"step_power is {power!r}; give a number above 0.5 and at most 1, as convergence needs.")
-    model = blocks.model
-    decay = max(1 - model.discount, 1 / model.horizon if model.horizon else 0.01)
-    return kernels.Rates(model.discount, decay, float(power or 0))
+    return kernels.Rates(blocks.model.discount, float(power or 0))
 
 
 def _initial_q(blocks: Blocks, initial: Any) -> Floats:

@@ -1,5 +1,6 @@
 """Learning a soft map from a stream of steps: the paper's online update, with its sign corrected."""
 
+from collections import deque
 from collections.abc import Hashable
 from typing import Any
 
@@ -16,6 +17,7 @@ from softhom.experience.objective import Objective, SourceTables, smoother
 from softhom.experience.steps import Experience, as_array, distinct_observations, from_columns
 
 _ADAM_RATE = 0.07
+_REPLAYED = 3  # Earlier steps for each new one.
 _SURPRISE = 3
 _MOMENTUM, _MEMORY = 0.9, 0.999
 
@@ -30,6 +32,9 @@ class OnlineLearner:
         step_size: Take plain gradient steps of this size, as the paper does. By default Adam sets the steps.
         batch_size: The number of steps whose gradients are averaged in one update.
         warm_up: The number of steps that set the scale of the features before the first update.
+        replay: The number of earlier steps kept, a few of which join each batch. With 0, as in the paper, a step is
+            used once, and a walk that lingers in one corner makes the map forget the rest.
+        seed: Seeds the choice of the steps to replay.
     """
 
     def __init__(
@@ -41,6 +46,8 @@ class OnlineLearner:
         step_size: float | None = None,
         batch_size: int = 50,
         warm_up: int = 500,
+        replay: int = 10_000,
+        seed: int = 0,
     ) -> None:
         self._source = listed_source(source)
         self._tables, self._q, self._features = SourceTables(self._source), solve(self._source).q, features
@@ -48,9 +55,11 @@ class OnlineLearner:
         self._step_size = None if step_size is None else checked_positive(step_size, "step_size")
         self._batch_size, self._warm_up = checked_count(batch_size, "batch_size"), checked_count(warm_up, "warm_up")
         self._waiting: list[tuple[Any, ...]] = []
+        self._kept: deque[tuple[Any, ...]] = deque(maxlen=checked_count(replay, "replay", least=0))
+        self._rng = np.random.default_rng(checked_count(seed, "The seed", least=0))
         self._first: Experience | None = None
         self._encoding: Linear | Tabular
-        self._sums = np.zeros(2)  # Of the rewards' distance from the first one, and of its square.
+        self._sums = np.zeros(3)  # Of 1, the rewards' distance from the first one, and its square.
         self._samples, self._updates, self._error = 0, 0, 0.0
 
     def update(
@@ -61,11 +70,17 @@ class OnlineLearner:
         if len(self._waiting) < (self._warm_up if self._first is None else self._batch_size):
             return
         waiting, self._waiting = self._waiting, []  # A bad step spoils its batch, but not the learner.
-        steps = from_columns(*zip(*waiting, strict=True))
         if self._first is None:
-            self._begin(steps)
-        for first in range(0, len(steps), self._batch_size):
-            self._descend(steps[first : first + self._batch_size])
+            self._begin(from_columns(*zip(*waiting, strict=True)))
+        for first in range(0, len(waiting), self._batch_size):
+            new = waiting[first : first + self._batch_size]
+            old = (
+                [self._kept[i] for i in self._rng.integers(len(self._kept), size=_REPLAYED * len(new))]
+                if self._kept
+                else []
+            )
+            self._descend(from_columns(*zip(*new, *old, strict=True)), len(new))
+            self._kept.extend(new)
 
     @property
     def map(self) -> LearnedMap:
@@ -83,7 +98,7 @@ class OnlineLearner:
         self._smooth = smoother(self._tables, self._encoding) if self._step_size is None else np.array
         self._first, (self._low, self._high) = steps, self._tables.reward_range(steps.rewards)
 
-    def _descend(self, steps: Experience) -> None:
+    def _descend(self, steps: Experience, n_new: int) -> None:
         assert self._first is not None
         if (shape := steps.observations.shape[1:]) != self._first.observations.shape[1:]:
             raise InputError(f"The observations now have shape {shape}; give the same parts at every step.")
@@ -92,7 +107,7 @@ class OnlineLearner:
             self._encoding = self._encoding.including(seen)
             self._state = np.pad(self._state, [(0, 0), (0, 0), (0, self._encoding.size - self._state.shape[2])])
         features, actions = self._encoding(seen), steps.action_numbers(self._source.actions)
-        self._samples += len(steps)
+        self._samples += n_new
         rewards, variance = self._scaled(steps.rewards)
         if variance > 0:  # Until two rewards have differed, nothing shows the goal.
             weight = self._reward_weight / variance
@@ -105,8 +120,8 @@ class OnlineLearner:
         """The rewards on the source's scale, and the variance there of all rewards so far."""
         assert self._first is not None
         shifted = rewards - self._first.rewards[0]  # Keeps the sum of squares accurate.
-        self._sums += shifted.sum(), shifted @ shifted
-        mean, square = self._sums / self._samples
+        self._sums += len(shifted), shifted.sum(), shifted @ shifted
+        mean, square = self._sums[1:] / self._sums[0]
         if self._low == self._high:
             self._low = min(self._low, float(rewards.min()))
         if rewards.max() - self._low > _SURPRISE * (self._high - self._low):

@@ -1,0 +1,42 @@
+"""Q-learning's speed, and how well soft maps are learned from experience."""
+
+from collections.abc import Iterator
+from statistics import median
+
+import domains
+import softhom
+from abstraction import q_learning
+from benchmarks.docking import Docking, docking_score
+from benchmarks.harness import Row, best_time, main, verify
+from mdp_transfer.papers.figure6 import figure6
+
+_SPEED_CASES = [
+    ("gym:Taxi-v4", None, 10**7, 10),
+    ("gridworld:size=9,distractors=100", ["x", "y"], 10**7, None),
+    ("color-counter:d=1000000", ["X", "Y"], 10**6, None),
+]
+_SHARE_TARGETS = {("batch", 2000): 0.9, ("batch", 5000): 0.97, ("online", 30_000): 0.95}
+
+
+def rows() -> Iterator[Row]:
+    for spec, through, steps, target in _SPEED_CASES:
+        yield _speed(spec, through, steps, target)
+    for (method, samples), target in _SHARE_TARGETS.items():
+        share = figure6(20, 100_000, [samples], methods=[method])["share"][0]
+        yield Row("learning a map", f"Cat-and-Mouse, {method}, {samples:,} steps", share, "of chase", at_least=target)
+    source = domains.load("gridworld:size=10")
+    score = median(docking_score(softhom.learn(Docking(), source, seed=seed)) for seed in range(20))
+    yield Row("learning a map", "docking, batch, 5,000 steps", score, "of steering straight", at_least=0.9)
+
+
+def _speed(spec: str, through: list[str] | None, steps: int, target: float | None) -> Row:
+    model = domains.load(spec)
+    q_learning(model, through, steps=10)
+    seconds, learned = best_time(lambda: q_learning(model, through, steps=steps))
+    loss = learned.curve.iloc[-1, 1]
+    verify(loss <= 0.01 * abs(learned.start_value), f"Q-learning loses {loss} on {spec}")
+    return Row("Q-learning", spec, steps / seconds / 1e6, "million steps/s", at_least=target)
+
+
+if __name__ == "__main__":
+    main(rows)
