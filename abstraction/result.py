@@ -8,6 +8,7 @@ import pandas as pd
 from abstraction.model import Model, States, checked_count
 from abstraction.runtime.arrays import Floats, Ints, frozen
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.notebook import ShownAsTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Stage:
             frozen(array)
 
 
-class Result(ABC):
+class Result(ShownAsTable, ABC):
     """A policy on `model`, with values. Under a horizon H, `v`, `q` and `policy` are for H steps to go."""
 
     model: Model
@@ -65,6 +66,9 @@ class Result(ABC):
         """A row per listed state: its features, the name of its action, and its value."""
         mdp, stage = self.model.listed(), self.at(steps_to_go)
         return pd.concat([mdp.features, mdp.action_names(stage.policy), pd.Series(stage.v, name="value")], axis=1)
+
+    def _table_size(self) -> int:
+        return self.model.n_states
 
     def _checked_steps(self, steps_to_go: int | None) -> int | None:
         horizon = self.model.horizon

@@ -38,6 +38,14 @@ class NamedFamily:
         """The number of models of a folder, an RDDL domain or a single model; None where tasks are drawn."""
         return len(self._tasks.models) if isinstance(self._tasks, _Listed) else None
 
+    def described_by(self) -> dict[str, Any]:
+        """What a study records of the family: how it was named, and the user's own files or function."""
+        tasks, described = self._tasks, {"spec": self.spec, "discount": self.discount, "horizon": self.horizon}
+        if isinstance(tasks, _Listed):
+            files = [model for model in (Path(self.spec).expanduser(), *tasks.models) if isinstance(model, Path)]
+            return described | {"files": [file for file in files if os.path.isfile(file)]}
+        return described | {"function": tasks.function} if isinstance(tasks, _UsersTasks) else described
+
     def __repr__(self) -> str:
         changes = {"discount": self.discount, "horizon": self.horizon}
         keywords = "".join(f", {name}={value}" for name, value in changes.items() if value is not None)

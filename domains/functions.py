@@ -51,6 +51,11 @@ class _UsersFunction:
     def __repr__(self) -> str:
         return f"users_function({self.__name__!r})"
 
+    def described_by(self) -> tuple[str, Path]:
+        """What a study records of the function: its name, and the file that holds it."""
+        self.imported()
+        return self.__name__, Path(sys.modules[self.module].__file__ or "")
+
     def imported(self) -> Callable[..., Any]:
         if str(self.folder) not in sys.path:
             sys.path.insert(0, str(self.folder))

@@ -7,14 +7,18 @@ if TYPE_CHECKING:
     from mdp_transfer.comparison import compare
     from mdp_transfer.files import export, load, save
     from mdp_transfer.pipeline import Transfer, transfer
+    from mdp_transfer.studies import Study
+    from mdp_transfer.studies.speedups import speedup
 
-__all__ = ["Transfer", "compare", "export", "load", "save", "transfer"]
+__all__ = ["Study", "Transfer", "compare", "export", "load", "save", "speedup", "transfer"]
 
 _HOMES = {
+    "Study": "studies",
     "compare": "comparison",
     "export": "files",
     "load": "files",
     "save": "files",
+    "speedup": "studies.speedups",
     "Transfer": "pipeline",
     "transfer": "pipeline",
 }

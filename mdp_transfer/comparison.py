@@ -1,50 +1,53 @@
-"""Compare schemes on one model: how small each makes it, what that costs, and what its policy really loses."""
+"""`compare`: a table of schemes on one model, or on many."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
-from abstraction import FIVE_CLASSES, MDP, SCHEMES, FactoredMDP, Model, Solution, abstract, precise, solve, true_loss
-from abstraction.factored import core_table
-from abstraction.partitions import APPROXIMATE_SCHEMES, Abstraction, Scheme, minimal_features
-from abstraction.partitions.abstraction import listed
+from abstraction import SCHEMES, Family, InputError, Model
+from abstraction.model import checked_count
+from abstraction.partitions import Scheme
 from abstraction.partitions.schemes import checked_amount
-from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError, unknown
-from abstraction.runtime.progress import report
-from abstraction.runtime.work import counting
-from abstraction.verbs import AnyAbstraction
+from abstraction.runtime.errors import unknown
+from abstraction.speedup import Row
+from abstraction.speedup.provenance import with_provenance
+from domains.families import NamedFamily
+from mdp_transfer.measuring import measure_schemes
+from mdp_transfer.studies import Study
 from mdp_transfer.tables import from_rows
 
 Schemes = Scheme | Iterable[Scheme] | Mapping[str, Scheme]
-Row = dict[str, Any]
 
 COLUMNS = (
     *("scheme", "epsilon", "states", "features", "build_seconds", "plan_seconds"),
     *("loss", "start_loss", "loss_bound", "epsilon_bound", "frontier", "status"),
 )
-_NEED_VALUES = ("q_star", "a_star", "pi_star")
 
 
 def compare(
-    mdp: Model,
+    mdp: Model | Family | Sequence[Model],
     schemes: Schemes | None = None,
     *,
     epsilon: float | Iterable[float] = 0,
     max_loss: float | None = None,
     max_states: int | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    run: Study | None = None,
 ) -> pd.DataFrame:
     """A row for the ground model, and one for each scheme at each epsilon.
 
     Args:
-        mdp: A tabular or factored model.
+        mdp: A tabular or factored model; or a list or a family of them, whose rows then say their `task` and `seed`.
         schemes: Names, your own functions from an MDP to a label per state, or a dict from row names to either.
             By default the five classes and "homomorphism", and for a factored model "structure".
         epsilon: A value or several to sweep. A scheme that is exact only gets one row.
         max_loss: Add a row for each approximate scheme: the fewest blocks found with at most this certified loss.
         max_states: Add a row for each approximate scheme: the least loss found with at most this many blocks.
+        trials: How many tasks to take from a family. By default all that a list or folder holds, or else 10.
+        seed: The seed of the first task. The others follow it.
+        run: The `Study` that runs the tasks.
 
     Returns:
         `states`; the `features` needed to tell the blocks apart; `build_seconds`, with any solve that the scheme needs;
@@ -53,114 +56,36 @@ def compare(
         where no other row is at once as small and as good, and better at one. A scheme past its limit of size or work
         keeps its row, and `status` says why.
     """
-    requests = _requests(epsilon, max_loss, max_states)
-    jobs = [
-        (name, scheme, request)
-        for name, scheme in _named(schemes, mdp).items()
-        for request in (requests if scheme in APPROXIMATE_SCHEMES else [{}])
-    ]
-    comparison = _Comparison(mdp)
-    report("Solving the ground model")
-    rows = [_row("ground", comparison.measure_ground)]
-    for done, (name, scheme, request) in enumerate(jobs):
-        report(f"Comparing {name}", done, len(jobs))
-        rows.append(_row(name, comparison.measure, scheme, request))
-    for row in rows:
-        row["frontier"] = "loss" in row and not any(_beats(other, row) for other in rows if "loss" in other)
-    return from_rows(rows, COLUMNS)
+    named, requests = None if schemes is None else _named(schemes), _requests(epsilon, max_loss, max_states)
+    if isinstance(mdp, Model) and trials is None and run is None:
+        return from_rows(measure_schemes(mdp, named, requests), COLUMNS)
+    tasks = [mdp] if isinstance(mdp, Model) else mdp
+    if not callable(tasks) and (isinstance(tasks, str) or not isinstance(tasks, Sequence) or not tasks):
+        raise InputError(f"Cannot compare on {tasks!r}; give a model, a list of them or a family (see `domains.load`).")
+    size = tasks.size if isinstance(tasks, NamedFamily) else None if callable(tasks) else len(tasks)
+    first = checked_count(seed, "The seed", least=0)
+    count = checked_count((size or 10) if trials is None else trials, "The number of trials")
+    trial = _Trial(tasks, named, requests)
+    rows = [row for found in (run or Study())(trial, range(first, first + count)) for row in found]
+    for row in rows:  # JSON, in which a study passes its rows, has no tuples.
+        row["features"] = None if row.get("features") is None else tuple(row["features"])
+    return with_provenance(from_rows(rows, ("task", "seed", *COLUMNS)), trial, seed)
 
 
-class _Comparison:
-    """Measures rows on one model, sharing its table and its solution. Each fills its row as far as it gets."""
+@dataclass(frozen=True)
+class _Trial:
+    family: Family | Sequence[Model]
+    schemes: dict[str, Scheme] | None
+    requests: list[Row]
 
-    def __init__(self, model: Model) -> None:
-        self.model = model if isinstance(model, FactoredMDP) else listed(model)
-        self._refusal: SizeLimitError | None = None
-
-    @cached_property
-    def table(self) -> MDP:
-        """What the named schemes run on. For a factored model it leaves out the features that affect nothing."""
-        if self._refusal is None:
-            try:
-                return core_table(self.model) if isinstance(self.model, FactoredMDP) else self.model
-            except SizeLimitError as error:
-                self._refusal = error  # Finding out may have taken seconds, so it is done once.
-        raise self._refusal
-
-    @cached_property
-    def solved(self) -> tuple[Solution, float]:
-        """The table's precise solution, and the seconds that it took."""
-        table = self.table
-        with counting() as work:
-            best = precise(table)
-        return best, work.seconds
-
-    def measure_ground(self, row: Row) -> None:
-        model = self.model
-        row.update(states=model.n_states, features=model.feature_names)
-        with counting() as work:
-            best = solve(model)
-        row.update(states=listed_count(model), build_seconds=0.0, plan_seconds=work.seconds)
-        row.update(loss=0.0, start_loss=0.0, loss_bound=best.error_bound)
-
-    def measure(self, row: Row, scheme: Scheme, request: Row) -> None:
-        row["epsilon"] = request.get("epsilon", math.nan) if request else 0.0
-        ground = self.model if scheme == "structure" else self.model.listed() if callable(scheme) else self.table
-        best, solve_seconds = self.solved if scheme in _NEED_VALUES else (None, 0.0)
-        with counting() as build:
-            phi = abstract(ground, scheme, solution=best, **request)
-            row.update(states=phi.n_states, epsilon=float(phi.epsilon), status=phi.status)
-            small = phi.mdp
-        row.update(build_seconds=build.seconds + solve_seconds, features=_features_needed(phi))
-        try:
-            with counting() as plan:
-                solution = solve(small)
-        except SizeLimitError:
-            raise
-        except InputError as error:  # At discount 1, averaging can make a loop that pays for ever.
-            row["status"] = f"The abstract MDP has no solution. {error}"
-            return
-        lifted = phi.lift(solution)
-        bound = phi.epsilon_bound
-        row.update(plan_seconds=plan.seconds, loss_bound=lifted.loss_bound)
-        row["epsilon_bound"] = math.nan if bound is None else bound
-        shared = self.solved[0] if isinstance(ground, MDP) and ground is self.table else None
-        row["loss"], row["start_loss"] = true_loss(ground, lifted, shared)
+    def __call__(self, seed: int) -> list[Row]:
+        family = self.family
+        model = family(seed) if callable(family) else family[seed % len(family)]
+        task = family.name(seed) if isinstance(family, NamedFamily) else f"task {seed}"
+        return [{"task": task, "seed": seed} | row for row in measure_schemes(model, self.schemes, self.requests)]
 
 
-def listed_count(model: Model) -> int:
-    """The number of states that a result has values for: the reachable ones, where only those count."""
-    if isinstance(model, FactoredMDP) and model.reachable_only:
-        try:
-            return int(model.listed_codes.shape[1])
-        except SizeLimitError:
-            pass
-    return model.n_states
-
-
-def _row(name: str, measure: Callable[..., None], *arguments: Any) -> Row:
-    row: Row = {"scheme": name, "epsilon": 0.0, "status": "ok"}
-    try:
-        measure(row, *arguments)
-    except (SizeLimitError, ConvergenceError) as error:
-        row["status"] = str(error)
-    return row
-
-
-def _features_needed(phi: AnyAbstraction) -> tuple[str, ...] | None:
-    return minimal_features(phi.ground, phi.labels) if isinstance(phi, Abstraction) else phi.features
-
-
-def _beats(one: Row, other: Row) -> bool:
-    same_loss = math.isclose(one["loss"], other["loss"], rel_tol=1e-6)
-    if same_loss:
-        return bool(one["states"] < other["states"])
-    return bool(one["loss"] < other["loss"] and one["states"] <= other["states"])
-
-
-def _named(schemes: Schemes | None, model: Model) -> dict[str, Scheme]:
-    if schemes is None:
-        schemes = [*["structure"] * isinstance(model, FactoredMDP), *FIVE_CLASSES, "homomorphism"]
+def _named(schemes: Schemes) -> dict[str, Scheme]:
     if isinstance(schemes, str) or callable(schemes):
         schemes = [schemes]
     named = dict(schemes) if isinstance(schemes, Mapping) else {}

@@ -16,7 +16,8 @@ from abstraction.result import Stage
 from abstraction.runtime.arrays import Ints
 from abstraction.runtime.progress import report
 from abstraction.runtime.work import counting
-from mdp_transfer.comparison import Row, listed_count
+from abstraction.speedup import Row
+from mdp_transfer.measuring import listed_count
 from mdp_transfer.tables import from_rows
 
 _COLUMNS = ("stage", "states", "features", "seconds", "loss", "start_loss", "loss_bound", "status")

@@ -13,6 +13,7 @@ from abstraction.model import Model, States, checked_discount, checked_horizon, 
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
 from abstraction.runtime.errors import InputError, SizeLimitError
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular import validation
 from abstraction.tabular.states import describe_state, find_states
 
@@ -27,7 +28,7 @@ class Rows(NamedTuple):
     chances: Floats
 
 
-class MDP(Model):
+class MDP(ShownAsTable, Model):
     """An immutable MDP over listed states.
 
     Args:
@@ -183,6 +184,9 @@ class MDP(Model):
     def action_names(self, numbers: Ints) -> "pd.Series[Any]":
         """The names of the actions with these numbers, as a column called "action"."""
         return pd.Series(list(self.actions), name="action").iloc[numbers].reset_index(drop=True)
+
+    def _table_size(self) -> int:
+        return self.transitions.nnz
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"An MDP is immutable; use replace({name}=...) for a changed copy.")

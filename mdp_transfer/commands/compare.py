@@ -4,33 +4,79 @@ from typing import Annotated
 
 import typer
 
-from mdp_transfer.commands.options import MODEL_HELP, Discount, Format, FormatOption, Horizon, numbers, words
+from mdp_transfer.commands.options import (
+    FAMILY_HELP,
+    MODEL_HELP,
+    Discount,
+    Format,
+    FormatOption,
+    Horizon,
+    PlotFile,
+    RecordFile,
+    Scheduler,
+    Seed,
+    Workers,
+    numbers,
+    words,
+)
 
 
 def compare(
-    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    model: Annotated[str | None, typer.Argument(help=MODEL_HELP)] = None,
+    family: Annotated[str | None, typer.Option(help=f"Compare on many tasks. {FAMILY_HELP}")] = None,
     discount: Discount = None,
     horizon: Horizon = None,
     scheme: Annotated[
         list[str] | None,
-        typer.Option(help="The schemes, repeated or with commas. [default: the five classes, homomorphism, structure]"),
+        typer.Option(
+            help="The schemes, repeated or with commas; module:function is one of your own. "
+            "[default: the five classes, homomorphism, structure]"
+        ),
     ] = None,
     epsilon: Annotated[list[str] | None, typer.Option(help="The values of epsilon to sweep, such as 0,0.1,1.")] = None,
     max_loss: Annotated[
         float | None, typer.Option(help="Also find the fewest blocks with this certified loss.")
     ] = None,
     max_states: Annotated[int | None, typer.Option(help="Also find the least loss with this many blocks.")] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="The number of tasks. [default: a whole folder, or 10]")
+    ] = None,
+    seed: Seed = 0,
+    workers: Workers = 1,
+    scheduler: Scheduler = None,
+    record: RecordFile = None,
+    plot: PlotFile = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Compare abstraction schemes by size, time and true loss."""
+    if (model is None) == (family is None):
+        raise typer.BadParameter("give either a MODEL or --family FAMILY.")
     sweep = numbers(epsilon, "--epsilon", float) or [0.0]
 
     import domains
     from mdp_transfer import comparison
     from mdp_transfer.commands.output import show, showing_progress
+    from mdp_transfer.studies import Study
 
+    study = Study(workers, scheduler, record) if family or trials or workers > 1 or scheduler or record else None
+    schemes = {name: domains.users_function(name) if ":" in name else name for name in words(scheme)}
     with showing_progress():
-        mdp = domains.load(model, discount, horizon)
-        table = comparison.compare(mdp, words(scheme) or None, epsilon=sweep, max_loss=max_loss, max_states=max_states)
-    hidden = () if table["epsilon"].any() else ("epsilon", "epsilon_bound", "frontier")
-    show(table, form, [name for name in comparison.COLUMNS if name not in hidden])
+        tasks = (domains.family if study else domains.load)(family or model or "", discount, horizon)
+        table = comparison.compare(
+            tasks,
+            schemes or None,
+            epsilon=sweep,
+            max_loss=max_loss,
+            max_states=max_states,
+            trials=trials,
+            seed=seed,
+            run=study,
+        )
+    hidden = ["seed"] if table["epsilon"].any() else ["seed", "epsilon", "epsilon_bound", "frontier"]
+    show(table, form, [name for name in table.columns if name not in hidden])
+    if plot:
+        from mdp_transfer import plots
+
+        plots.save_figure(plots.size_against_loss(table), plot)
+    if study and study.failures:
+        raise typer.Exit(1)

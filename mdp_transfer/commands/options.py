@@ -29,9 +29,15 @@ def _in_a_folder(path: Path | None) -> Path | None:
     return path
 
 
-def output_file(name: str, purpose: str) -> object:
+def _a_picture(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise typer.BadParameter(f"{path} does not name a kind of picture; end it in .png, .svg or .pdf.")
+    return _in_a_folder(path)
+
+
+def output_file(name: str, purpose: str, check: Callable[[Path | None], Path | None] = _in_a_folder) -> object:
     """An option that names a file to write."""
-    return typer.Option(name, help=purpose, dir_okay=False, metavar="FILE", callback=_in_a_folder)
+    return typer.Option(name, help=purpose, dir_okay=False, metavar="FILE", callback=check)
 
 
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
@@ -39,6 +45,10 @@ Discount = Annotated[float | None, typer.Option(help="Use this discount in place
 Horizon = Annotated[int | None, typer.Option(help="End each episode after this many steps.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of everything that is drawn.")]
 PolicyFile = Annotated[Path | None, output_file("--policy", "Write each state's action and value as CSV.")]
+Workers = Annotated[int, typer.Option(min=1, help="Run the tasks in this many processes.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the tasks on this Dask cluster.")]
+RecordFile = Annotated[Path | None, output_file("--record", "Keep rows here as they finish, and resume from it.")]
+PlotFile = Annotated[Path | None, output_file("--plot", "Draw the result to a .png, .svg or .pdf file.", _a_picture)]
 
 
 def words(given: list[str] | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Results go to standard output, and progress to standard error."""
 
+import json
 import sys
 import time
 import warnings
@@ -25,8 +26,13 @@ def show(table: pd.DataFrame, form: Format, columns: Sequence[str] | None = None
     """Print a result. JSON and CSV hold every column; the table for people shows `columns`, if given."""
     if form is Format.TABLE:
         _show_for_people(table if columns is None else table[[name for name in columns if name in table]])
+        return
+    # A study's rows carry their provenance with them, since these formats have no other place for it.
+    notes = {name: note for name, note in table.attrs.items() if name not in table}
+    if form is Format.JSON:
+        print(to_json(table.assign(**{name: [note] * len(table) for name, note in notes.items()})))
     else:
-        sys.stdout.write(to_json(table) + "\n" if form is Format.JSON else to_csv(table))
+        print(to_csv(table.assign(**{name: json.dumps(note) for name, note in notes.items()})), end="")
 
 
 def _show_for_people(table: pd.DataFrame) -> None:

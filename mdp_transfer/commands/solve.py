@@ -5,7 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from mdp_transfer.commands.options import MODEL_HELP, Discount, Format, FormatOption, Horizon, PolicyFile, output_file
+from mdp_transfer.commands.options import (
+    MODEL_HELP,
+    Discount,
+    Format,
+    FormatOption,
+    Horizon,
+    PlotFile,
+    PolicyFile,
+    output_file,
+)
 
 
 def solve(
@@ -24,6 +33,7 @@ def solve(
     save: Annotated[
         Path | None, output_file("--save", "Save the model, or with --scheme its abstraction (.npz).")
     ] = None,
+    plot: PlotFile = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Solve a model: exactly, through an abstraction, or on saved features."""
@@ -36,7 +46,7 @@ def solve(
     import domains
     from mdp_transfer import files
     from mdp_transfer.commands.output import show, showing_progress
-    from mdp_transfer.comparison import listed_count
+    from mdp_transfer.measuring import listed_count
     from mdp_transfer.tables import from_rows
 
     with showing_progress():
@@ -67,3 +77,9 @@ def solve(
         files.export(phi, blocks)
     if save:
         files.save(phi if scheme else mdp.listed(), save)
+    if plot:
+        from mdp_transfer import plots
+
+        on_rules = learned and isinstance(mdp, abstraction.FactoredMDP)
+        drawn = plots.dependency_graph(mdp, plan) if on_rules else plots.grid(mdp, phi if scheme else None, result)
+        plots.save_figure(drawn, plot)

@@ -12,6 +12,7 @@ from mdp_transfer.commands.options import (
     Format,
     FormatOption,
     Horizon,
+    PlotFile,
     PolicyFile,
     Seed,
     output_file,
@@ -33,6 +34,7 @@ def transfer(
     save_features: Annotated[Path | None, output_file("--save-features", "Save the learned features (.npz).")] = None,
     save_map: Annotated[Path | None, output_file("--save-map", "Save the soft map (.npz).")] = None,
     policy: PolicyFile = None,
+    plot: PlotFile = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Learn features on sources, reduce the target, and lift a source's policy to it."""
@@ -58,3 +60,7 @@ def transfer(
         files.save(result.map, save_map)
     if policy:
         files.export(result, policy)
+    if plot:
+        from mdp_transfer import plots
+
+        plots.save_figure(plots.transfer_overview(result), plot)

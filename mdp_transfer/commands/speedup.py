@@ -1,0 +1,106 @@
+"""The command `speedup`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mdp_transfer.commands.options import (
+    FAMILY_HELP,
+    Discount,
+    Format,
+    FormatOption,
+    Horizon,
+    PlotFile,
+    RecordFile,
+    Scheduler,
+    Seed,
+    Workers,
+    numbers,
+    words,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN = (
+    *("target", "m", "scheme", "states", "speedup", "95%", "work_speedup", "work_95%", "miss_rate"),
+    *("success_speedup", "discovery_seconds", "repaid_after"),
+)
+
+
+def speedup(
+    family: Annotated[str, typer.Argument(help=f"The family of the sources. {FAMILY_HELP}")],
+    targets: Annotated[
+        list[str] | None,
+        typer.Option("--targets", "--target", help="The targets' family, if another. Repeat it to sweep."),
+    ] = None,
+    m: Annotated[list[str] | None, typer.Option("-m", help="The number of sources; 1,2,4 sweeps. [default: 3]")] = None,
+    trials: Annotated[int, typer.Option(min=1, help="How many times to draw sources and a target.")] = 10,
+    scheme: Annotated[
+        list[str] | None, typer.Option(help="The schemes. [default: the five classes, structure]")
+    ] = None,
+    repair: Annotated[bool, typer.Option(help="Add features until the policy is certified.")] = True,
+    votes: Annotated[int, typer.Option(min=1, help="Keep a feature only if this many sources need it.")] = 1,
+    learning: Annotated[bool, typer.Option("--learning", help="Measure Q-learning in place of planning.")] = False,
+    tol: Annotated[float | None, typer.Option(help="The loss that counts as none.")] = None,
+    budget: Annotated[int | None, typer.Option(help="With --learning: the most steps of a run.")] = None,
+    soft_map: Annotated[
+        bool, typer.Option("--soft-map", help="Measure a soft map's warm start, from one source, in place of GATA.")
+    ] = False,
+    misses: Annotated[
+        bool, typer.Option("--misses", help="Measure the miss rate without repair, beside its bound, in place of time.")
+    ] = False,
+    discount: Discount = None,
+    horizon: Horizon = None,
+    seed: Seed = 0,
+    workers: Workers = 1,
+    scheduler: Scheduler = None,
+    record: RecordFile = None,
+    plot: PlotFile = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Measure how much faster transfer makes a family's tasks, with intervals."""
+    counts = numbers(m, "-m", int)
+    if soft_map and (counts or scheme or tol or budget or votes > 1 or not repair):
+        raise typer.BadParameter("-m, --scheme, --no-repair, --votes, --tol and --budget are GATA's; drop --soft-map.")
+    if misses and (soft_map or learning or tol or budget or len(words(scheme)) > 1 or len(targets or []) > 1):
+        raise typer.BadParameter("--misses takes one scheme and one family of targets, and measures planning.")
+
+    import domains
+    import gata
+    from mdp_transfer.commands.output import show, showing_progress
+    from mdp_transfer.studies import Study
+    from mdp_transfer.studies.speedups import speedup as measure
+
+    study = Study(workers, scheduler, record)
+    options: dict[str, Any] = {"learning": learning, "soft_map": soft_map}
+    if not soft_map:
+        options |= {"m": counts or 3, "repair": repair, "votes": votes, "tol": tol, "budget": budget}
+        options |= {"schemes": words(scheme)} if scheme else {}
+    with showing_progress():
+        sources = domains.family(family, discount, horizon)
+        named = {spec: domains.family(spec, discount, horizon) for spec in targets or [family]}
+        runs: dict[str, Any] = {"trials": trials, "seed": seed, "run": study}
+        if misses:
+            chosen = {"scheme": (words(scheme) or ["q_star"])[0], "m": counts or (1, 2, 4, 8), "votes": votes}
+            table = gata.miss_rates(sources, named[targets[0]] if targets else None, **runs | chosen)
+        else:
+            table = measure(sources, named, **runs | options)
+    show(_for_people(table) if form is Format.TABLE and not misses else table, form)
+    if plot:
+        from mdp_transfer import plots
+
+        plots.save_figure(plots.miss_rates(table) if misses else plots.speedup(table), plot)
+    if study.failures:
+        raise typer.Exit(1)
+
+
+def _for_people(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Fewer columns: an interval takes one, and what does not vary or did not happen takes none."""
+    for prefix in ("", "work_"):
+        ends = zip(table[f"{prefix}speedup_low"], table[f"{prefix}speedup_high"], strict=True)
+        table = table.assign(**{f"{prefix}95%": [f"{low:,.4g} to {high:,.4g}" for low, high in ends]})
+    idle = [name for name in ("target", "m") if table[name].nunique() == 1]
+    idle += [] if table["miss_rate"].any() else ["success_speedup"]
+    stopped = [name for name in ("ground_reached_budget", "reached_budget") if table[name].any()]
+    return table[[name for name in (*_SHOWN, *stopped) if name in table and name not in idle]]

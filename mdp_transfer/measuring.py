@@ -1,0 +1,128 @@
+"""Measure schemes on one model: how small each makes it, what that costs, and what its policy really loses."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from abstraction import FIVE_CLASSES, MDP, FactoredMDP, Model, Solution, abstract, precise, solve, true_loss
+from abstraction.factored import core_table
+from abstraction.partitions import APPROXIMATE_SCHEMES, Abstraction, Scheme, minimal_features
+from abstraction.partitions.abstraction import listed
+from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
+from abstraction.runtime.progress import report
+from abstraction.runtime.work import counting
+from abstraction.speedup import Row
+from abstraction.verbs import AnyAbstraction
+
+_NEED_VALUES = ("q_star", "a_star", "pi_star")
+
+
+def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: list[Row]) -> list[Row]:
+    """The ground row, then a row for each scheme; an approximate one gets a row for each of `requests`."""
+    if schemes is None:
+        schemes = {
+            name: name for name in (*["structure"] * isinstance(mdp, FactoredMDP), *FIVE_CLASSES, "homomorphism")
+        }
+    jobs = [
+        (name, scheme, request)
+        for name, scheme in schemes.items()
+        for request in (requests if scheme in APPROXIMATE_SCHEMES else [{}])
+    ]
+    comparison = _Comparison(mdp)
+    report("Solving the ground model")
+    rows = [_row("ground", comparison.measure_ground)]
+    for done, (name, scheme, request) in enumerate(jobs):
+        report(f"Comparing {name}", done, len(jobs))
+        rows.append(_row(name, comparison.measure, scheme, request))
+    for row in rows:
+        row["frontier"] = "loss" in row and not any(_beats(other, row) for other in rows if "loss" in other)
+    return rows
+
+
+class _Comparison:
+    """Measures rows on one model, sharing its table and its solution. Each fills its row as far as it gets."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model if isinstance(model, FactoredMDP) else listed(model)
+        self._refusal: SizeLimitError | None = None
+
+    @cached_property
+    def table(self) -> MDP:
+        """What the named schemes run on. For a factored model it leaves out the features that affect nothing."""
+        if self._refusal is None:
+            try:
+                return core_table(self.model) if isinstance(self.model, FactoredMDP) else self.model
+            except SizeLimitError as error:
+                self._refusal = error  # Finding out may have taken seconds, so it is done once.
+        raise self._refusal
+
+    @cached_property
+    def solved(self) -> tuple[Solution, float]:
+        """The table's precise solution, and the seconds that it took."""
+        table = self.table
+        with counting() as work:
+            best = precise(table)
+        return best, work.seconds
+
+    def measure_ground(self, row: Row) -> None:
+        model = self.model
+        row.update(states=model.n_states, features=model.feature_names)
+        with counting() as work:
+            best = solve(model)
+        row.update(states=listed_count(model), build_seconds=0.0, plan_seconds=work.seconds)
+        row.update(loss=0.0, start_loss=0.0, loss_bound=best.error_bound)
+
+    def measure(self, row: Row, scheme: Scheme, request: Row) -> None:
+        row["epsilon"] = request.get("epsilon", math.nan) if request else 0.0
+        ground = self.model if scheme == "structure" else self.model.listed() if callable(scheme) else self.table
+        best, solve_seconds = self.solved if scheme in _NEED_VALUES else (None, 0.0)
+        with counting() as build:
+            phi = abstract(ground, scheme, solution=best, **request)
+            row.update(states=phi.n_states, epsilon=float(phi.epsilon), status=phi.status)
+            small = phi.mdp
+        row.update(build_seconds=build.seconds + solve_seconds, features=_features_needed(phi))
+        try:
+            with counting() as plan:
+                solution = solve(small)
+        except SizeLimitError:
+            raise
+        except InputError as error:  # At discount 1, averaging can make a loop that pays for ever.
+            row["status"] = f"The abstract MDP has no solution. {error}"
+            return
+        lifted = phi.lift(solution)
+        bound = phi.epsilon_bound
+        row.update(plan_seconds=plan.seconds, loss_bound=lifted.loss_bound)
+        row["epsilon_bound"] = math.nan if bound is None else bound
+        shared = self.solved[0] if isinstance(ground, MDP) and ground is self.table else None
+        row["loss"], row["start_loss"] = true_loss(ground, lifted, shared)
+
+
+def listed_count(model: Model) -> int:
+    """The number of states that a result has values for: the reachable ones, where only those count."""
+    if isinstance(model, FactoredMDP) and model.reachable_only:
+        try:
+            return int(model.listed_codes.shape[1])
+        except SizeLimitError:
+            pass
+    return model.n_states
+
+
+def _row(name: str, measure: Callable[..., None], *arguments: Any) -> Row:
+    row: Row = {"scheme": name, "epsilon": 0.0, "status": "ok"}
+    try:
+        measure(row, *arguments)
+    except (SizeLimitError, ConvergenceError) as error:
+        row["status"] = str(error)
+    return row
+
+
+def _features_needed(phi: AnyAbstraction) -> tuple[str, ...] | None:
+    return minimal_features(phi.ground, phi.labels) if isinstance(phi, Abstraction) else phi.features
+
+
+def _beats(one: Row, other: Row) -> bool:
+    same_loss = math.isclose(one["loss"], other["loss"], rel_tol=1e-6)
+    if same_loss:
+        return bool(one["states"] < other["states"])
+    return bool(one["loss"] < other["loss"] and one["states"] <= other["states"])

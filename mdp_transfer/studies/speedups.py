@@ -1,0 +1,77 @@
+"""The speedup ratio over a sweep of targets and of the number of sources, as one study."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+import gata
+import softhom
+from abstraction import Family
+from abstraction.model import checked_count
+from abstraction.speedup import Row, Trial, draw_seeds, summarise
+from abstraction.speedup.provenance import with_provenance
+from gata.studies.speedup import COMPARED
+from mdp_transfer.studies.study import Study
+
+
+def speedup(
+    family: Family,
+    targets: Family | Mapping[str, Family] | None = None,
+    *,
+    m: int | Iterable[int] = 3,
+    votes: int = 1,
+    soft_map: bool = False,
+    trials: int = 10,
+    seed: int = 0,
+    run: Study | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The table of `gata.speedup` for each family of targets and each `m`, told apart by the columns `target` and `m`.
+
+    Args:
+        family: A function from a seed to a model, which gives the sources.
+        targets: The family of the targets, if it is another, or a dict from names to several.
+        m: The number of sources, or several numbers.
+        votes: Keep a feature only if at least this many sources need it.
+        soft_map: Measure `softhom.speedup` in place of GATA's. It takes one source.
+        trials: The number of trials for each row.
+        seed: The same seed gives the same table, apart from the seconds.
+        run: The `Study` that runs the trials.
+        options: Those of `gata.speedup`: `schemes`, `repair`, `learning`, `tol` and `budget`.
+    """
+    named = targets if isinstance(targets, Mapping) else {"": targets or family}
+    counts = [1] if soft_map else list(m) if isinstance(m, Iterable) else [m]
+    if votes != 1:
+        options["schemes"] = {
+            name: partial(gata.fit, scheme=name, votes=votes) for name in options.get("schemes", COMPARED)
+        }
+
+    def trial(tasks: Family, count: int) -> Trial:
+        if soft_map:
+            return softhom.WarmStartTrial(family, tasks, **options)
+        return gata.SpeedupTrial(family, None if tasks == family else tasks, m=count, **options)
+
+    cells = {f"{name} m={count}".strip(): (name, count) for name in named for count in counts}
+    sweep = _Sweep({cell: trial(named[name], count) for cell, (name, count) in cells.items()})
+    seeds = draw_seeds(seed, checked_count(trials, "The number of trials"))
+    found = (run or Study())(sweep, [f"{cell} seed={own}" for cell in cells for own in seeds])
+    tables = []
+    for position, (name, count) in enumerate(cells.values()):
+        if rows := [row for rows in found[position * trials : (position + 1) * trials] for row in rows]:
+            table = summarise(rows) if soft_map else gata.summarise_speedup(rows)
+            tables.append(pd.concat([pd.DataFrame({"target": name, "m": count}, table.index), table], axis=1))
+    return with_provenance(pd.concat(tables, ignore_index=True), sweep, seed)
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """Runs the task "CELL seed=N"."""
+
+    trials: dict[str, Trial]
+
+    def __call__(self, task: str) -> list[Row]:
+        cell, _, seed = task.rpartition(" seed=")
+        return self.trials[cell](int(seed))

@@ -1,0 +1,129 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import domains
+from abstraction import InputError
+from mdp_transfer import Study, compare, speedup
+from tests.mdp_transfer.running import rows, run
+
+FAMILY = domains.family("random:states=4..8")
+
+# A user's family whose third task kills the process that builds it, unless the file "spare" exists.
+FRAGILE = """
+import os, pathlib, signal, domains
+def tasks(seed):
+    folder = pathlib.Path(__file__).parent
+    with open(folder / "built", "a") as log:
+        log.write(f"{seed} ")
+    if seed == 2 and not (folder / "spare").exists():
+        (folder / "spare").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return domains.load(f"random:states=5,seed={seed}")
+"""
+
+
+def timeless(table):
+    return pd.DataFrame(table).filter(regex="^(?!.*seconds|speedup|success_speedup|repaid)")
+
+
+def assert_same_rows(one, other):
+    pd.testing.assert_frame_equal(timeless(one), timeless(other), check_exact=True)
+
+
+@pytest.fixture
+def fragile(tmp_path, request):
+    path = tmp_path / f"{request.node.name}.py"
+    path.write_text(FRAGILE)
+    return f"{path}:tasks"
+
+
+@pytest.mark.compiled
+def test_two_workers_give_the_serial_rows():
+    assert_same_rows(compare(FAMILY, trials=4, run=Study(workers=2)), compare(FAMILY, trials=4))
+    options = {"m": [1, 2], "trials": 3, "schemes": ["a_star"]}
+    counters = domains.family("color-counter")
+    assert_same_rows(speedup(counters, **options, run=Study(workers=2)), speedup(counters, **options))
+
+
+@pytest.mark.compiled
+def test_a_cluster_gives_the_serial_rows_even_when_it_loses_a_worker(fragile, tmp_path):
+    from distributed import LocalCluster
+
+    family = domains.family(fragile)
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        table = compare(family, "q_star", trials=6, run=Study(scheduler=cluster.scheduler_address))
+    assert (tmp_path / "built").read_text().split().count("2") == 2
+    assert_same_rows(table, compare(family, "q_star", trials=6))
+
+
+@pytest.mark.compiled
+def test_a_task_that_always_kills_its_worker_is_the_only_one_lost():
+    def job(task):
+        if task == 1:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return [{"square": task**2}]
+
+    with pytest.warns(UserWarning, match="Task 1 failed.*died"):
+        assert Study(workers=2)(job, range(3)) == [[{"square": 0}], [], [{"square": 4}]]
+
+
+@pytest.mark.compiled
+def test_a_study_killed_half_way_resumes_to_the_same_rows(fragile, tmp_path):
+    line = f"compare --family {fragile} --trials 5 --scheme q_star"
+    record, program = tmp_path / "rows.jsonl", "from mdp_transfer.commands.app import main; main()"
+    killed = subprocess.run([sys.executable, "-c", program, *line.split(), "--record", record], capture_output=True)
+    assert killed.returncode == -signal.SIGKILL
+    with record.open("a") as file:
+        file.write('\n{"task": 2, "rows": [{"sch')
+    resumed = rows(f"{line} --record {record}")
+    assert (tmp_path / "built").read_text().split() == ["0", "1", "2", "2", "3", "4"]
+    assert_same_rows(resumed, rows(line))
+    assert (resumed[0]["parameters"]["schemes"], "numba" in resumed[0]["versions"]) == ({"q_star": "q_star"}, True)
+
+
+def test_a_failing_task_is_reported_and_tried_again_on_resuming(tmp_path):
+    def family(seed):
+        return FAMILY(seed) if seed != 1 or (tmp_path / "mended").exists() else 1 / 0
+
+    study = Study(record=tmp_path / "rows.jsonl")
+    with pytest.warns(UserWarning, match="Task 1 failed.*ZeroDivisionError"):
+        assert set(compare(family, "model", trials=3, run=study)["seed"]) == {0, 2}
+    (tmp_path / "mended").touch()
+    assert set(compare(family, "model", trials=3, run=study)["seed"]) == {0, 1, 2}
+    assert (study.failures, len(study.saved_rows())) == ({}, 6)
+
+
+def test_a_record_is_never_mixed_with_another_study_or_overwritten(tmp_path):
+    record = tmp_path / "rows.jsonl"
+    compare(lambda seed: FAMILY(seed), "model", trials=1, run=Study(record=record))
+    before = record.read_bytes()
+    with pytest.raises(InputError, match="differs in family"):
+        compare(lambda seed: FAMILY(seed + 1), "model", trials=1, run=Study(record=record))
+    assert record.read_bytes() == before
+    record.write_text(json.dumps({"my": "notes"}))
+    with pytest.raises(InputError, match="not the record of a study"):
+        compare(FAMILY, "model", run=Study(record=record))
+
+
+def test_a_folder_is_compared_whole_and_a_bad_file_costs_only_its_own_rows(tmp_path):
+    for seed in range(2):
+        FAMILY(seed).to_frame().to_csv(tmp_path / f"task{seed}.csv", index=False)
+    (tmp_path / "broken.csv").write_text("state,action\n1,2\n")
+    status, out, err = run(f"compare --family {tmp_path} --scheme model --format json")
+    assert (status, {row["task"] for row in json.loads(out)}) == (1, {"task0.csv", "task1.csv"})
+    assert "broken.csv" in err
+
+
+@pytest.mark.compiled
+def test_the_speedup_command_reports_a_miss_as_a_ratio_of_zero():
+    table = rows("speedup color-counter --target color-counter:d=9 --trials 2 --scheme a_star,pi_star --no-repair")
+    assert [(row["miss_rate"], row["work_speedup"] > 1, row["speedup"] == 0) for row in table] == [
+        (0, True, False),
+        (1, False, True),
+    ]
