@@ -80,9 +80,11 @@ def rare_features(chance: float = 0.2, draws: int = 1000) -> Iterator[Row]:
     for seed in draw_seeds(0, draws):
         *sources, target = map(family, draw_seeds(seed, 3))
         learned, best = gata.fit(sources, "q_star"), solve(target)
+        unforeseen = "sign1" in target.structure() and not any("sign1" in source.structure() for source in sources)
         for repair in misses:
             chosen = best.q[np.arange(len(best.v)), learned.solve(target, repair).policy]
-            misses[repair] += bool((chosen < best.v - 1e-5).any())
+            misses[repair] += (missed := bool((chosen < best.v - 1e-5).any()))
+            verify(repair or missed == unforeseen, f"draw {seed} missed for another reason than an unforeseen sign")
     predicted = chance * (1 - chance) ** 2
     expected, spread = draws * predicted, 3 * (draws * predicted * (1 - predicted)) ** 0.5
     case, unit = f"{spec}, m = 2", f"of {draws}"

@@ -32,7 +32,8 @@ class Demands:
     @classmethod
     def close(cls, quantities: Floats | Ints, width: float = 0.0) -> Self:
         """Any two states of a block differ by at most `width` in each row of `quantities`."""
-        return cls(quantities - width / 2, quantities + width / 2, np.empty((0, quantities.shape[1], 1), bool))
+        points: Floats = np.asarray(quantities, np.float64)
+        return cls(points - width / 2, points + width / 2, np.empty((0, points.shape[1], 1), bool))
 
     @classmethod
     def common_action(cls, acceptable: Bools) -> Self:

@@ -9,6 +9,7 @@ import pandas as pd
 from abstraction.factored import FactoredMDP
 from abstraction.model import Model
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.notebook import ShownAsTable
 from gata.repair.goal import Goal
 from gata.repair.loop import legal_reduction, solve_reduced
 from gata.repair.plan import Plan, TreePlan, short_list
@@ -31,7 +32,7 @@ def matching_names(model: Model) -> dict[str, str]:
 
 
 @dataclass(frozen=True, repr=False)
-class LearnedFeatures:
+class LearnedFeatures(ShownAsTable):
     """The features that the sources showed to be relevant.
 
     Attributes:
@@ -126,10 +127,11 @@ def from_dict(given: Mapping[str, Any]) -> LearnedFeatures:
     try:
         if isinstance(given["features"], str):
             raise TypeError("`features` is not a list")
-        parts = dict(given) | {name: tuple(map(str, given.get(name, ()))) for name in ("features", "members")}
+        parts: dict[str, Any] = dict(given)
+        parts |= {name: tuple(map(str, given.get(name, ()))) for name in ("features", "members")}
         parts["votes"] = tuple((str(name), int(count)) for name, count in given.get("votes", ()))
         if "tree" in given:
-            return LearnedTree(**parts | {"tree": Tree.from_list(given["tree"])})
-        return LearnedFeatures(**parts)
+            parts["tree"] = Tree.from_list(given["tree"])
+        return (LearnedTree if "tree" in given else LearnedFeatures)(**parts)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"These are not the fields of learned features ({error!r}); give what to_dict gave.") from None

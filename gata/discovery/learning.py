@@ -12,7 +12,6 @@ import numpy as np
 
 from abstraction.learning import q_learning
 from abstraction.model import checked_count
-from abstraction.partitions.classes.optimal import stages
 from abstraction.partitions.schemes import checked_amount
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Floats
@@ -20,6 +19,7 @@ from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report
 from abstraction.speedup import draw_seeds
 from abstraction.tabular.mdp import MDP
+from gata.stages import stages
 
 _RESTART = 0.1  # Frequent restarts visit all states alike, so that the learner's bias is alike in all of them.
 

@@ -16,7 +16,6 @@ from abstraction.factored.projection.projection import exact_projection
 from abstraction.model import Model
 from abstraction.partitions import abstract, check, minimal_features
 from abstraction.partitions.blocks.labels import one_block
-from abstraction.partitions.classes.optimal import stages
 from abstraction.partitions.features import feature_codes, fewest_features
 from abstraction.planning import precise, value_tolerance
 from abstraction.runtime import limits
@@ -27,6 +26,7 @@ from gata.discovery.learning import Learning
 from gata.repair.goal import Goal
 from gata.repair.loop import solve_reduced
 from gata.repair.reductions import FeatureSet
+from gata.stages import stages
 
 
 @dataclass(frozen=True, eq=False)

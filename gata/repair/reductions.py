@@ -1,17 +1,17 @@
 """Ways to reduce a target that repair can refine: a set of features, or a tree with a set in each leaf."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
-from abstraction import factored, partitions
-from abstraction.factored import FactoredMDP, Projection
+from abstraction.factored import Projection
 from abstraction.model import Model
 from abstraction.partitions import Abstraction
 from abstraction.partitions.blocks.labels import combined, count_blocks, one_block
 from abstraction.partitions.features import feature_codes
 from abstraction.runtime.arrays import Bools
+from abstraction.verbs import project
 from gata.trees.tree import Leaf, Tree
 
 Reduced = Abstraction | Projection
@@ -24,9 +24,7 @@ class FeatureSet:
     features: tuple[str, ...]
 
     def apply(self, target: Model) -> Reduced:
-        if isinstance(target, FactoredMDP):
-            return factored.project(target, self.features)
-        return partitions.project(target, self.features)
+        return cast(Reduced, project(target, self.features))
 
     def keeps_all(self, target: Model) -> bool:
         return len(self.features) == len(target.feature_names)

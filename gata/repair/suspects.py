@@ -12,13 +12,13 @@ from abstraction.factored import FactoredMDP
 from abstraction.model import TOLERANCE, Model
 from abstraction.partitions import Abstraction, project
 from abstraction.partitions.blocks.labels import combined
-from abstraction.partitions.classes.optimal import stages
 from abstraction.partitions.features import feature_codes
 from abstraction.planning import backup
 from abstraction.result import Result
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from gata.demands import Demands
 from gata.repair.reductions import Reduced
+from gata.stages import stages
 
 
 class Suspect(NamedTuple):

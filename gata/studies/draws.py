@@ -1,16 +1,13 @@
 """What the trials of both studies share: drawing tasks, and judging a plan."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
-
-import numpy as np
 
 from abstraction.factored import ProjectedResult
 from abstraction.model import Family, Model
+from abstraction.result import Result
 from abstraction.runtime.errors import InputError, UnboundedValueError
 from abstraction.speedup import draw_seeds
-from abstraction.verbs import evaluate, solve
+from abstraction.verbs import true_loss
 from gata.learned import LearnedFeatures, checked_model
 from gata.repair.goal import Goal
 from gata.repair.plan import Plan
@@ -42,20 +39,14 @@ def attempt(learned: LearnedFeatures, target: Model, repair: bool, tol: float | 
         return None
 
 
-def is_miss(plan: Plan | None, best: Callable[[], Any], tol: float | None = None) -> bool:
+def is_miss(plan: Plan | None, best: Callable[[], Result], tol: float | None = None) -> bool:
     """Whether the policy is suboptimal somewhere. A large bound proves nothing, so then the loss is measured."""
     if plan is None:
         return True
     policy, allowed = plan.lifted, Goal(tol=tol).allowed(plan.lifted)
     if plan.loss_bound <= allowed:
         return False
-    if isinstance(policy, ProjectedResult):  # Distractors change no value, and may be too many to list.
-        exact, smaller = policy.on_exact_projection()
-        if exact.features != plan.model.feature_names:
-            policy, best = smaller, partial(solve, exact.mdp, tol)
+    if isinstance(policy, ProjectedResult) and policy.model.structure(plan.features) != policy.model.feature_names:
+        return true_loss(policy.model, policy)[0] > allowed  # Measured without the distractors.
     ideal = best()
-    try:
-        own = evaluate(policy.model, policy, tol)
-    except UnboundedValueError:
-        return True
-    return bool(np.max(ideal.v - own.v) > allowed + ideal.error_bound + own.error_bound)
+    return true_loss(ideal.model, policy, ideal)[0] > allowed

@@ -15,6 +15,7 @@ import pandas as pd
 from abstraction.learning import learning_cost, q_learning
 from abstraction.model import Family, Model, checked_count
 from abstraction.partitions import FIVE_CLASSES
+from abstraction.planning import precise
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.runtime.work import counting
 from abstraction.speedup import Cost, Row, Runner, cost_row, run_trials, summarise
@@ -97,7 +98,7 @@ class SpeedupTrial:
     def _learning(self, target: Model, seed: int) -> tuple[Cost, _Transfer]:
         def cost_through(blocks: Any) -> Cost:
             q_learning(target, blocks, steps=1)  # Loads the kernels.
-            cost = learning_cost(target, blocks, tolerance=self.tol, budget=self.budget, seed=seed)
+            cost = learning_cost(target, blocks, tolerance=self.tol, budget=self.budget, seed=seed, best=best)
             return Cost(cost.seconds, cost.steps, cost.reached_budget)
 
         def transfer(learned: LearnedFeatures) -> tuple[Cost, bool, Row]:
@@ -106,6 +107,7 @@ class SpeedupTrial:
             details = {"states": blocks.n_states, "added": 0}
             return cost._replace(seconds=cost.seconds + projecting.seconds), cost.reached_budget, details
 
+        best = precise(target.listed())
         return cost_through(None), transfer
 
 

@@ -25,7 +25,7 @@ def fit_tree(sources: Sequence[Source], relevant: Collection[str]) -> Tree:
 
 def _policy_tree(sources: Sequence[Source], relevant: Collection[str]) -> Tree:
     """Where the sources disagree, a leaf takes an action that is optimal in most of them."""
-    actions = pd.Index([name for source in sources for name in source.mdp.actions], tupleize_cols=False).unique()
+    actions = list(dict.fromkeys(name for source in sources for name in source.mdp.actions))
     tables = [
         staged_states(source.mdp, [name for name in source.mdp.feature_names if name in relevant]) for source in sources
     ]
@@ -35,9 +35,9 @@ def _policy_tree(sources: Sequence[Source], relevant: Collection[str]) -> Tree:
     for source, own in zip(sources, np.split(contexts, np.cumsum([len(part) for part in tables])[:-1]), strict=True):
         present, labels = np.unique(own, return_inverse=True)
         optimal = throughout(labels, np.concatenate(source.value_demands.acceptable))
-        votes[np.ix_(present, [actions.get_loc(name) for name in source.mdp.actions])] += optimal
+        votes[present[:, None], [actions.index(name) for name in source.mdp.actions]] += optimal
     distinct = table.iloc[first_members(contexts)]
-    return action_tree(distinct, votes == votes.max(axis=1, keepdims=True), actions.tolist())
+    return action_tree(distinct, votes == votes.max(axis=1, keepdims=True), actions)
 
 
 def _stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -86,7 +86,7 @@ def action_tree(table: pd.DataFrame, acceptable: Bools, actions: Sequence[Hashab
     while waiting:
         place, context = waiting.pop()
         if not context.codes:
-            nodes[place] = Leaf(action=actions[acceptable[context.rows].all(axis=0).argmax()])
+            nodes[place] = Leaf(action=actions[int(acceptable[context.rows].all(axis=0).argmax())])
             report("Growing the tree", placed := placed + len(context.rows), len(table))
             continue
         split = _context_test(context, _LEAST_SAVING * root.n_blocks) or _purest_test(context)

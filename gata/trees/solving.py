@@ -7,7 +7,7 @@ and repair splits only the leaves in which another action does better.
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from abstraction.factored import FactoredMDP
 from abstraction.factored.projection.projection import exact_projection
 from abstraction.model import Model
-from abstraction.partitions.classes.optimal import near_optimal, stages
+from abstraction.partitions.classes.optimal import near_optimal
 from abstraction.planning import evaluate, loss_bound, precise, value_tolerance
 from abstraction.planning.solving import evaluate_to
 from abstraction.planning.ties import tie_accuracy
@@ -27,6 +27,7 @@ from gata.repair.goal import Certified, Goal, effective_horizon
 from gata.repair.loop import solve_reduced
 from gata.repair.plan import TreePlan
 from gata.repair.reductions import Contexts
+from gata.stages import stages
 from gata.trees.growing import action_tree
 from gata.trees.tree import Tree, staged_states
 
@@ -39,7 +40,7 @@ def solve_with_tree(target: Model, tree: Tree, goal: Goal) -> TreePlan:
     else:
         contexts, found = solve_reduced(mdp, Contexts(tree), goal)
         plan = TreePlan(**vars(found), tree=contexts.tree)
-    return TreePlan(**vars(plan) | {"model": target, "lifted": lift(plan.lifted)})
+    return replace(plan, model=target, lifted=lift(plan.lifted))
 
 
 def _listed_part(target: Model, tree: Tree) -> tuple[MDP, Callable[[Result], Result]]:

@@ -14,6 +14,7 @@ import pandas as pd
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Ints
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular.mdp import MDP
 from gata.trees.wording import Condition
 
@@ -67,7 +68,7 @@ Node = Leaf | Split
 
 
 @dataclass(frozen=True, repr=False)
-class Tree:
+class Tree(ShownAsTable):
     """An immutable decision tree. `print` shows it as rules, and `to_frame` as a row per leaf."""
 
     nodes: tuple[Node, ...]

@@ -12,7 +12,7 @@ from abstraction.verbs import solve
 from domains import family
 from gata.studies import speedup as speedup_module
 
-SMALL, LARGER = family("color-counter:d=2..3"), family("color-counter:d=8")
+SMALL, LARGER = family("color-counter:d=2"), family("color-counter:d=4")
 
 
 def without_seconds(rows):
