@@ -17,7 +17,7 @@ from abstraction.planning import solve
 from abstraction.tabular.mdp import MDP
 from benchmarks.harness import Row, best_time, main, mean_ratio, verify
 from benchmarks.models import counter, grid_pairs, random_model, room
-from softhom.programme.reference import cvxpy_problem
+from softhom.programme.reference import CANON_BACKEND, cvxpy_problem
 
 _TIME_LIMITS = {"SCS": "time_limit_secs", "CLARABEL": "time_limit", "OSQP": "time_limit"}
 _PATIENCE = 120.0
@@ -30,7 +30,7 @@ def fastest_peer(target: MDP, source: MDP, found: softhom.SoftMap) -> tuple[str,
         problem, variable = cvxpy_problem(target, source, 1.0, None)
         with warnings.catch_warnings(action="ignore"):  # A solver that runs out of time calls its answer inaccurate.
             try:
-                problem.solve(solver=solver, **{time_limit: seconds})
+                problem.solve(solver=solver, canon_backend=CANON_BACKEND, **{time_limit: seconds})
             except cvxpy.SolverError:
                 continue
         if variable.value is None:
@@ -100,7 +100,10 @@ def policies() -> Iterator[Row]:
 
 
 def warm_starts() -> Iterator[Row]:
-    pairs = {"8-bit counter from 3-bit": (counter(8), counter(3)), "15×15 from 5×5": grid_pairs()["15×15 from 5×5"]}
+    pairs = {
+        "8-bit counter from 3-bit": (counter(8), counter(3)),
+        "9×9 from 5×5": (room(9, 9, (4, 4), 0.4), room(5, 5, (2, 2), 0.4)),
+    }
     for case, (target, source) in pairs.items():
         for job, learning in [("planning", False), ("Q-learning", True)]:
             for row in softhom.speedup(source, target, trials=5, learning=learning).itertuples():

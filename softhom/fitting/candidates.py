@@ -1,7 +1,7 @@
 """The maps that `fit` chooses among. Each comes from residuals of the homomorphism equations, and none from a value.
 
-The least-squares optimum fails where the models differ in size: far from a reward, a nearly uniform row leaves the least
-residual, and it points nowhere. A slower source covers more of the target before it runs out of states.
+The least-squares optimum fails where the models differ in size: far from a reward, a nearly uniform row leaves the
+least residual, and it points nowhere. A slower source covers more of the target before it runs out of states.
 """
 
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _EXACT_ITERATIONS = 3000
 
 
 def reward_units(target: MDP, source: MDP) -> list[Adaptation]:
-    """The source's rewards stretched to the target's range and then, if that differs, left as they are."""
+    """The source's rewards stretched to the target's range; and also as they are, if an exact map might need that."""
     as_is = Adaptation(one_hot([source.n_actions] * target.n_actions, source))
     ours, theirs = target.rewards[target.available], source.rewards[source.available]
     if _has_free_origin(target, source):
@@ -39,13 +39,14 @@ def reward_units(target: MDP, source: MDP) -> list[Adaptation]:
         factor, shift = target.reward_scale / source.reward_scale, 0.0
     if abs(factor - 1) < 1e-12 and abs(shift) < 1e-12 * target.reward_scale:
         return [as_is]
-    return [replace(as_is, reward_factor=factor, reward_shift=shift), as_is]
+    stretched, slack = replace(as_is, reward_factor=factor, reward_shift=shift), 1e-9 * target.reward_scale
+    covered = theirs.min() - slack <= ours.min() and ours.max() <= theirs.max() + slack
+    return [stretched, as_is] if covered and factor > 1e-3 else [stretched]
 
 
-def unit_weight(target: MDP, source: MDP) -> float:
-    """The reward weight under which the target's rewards span about 1, whatever their unit."""
-    span = np.ptp(target.rewards[target.available]) if _has_free_origin(target, source) else target.reward_scale
-    return float(span**-2)
+def reward_span(target: MDP, source: MDP) -> float:
+    """The size of the target's rewards. Residuals and values are compared in this unit, so that theirs is no matter."""
+    return float(np.ptp(target.rewards[target.available])) if _has_free_origin(target, source) else target.reward_scale
 
 
 def _has_free_origin(target: MDP, source: MDP) -> bool:
@@ -101,8 +102,8 @@ def smooth_maps(
     """Maps fitted at pace 0, which lift the values of the source at its own pace.
 
     The objective is then Σ_a ‖F − T_a F‖² plus the misses in rewards and ends. So F is pinned where the target pays or
-    ends, and varies as little as it can along the target's moves, round walls and through doors. The less the pins weigh,
-    the further they reach. Source states that pay and end alike cannot be told apart, so they are fitted as one.
+    ends, and varies as little as it can along the target's moves, round walls and through doors. The less the pins
+    weigh, the further they reach. Source states that pay and end alike cannot be told apart, so they are fitted as one.
 
     `pooled` averages each source state's rewards and ends over its actions. That suits a target whose goal is entered
     from a side that the source's has not.

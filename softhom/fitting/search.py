@@ -16,7 +16,7 @@ from softhom.fitting.actions import closest_matching, named_matching
 from softhom.programme.objective import check_size
 from softhom.soft_map import Candidate, SoftMap, listed_pair
 
-_MARGIN = 1e-5  # A later candidate must win by this share of the reward scale, which is above the evaluation's error.
+_MARGIN = 1e-5  # A later candidate must win by this share of the rewards' span, which is above the evaluation's error.
 
 
 def fit(target: Model, source: Model, *, look_ahead: bool = True) -> SoftMap:
@@ -35,13 +35,13 @@ def fit(target: Model, source: Model, *, look_ahead: bool = True) -> SoftMap:
     check_size(target, source)
     best: SoftMap | None = None
     tried: list[Candidate] = []
-    chosen, failure = 0, None
+    chosen, failure, margin = 0, None, _MARGIN * candidates.reward_span(target, source)
     for plain in _maps(target, source):
         report("Choosing a map", len(tried))
         try:
             for found in [plain, plain.with_look_ahead(True)] if look_ahead else [plain]:
                 row = _row(found)
-                if best is None or _beats(row, tried[chosen], _MARGIN * target.reward_scale):
+                if best is None or _beats(row, tried[chosen], margin):
                     best, chosen = found, len(tried)
                 tried.append(row)
         except UnboundedValueError as error:  # At discount 1, a restated source can have a loop that pays.
@@ -55,7 +55,7 @@ def fit(target: Model, source: Model, *, look_ahead: bool = True) -> SoftMap:
 
 def _maps(target: MDP, source: MDP) -> Iterator[SoftMap]:
     """The candidates, from the one that says most about the two models to the one that says least."""
-    units, weight = candidates.reward_units(target, source), candidates.unit_weight(target, source)
+    units, weight = candidates.reward_units(target, source), candidates.reward_span(target, source) ** -2
     for unit in reversed(units):
         if found := candidates.bisimilar_maps(target, source, unit, weight):
             yield from found
@@ -79,6 +79,6 @@ def _row(found: SoftMap) -> Candidate:
 
 
 def _beats(row: Candidate, best: Candidate, margin: float) -> bool:
-    if not math.isclose(row.value, best.value, abs_tol=margin):
+    if not math.isclose(row.value, best.value, rel_tol=1e-12, abs_tol=margin):
         return row.value > best.value
     return row.mean_value > best.mean_value + margin

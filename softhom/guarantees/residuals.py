@@ -16,8 +16,8 @@ EXACT = 1e-6
 class Residuals:
     """For each pair of the target, (S, A), and 0 where it is illegal.
 
-    `rewards` is |ε_R|. `transitions` is the L1 norm of ε_T, with the end of an episode as one more state. `surplus` marks
-    the illegal pairs that the map's source states offer, whose value the target cannot earn.
+    `rewards` is |ε_R|. `transitions` is the L1 norm of ε_T, with the end of an episode as one more state. `surplus`
+    marks the illegal pairs that the map's source states offer, whose value the target cannot earn.
     """
 
     rewards: Floats

@@ -7,6 +7,7 @@ state there is none; otherwise the bisimilar states are a start that is exact un
 import numpy as np
 import scipy.sparse as sp
 
+from abstraction.model import TOLERANCE
 from abstraction.partitions.bisimulation.model import model_labels
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.tabular.mdp import MDP
@@ -36,7 +37,9 @@ def bisimilar_images(target: MDP, source: MDP) -> Ints | None:
     image = np.full(labels.max() + 1, -1)
     image[blocks] = members
     images: Ints = image[labels[source.n_states :]]
-    return images if images.min() >= 0 else None
+    # Side by side, a source with far larger rewards makes all of the target's look equal.
+    alike = np.abs(source.rewards[images] - target.rewards).max() <= 10 * TOLERANCE * target.reward_scale
+    return images if alike and images.min() >= 0 else None
 
 
 def bisimilar_map(target: MDP, source: MDP) -> Floats | None:

@@ -15,6 +15,9 @@ from softhom.programme.objective import allowed_entries
 Constraints = Callable[[Any], Iterable[Any]]
 """A function from the cvxpy variable F, of shape (S, X), to a list of convex constraints on it."""
 
+CANON_BACKEND = "SCIPY"
+"""How cvxpy builds the solver's matrices. Its default in 1.10 takes memory quadratic in the target's states."""
+
 CVXPY_ENTRIES = Limit("MDP_TRANSFER_MAX_CVXPY_ENTRIES", 2_000_000, "map entries")
 
 
@@ -53,7 +56,7 @@ def solve_with_cvxpy(
         raise InputError(f"cvxpy has no solver {solver!r}; choose from {', '.join(cp.installed_solvers())}.")
     problem, variable = cvxpy_problem(target, source, reward_weight, constraints)
     try:
-        problem.solve(solver=solver)
+        problem.solve(solver=solver, canon_backend=CANON_BACKEND)
     except cp.SolverError as error:
         raise ConvergenceError(f"{solver} failed ({error}); try another `solver`.") from None
     if problem.status.startswith("infeasible"):

@@ -42,7 +42,7 @@ def test_costs_at_discount_1():
 
 
 @compiled
-@pytest.mark.parametrize(("ours", "theirs", "shift"), [(1e6, 1, 0), (1e-7, 1e3, 0), (2, 1, -5)])
+@pytest.mark.parametrize(("ours", "theirs", "shift"), [(1e6, 1, 0), (1e-7, 1e3, 0), (2, 1, -1e5)])
 def test_rewards_of_any_scale(ours, theirs, shift):
     target, source = named(room(9, 7, (2, 5), 0.2)), named(room(3, 3, (1, 1), 0.2))
     found = softhom.fit(
@@ -65,6 +65,13 @@ def test_exact_with_actions_permuted_renamed_or_different_in_number(goal, order,
     assert not found.look_ahead
 
 
+@compiled
+def test_tiny_rewards_are_not_taken_for_none():
+    source = MDP(np.repeat(np.eye(2)[:, None], 2, axis=1), [[0, 0], [0, 1]], 0.9)
+    assert softhom.fit(MDP(np.ones((1, 2, 1)), [[1e-13, 1e-12]], 0.9), source).policy.tolist() == [1]
+    assert softhom.least_squares(MDP(np.ones((1, 2, 1)), [[0, 1e-3]], 0.9), source).policy.tolist() == [1]
+
+
 def test_an_action_that_does_nothing_stands_for_staying():
     source = counter(3)
     moves = np.concatenate([dense(counter(4)), np.eye(16)[:, None]], axis=1)
@@ -76,7 +83,7 @@ def test_an_action_that_does_nothing_stands_for_staying():
 @compiled
 @pytest.mark.parametrize("order", [[2, 0, 1], [4, 2, 0, 1, 5, 3]])
 def test_finds_an_exact_soft_map_under_permuted_actions(order):
-    target, source, matrix = soft_pair(3, 4, 5, len(order))
+    target, source, _ = soft_pair(3, 4, 5, len(order))
     found = softhom.fit(with_actions(target, order), source)
     assert "exact" in set(found.candidates["method"])
     assert share(found) == pytest.approx(1, abs=1e-4)
