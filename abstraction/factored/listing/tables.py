@@ -137,9 +137,8 @@ class _Rows:
 
     def table(self, model: "FactoredMDP", codes: Codes, start: Floats, order: Ints | None = None) -> MDP:
         """The MDP, with its states in `order` if that is not the order in which they were added."""
-        available, rewards, ends, counts, successors, chances = (
-            np.concatenate(self._parts.pop(name)) for name in list(self._parts)
-        )
+        parts: list[Any] = [np.concatenate(self._parts.pop(name)) for name in list(self._parts)]
+        available, rewards, ends, counts, successors, chances = parts
         starts = np.zeros(len(counts) + 1, np.int32 if self.n_transitions < 2**31 else np.int64)
         np.cumsum(counts, out=starts[1:])
         if order is not None:

@@ -117,7 +117,7 @@ class Contraction:
             places = (places[:, None] + np.arange(self._cells([axis])) * strides.get(axis, 0)).ravel()
         offsets, chances = np.zeros((1, 1), np.int64), np.ones((1, 1))
         if move:
-            offsets = sum(codes * strides[~f] for f, codes in zip(move.writes, move.outcomes.codes, strict=True))
+            offsets = np.tensordot([strides[~feature] for feature in move.writes], move.outcomes.codes, 1)
             chances = move.outcomes.chances
         is_plain = bool((places == np.arange(len(places))).all())
         arguments = loops.reshape(-1, 3), places, is_plain, offsets.T.copy(), chances.T.copy()

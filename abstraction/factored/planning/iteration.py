@@ -43,7 +43,8 @@ def iterate(bellman: Bellman, tol: float | None, policies: Policies | None = Non
         chosen.append(policy)
     if tol is not None and error > tol:
         raise ConvergenceError(f"Rounding limits the error bound to {error:.3g}, above tol={tol:g}; raise `tol`.")
-    return ContractedSolution(model, tuple(stages), tuple(chosen), error, policies is None)
+    mixture = np.asarray(given, np.float64) if policies and (given := policies(model.horizon)).ndim == 2 else None
+    return ContractedSolution(model, tuple(stages), tuple(chosen), error, policies is None, mixture)
 
 
 def _backup(bellman: Bellman, values: Floats, policy: Policy | None) -> tuple[Floats, Ints]:

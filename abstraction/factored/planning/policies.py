@@ -16,6 +16,8 @@ from abstraction.tabular.validation import SUM_TOLERANCE, as_floats
 
 def over_all_states(model: FactoredMDP, policy: Any) -> Policies:
     """The policy at each stage. States that are not listed, and so never reached, take their first legal action."""
+    if (mixed := getattr(policy, "probabilities", None)) is not None:
+        policy = mixed
     if not isinstance(policy, Result):
         stationary = _extended(model, policy)
         return lambda steps_to_go: stationary

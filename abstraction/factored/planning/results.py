@@ -58,6 +58,7 @@ class ContractedSolution(FactoredResult):
         values: Over all states, for 0 to H steps to go; with no horizon, the values before and after the last backup.
         policies: The actions that lead from each of `values` to the next.
         error_bound: A true bound on the error of `v` and `q`, and if `is_optimal`, on the policy's loss.
+        mixture: The stochastic policy that was evaluated, if any, over all states.
     """
 
     model: FactoredMDP
@@ -65,6 +66,12 @@ class ContractedSolution(FactoredResult):
     policies: tuple[Ints, ...]
     error_bound: float
     is_optimal: bool
+    mixture: Floats | None = None
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """The chance of each action in each listed state, if a stochastic policy was evaluated."""
+        return None if self.mixture is None else self.mixture[listed_numbers(self.model)]
 
     @property
     def start_value(self) -> float:

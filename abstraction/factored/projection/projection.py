@@ -191,7 +191,11 @@ class ProjectedResult(FactoredResult):
         projection, result = self.abstraction, self.abstract_result
         try:
             if projection.exact and isinstance(result.model, MDP):
-                return planning.loss_bound(projection.mdp.listed(), result)
+                # We act on `.policy` alone, even where the result also has probabilities.
+                is_mixed = getattr(result, "probabilities", None) is not None
+                return planning.loss_bound(
+                    projection.mdp.listed(), self.on_exact_projection()[1] if is_mixed else result
+                )
             if projection.exact and result.model is projection.mdp:
                 if isinstance(result, ProjectedResult):
                     return result.loss_bound

@@ -24,7 +24,7 @@ from abstraction.runtime.work import add_work
 
 
 class _Residual(NamedTuple):
-    """One action's residual at one stage: its terms, its extremes in each block, the blocks that take it, its rounding."""
+    """One action's residual at one stage: its terms, its extremes in each block, where it is taken, its rounding."""
 
     stage: int
     terms: list[Tensor]
@@ -70,10 +70,11 @@ class Residuals:
         model, space, kept = self._model, self._model.space, self._kept
         contraction, shape = Contraction(self._schedule), space.shape(kept)
         fixed = [self._fixed_terms(action) for action in range(model.n_actions)]
-        before = np.zeros(shape)
+        before: Floats = np.zeros(shape)
         for stage in range(model.horizon or 1):
             report("Certifying", stage, model.horizon or 1)
-            values, policy = (array.reshape(shape) for array in choices(self._result, stage + 1))
+            values, policy = choices(self._result, stage + 1)
+            values, policy = values.reshape(shape), policy.reshape(shape)
             size = max(np.abs(each[np.isfinite(each)]).max(initial=0) for each in (values, before))
             noise = rounding_error(kept, 2 * size)
             for actions, expected in contraction.expectations(model.discount * (before if model.horizon else values)):

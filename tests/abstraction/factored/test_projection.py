@@ -145,3 +145,11 @@ def test_a_result_of_another_model_is_not_lifted():
     model = color_counter(2)
     with pytest.raises(InputError, match=r"solve\(projection\.mdp"):
         project(model, ["X"]).lift(solve(project(model, ["Y"]).mdp))
+
+
+def test_the_bound_is_for_the_actions_that_the_lifted_policy_takes():
+    model = FactoredMDP({"idle": [0, 1]}, ["rest", "work"], [], [Term([], 1, "work")], 0.5)
+    projection = project(model, [])
+    policy = projection.lift(planning.evaluate(projection.mdp.listed(), [[0.6, 0.4]]))
+    assert policy.policy.tolist() == [0, 0]
+    assert policy.loss_bound == pytest.approx(2)

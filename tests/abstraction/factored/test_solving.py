@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from abstraction import planning
-from abstraction.factored import FactoredMDP, Rule, Term, evaluate, project, solve
+from abstraction.factored import FactoredMDP, Rule, Term, evaluate, project, solve, true_loss
 from abstraction.factored.planning import contraction, schedule
 from abstraction.factored.planning.results import ContractedSolution
 from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
@@ -33,7 +33,7 @@ def test_contraction_agrees_with_the_table_within_its_bound(seed):
     np.testing.assert_array_equal(ours.act(mdp.features), ours.policy)
 
     mixed = mdp.available / mdp.available.sum(axis=1, keepdims=True)
-    for policy in (mixed, exact):
+    for policy in (mixed, exact, evaluate(model, mixed, 1, method="contract")):
         assert_within_bound(evaluate(model, policy, tol, method="contract"), planning.evaluate(mdp, policy, 1e-11))
 
 
@@ -99,3 +99,14 @@ def test_what_contraction_cannot_do_is_an_error():
         evaluate(model, ["m0"] * 4, method="contract")
     with pytest.raises(InputError, match="no legal action where m0=1"):
         solve(model.replace(available=[Term("m0", lambda up: up == 0)]), method="contract")
+
+
+@pytest.mark.compiled
+def test_true_loss_on_every_route():
+    model = ring(8, discount=0.7)
+    half = project(model, model.feature_names[:4])
+    policy = half.lift(solve(half.mdp))
+    assert true_loss(model, policy) == pytest.approx(planning.true_loss(model.listed(), policy), abs=1e-5)
+    assert true_loss(model, policy)[0] > 0.1
+    blind = project(noisy_corridor(100), [])
+    assert true_loss(blind.ground, blind.lift(solve(blind.mdp))) == pytest.approx((9, 10 * 0.9**4))
