@@ -16,6 +16,7 @@ from abstraction.planning import loss_bound
 from abstraction.result import Result, Stage
 from abstraction.runtime.arrays import Floats, Ints, frozen
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular.mdp import MDP
 
 
@@ -26,7 +27,7 @@ def listed(model: object) -> MDP:
     return model.listed()
 
 
-class Abstraction:
+class Abstraction(ShownAsTable):
     """An immutable partition of a model's states into blocks.
 
     Args:
@@ -104,6 +105,9 @@ class Abstraction:
         while name in features.columns:  # The ground model may itself be an abstract one.
             name = f"abstract_{name}"
         return features.assign(**{name: self.labels})
+
+    def _table_size(self) -> int:
+        return self.ground.n_states
 
     def __setstate__(self, parts: dict[str, Any]) -> None:
         for name, part in parts.items():

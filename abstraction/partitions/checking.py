@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abstraction.metric import distances
+from abstraction.metric import Clusters
 from abstraction.model import Model
 from abstraction.partitions.abstraction import listed
 from abstraction.partitions.bisimulation.distributions import BlockDistributions
@@ -138,9 +138,10 @@ class _Search:
 
     def metric(self, epsilon: float) -> Iterator[Verdict]:
         yield from self._legal_actions()
-        apart = np.where(self.labels[:, None] == self.labels, distances(self.mdp), 0)
+        clusters = Clusters(self.mdp)
+        apart = np.where(self.labels[:, None] == self.labels, clusters.distances, 0)
         one, other = np.unravel_index(apart.argmax(), apart.shape)
-        if apart[one, other] > reward_width(self.mdp, epsilon):
+        if apart[one, other] > epsilon + clusters.tolerance:
             yield self._pair(int(one), int(other), f"their distance is {apart[one, other]:.12g}")
 
     def _legal_actions(self) -> Iterator[Verdict]:

@@ -4,6 +4,7 @@ Neither size nor loss is monotone in epsilon, so each search tries a ladder of v
 step, and returns the best partition that it met. That is the best found, and not always the best possible.
 """
 
+import hashlib
 import math
 
 import numpy as np
@@ -61,36 +62,39 @@ def best_within_size(partitioner: Partitioner, scheme: str, max_states: int) -> 
     # A somewhat larger epsilon often cuts in luckier places.
     coarser = (partitioner.partition(scheme, high * 1.25**step) for step in range(1, _COARSER_TRIES + 1))
     fitting += [tried for tried in coarser if tried.n_states <= max_states]
-    distinct = {tried.labels.tobytes(): tried for tried in sorted(fitting, key=lambda tried: -tried.epsilon)}
+    distinct = {_fingerprint(tried): tried for tried in sorted(fitting, key=lambda tried: -tried.epsilon)}
     return min(distinct.values(), key=lambda tried: (*_true_loss(partitioner, tried), tried.n_states))
 
 
 def _search_by_loss(partitioner: Partitioner, scheme: str, max_loss: float, status: str) -> Abstraction | None:
-    certified: list[Abstraction] = []
+    smallest: Abstraction | None = None
     verdicts: dict[bytes, bool] = {}
 
     def passes(epsilon: float) -> bool:
+        nonlocal smallest
         report("Choosing epsilon")
         tried = partitioner.partition(scheme, epsilon, status)
-        if (key := tried.labels.tobytes()) not in verdicts:
+        if (key := _fingerprint(tried)) not in verdicts:
             verdicts[key] = _certificate(tried) <= max_loss
-            if verdicts[key]:
-                certified.append(tried)
+        if verdicts[key] and (smallest is None or (tried.n_states, epsilon) < (smallest.n_states, smallest.epsilon)):
+            smallest = tried
         return verdicts[key]
 
     least, top = _epsilon_range(partitioner, scheme)
     low = top
     while low > least and not passes(low):
         low /= 4
-    if certified and low < top:
+    if least < low < top:
         high = 4 * low
         for _ in range(_HALVINGS):
             middle = math.sqrt(low) * math.sqrt(high)
             low, high = (middle, high) if passes(middle) else (low, middle)
-    exact = partitioner.partition(scheme, status=status)
-    if all(exact.n_states <= tried.n_states for tried in certified) and _certificate(exact) <= max_loss:
-        return exact
-    return min(certified, key=lambda tried: tried.n_states, default=None)
+    passes(0.0)
+    return smallest
+
+
+def _fingerprint(tried: Abstraction) -> bytes:
+    return hashlib.sha256(tried.labels.tobytes()).digest()
 
 
 def _epsilon_range(partitioner: Partitioner, scheme: str) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.metric import metric_labels
+from abstraction.metric import Clusters
 from abstraction.partitions.abstraction import Abstraction
 from abstraction.partitions.bisimulation.homomorphism import homomorphism
 from abstraction.partitions.bisimulation.model import best_reward_scale, model_labels
@@ -48,7 +48,7 @@ def checked_amount(amount: object, name: str) -> float:
 
 
 class Partitioner:
-    """Partitions one model under any scheme and epsilon, and solves it at most once."""
+    """Partitions one model under any scheme and epsilon, with at most one solve and one computation of distances."""
 
     def __init__(self, mdp: MDP, weights: Floats | None = None, solution: Solution | None = None) -> None:
         if solution is not None and not (isinstance(solution, Solution) and _same_problem(solution.model, mdp)):
@@ -61,6 +61,10 @@ class Partitioner:
         given = self._given
         return given if given is not None and _tells_ties(self.mdp, given) else precise(self.mdp)
 
+    @cached_property
+    def clusters(self) -> Clusters:
+        return Clusters(self.mdp)
+
     def partition(self, scheme: str, epsilon: float = 0.0, status: str = "ok") -> Abstraction:
         mdp, action_map = self.mdp, None
         if scheme == "model":
@@ -70,7 +74,7 @@ class Partitioner:
         elif scheme == "homomorphism":
             labels, action_map = homomorphism(mdp)
         elif scheme == "metric":
-            labels = metric_labels(mdp, epsilon)
+            labels = self.clusters.labels(epsilon)
         else:
             labels = optimal_labels(mdp, scheme, self.best, epsilon)
         found = {"scheme": scheme, "epsilon": epsilon, "status": status, "action_map": action_map}

@@ -12,7 +12,7 @@ def clusters():
     return loops(np.repeat(np.eye(3), 4, axis=0) + np.random.default_rng(0).uniform(0, 0.01, (12, 3)))
 
 
-@pytest.mark.parametrize("scheme", ["model", "q_star", "a_star", "pi_star"])
+@pytest.mark.parametrize("scheme", ["model", "q_star", "a_star", "pi_star", "metric"])
 def test_a_small_loss_buys_the_clusters(scheme):
     mdp = clusters()
     phi = abstract(mdp, scheme, max_loss=0.05)
