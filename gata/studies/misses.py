@@ -16,6 +16,7 @@ from abstraction.model import Family, checked_count
 from abstraction.partitions.schemes import checked_amount
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.speedup import Row, Runner, run_trials
+from abstraction.speedup.provenance import with_provenance
 from abstraction.verbs import solve
 from gata.discovery.source import Source
 from gata.fitting import SCHEMES, Ballot
@@ -101,7 +102,8 @@ def miss_rates(
 
     The other arguments are those of `speedup`. It returns the table of `summarise_misses`.
     """
-    return summarise_misses(run_trials(MissTrial(family, targets, scheme=scheme, m=m, votes=votes), trials, seed, run))
+    trial = MissTrial(family, targets, scheme=scheme, m=m, votes=votes)
+    return with_provenance(summarise_misses(run_trials(trial, trials, seed, run)), trial, seed)
 
 
 def summarise_misses(rows: list[Row]) -> pd.DataFrame:

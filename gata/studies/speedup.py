@@ -19,6 +19,7 @@ from abstraction.planning import precise
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.runtime.work import counting
 from abstraction.speedup import Cost, Row, Runner, cost_row, run_trials, summarise
+from abstraction.speedup.provenance import with_provenance
 from abstraction.tabular.mdp import MDP
 from abstraction.verbs import solve
 from gata.fitting import SCHEMES, fit
@@ -142,12 +143,12 @@ def speedup(
         run: Works like `map`, to run the trials elsewhere.
 
     Returns:
-        The table of `summarise_speedup`.
+        The table of `summarise_speedup`, with the seed, the parameters and the versions in its `attrs`.
     """
     trial = SpeedupTrial(
         family, targets, m=m, schemes=schemes, repair=repair, learning=learning, tol=tol, budget=budget
     )
-    return summarise_speedup(run_trials(trial, trials, seed, run))
+    return with_provenance(summarise_speedup(run_trials(trial, trials, seed, run)), trial, seed)
 
 
 def summarise_speedup(rows: list[Row]) -> pd.DataFrame:

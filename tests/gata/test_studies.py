@@ -123,3 +123,8 @@ def test_the_sources_needed_are_the_fewest_that_meet_the_risk(n, risk):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_the_tables_record_their_seed():
+    assert gata.speedup(SMALL, m=1, trials=1, schemes="structure", seed=5).attrs["seed"] == 5
+    assert gata.miss_rates(SMALL, m=1, trials=1, seed=6).attrs["seed"] == 6
