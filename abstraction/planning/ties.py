@@ -19,14 +19,16 @@ _MARGIN = 10  # Equal values, each within a tenth of the tolerance, are safely w
 def precise(mdp: MDP) -> Solution:
     """A solution whose `error_bound` is at most a tenth of `value_tolerance`, so that ties can be told.
 
-    With a discount below 1 and no horizon, its policy takes the lowest-numbered action whose value equals the best.
+    With a discount below 1 and no horizon, its policy takes the lowest-numbered action that ties with the best.
     """
     table = Table.of(mdp)
     solution = solve_to(mdp, table, tie_accuracy(mdp, table.scale))
     if mdp.horizon is not None or mdp.discount == 1:
         return solution
     v, q = solution.v, solution.q
-    policy = (q >= (v - _tolerance(mdp, solution, table.scale))[:, None]).argmax(axis=1)
+    # Tied actions differ by no more than their error. Tiny values keep their order, or small losses would add up.
+    width = np.minimum(2 * solution.error_bound, TOLERANCE * np.abs(v)) + table.noise(largest(v))
+    policy = (q >= (v - width)[:, None]).argmax(axis=1)
     return replace(solution, _top=Stage(v, q, policy))
 
 

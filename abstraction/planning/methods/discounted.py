@@ -8,6 +8,7 @@ tried, and the policy's equations are solved. A method that does not help is tri
 """
 
 import math
+from collections import deque
 from itertools import count
 
 import numpy as np
@@ -23,9 +24,8 @@ from abstraction.runtime.progress import report
 
 _DENSE_ROUNDS = 12
 _SLOW_SWEEPS = 100  # With more sweeps than this to go, other methods are worth a try.
-SH, R0, K = 0.4, 2, 10
-_FAST_RATE = 0.75
-_NEAR_ROUNDS = 8
+_FAST_RATE = 0.75  # Sweeps go on for as long as each leaves less than this share of the spread.
+_NEAR_ROUNDS = 8  # How long waves wait where many states are sources.
 _PATIENCE = 30  # Rounds with the same policy and no progress, after which only round-off is left.
 
 
@@ -69,6 +69,7 @@ class _Search:
 
     def run(self) -> Sweep:
         iteration, least, since_least, idle = self.iteration, math.inf, 0, 0
+        recent: deque[float] = deque(maxlen=4)
         for rounds in count(1):
             switches, spread = iteration.improve(), iteration.spread
             since_least = 0 if spread < least else since_least + 1
@@ -77,20 +78,24 @@ class _Search:
             if spread <= goal or idle > _PATIENCE:
                 break
             least = min(least, spread)
+            recent.append(spread)
             report("Solving")
             # Evaluation grows more exact as fewer states switch, and while there is no progress: policies cannot cycle.
-            share = min(SH, K * switches / len(iteration.v)) * 0.8**since_least
+            share = min(0.4, 10 * switches / len(iteration.v)) * 0.8**since_least
             target = max(least * share, goal)
-            rate = self._follow(target, min(R0 + rounds, 40))
+            rate = self._follow(target, min(2 + rounds, 40))
             if iteration.spread <= goal and switches * 1000 < len(iteration.v):
                 check = _checked(self.table, self._centred(), self.tie)
                 if self._is_done(check):
                     return check
-            elif rate and math.log(goal / iteration.spread) < _SLOW_SWEEPS * math.log(rate) and rounds > 1:
-                if iteration.work >= self.waves_due and (found := self._try_waves(goal, rounds)) is not None:
-                    return found
-                if iteration.work >= self.equations_due and rounds > 4:
-                    self._try_equations(max(target, least * 1e-3 * 0.5**since_least), goal, rate)
+                continue
+            slow_sweeps = rate and rounds > 1 and math.log(goal / iteration.spread) < _SLOW_SWEEPS * math.log(rate)
+            slow_rounds = rounds > 4 and spread > recent[0] / 3  # The policy improves only a few states at a time.
+            due = (slow_sweeps or slow_rounds) and iteration.work >= self.waves_due
+            if due and (found := self._try_waves(goal, rounds)):
+                return found
+            if slow_sweeps and rounds > 4 and iteration.work >= self.equations_due:
+                self._try_equations(max(target, least * 1e-3 * 0.5**since_least), goal, rate)
         return _checked(self.table, self._centred(), self.tie)
 
     def _is_done(self, check: Sweep) -> bool:
@@ -122,16 +127,16 @@ class _Search:
         self.waves = self.waves or Waves(self.table)
         v = iteration.shifted(iteration.low)  # Values travel well only from below.
         check = self.waves.run(v, sources, goal)
-        if self._is_done(check):
+        if check and self._is_done(check):
             return _checked(self.table, v, self.tie)
-        if check.spread < iteration.spread:
+        if check and check.spread < iteration.spread:
             iteration.restart(check.v)
         self.waves_due = 2 * (iteration.work + self.waves.work)
         return None
 
     def _try_equations(self, target: float, goal: float, rate: float) -> None:
         iteration = self.iteration
-        sweeps = math.log(goal / iteration.spread) / math.log(rate)
+        sweeps = math.log(goal / max(iteration.spread, goal)) / math.log(rate)
         if sweeps < 3 * _SLOW_SWEEPS:
             return
         guess = self._centred()

@@ -5,6 +5,8 @@ admits one more; a layer leaves once it has stopped changing. Where play drifts 
 chains, one wave solves the model with a few updates of each state, however far the values must travel.
 """
 
+import math
+
 import numpy as np
 
 from abstraction.planning.methods.sweep import Sweep, sweep
@@ -17,6 +19,7 @@ from abstraction.runtime.work import add_work
 
 _WINDOW = 48  # The most layers in the window, and so the most updates of a state in one wave.
 _MOST_WAVES = 12
+_SHALLOW = 2  # A well-mixed model has fewer layers than this many times log2(states).
 _STATES_A_CALL = 1_000_000
 _ENTRIES_A_CALL = 20_000_000
 
@@ -34,11 +37,17 @@ class Waves:
             arguments = (*table.arrays[:4], self._offsets, self._predecessors, filling)
             in_pieces(_list_predecessors, n_states, table.cost, *arguments, serial=True)
 
-    def run(self, v: Floats, sources: Bools, goal: float) -> Sweep:
-        """Improve `v` in place while that pays or until the residuals are within `goal`. Returns its backup."""
-        spread, unsettled = np.inf, np.inf
+    def run(self, v: Floats, sources: Bools, goal: float) -> Sweep | None:
+        """Improve `v` in place while that pays or until the residuals are within `goal`, and return its backup.
+
+        Returns None, with `v` untouched, if every state is so near a source that the order cannot matter.
+        """
+        spread, unsettled, check = np.inf, np.inf, None
         for _ in range(_MOST_WAVES):
-            self._wave(v, sources, goal / 8)
+            order, layers = self._layers(sources)
+            if len(layers) < _SHALLOW * math.log2(len(v)):
+                break
+            self._wave(v, order, layers, goal / 8)
             check = sweep(self.table, v)
             if check.spread <= goal:
                 break
@@ -49,8 +58,8 @@ class Waves:
             spread, unsettled, sources = check.spread, left, residuals >= residuals.max() / 2
         return check
 
-    def _wave(self, v: Floats, sources: Bools, settled: float) -> None:
-        table, (order, layers) = self.table, self._layers(sources)
+    def _wave(self, v: Floats, order: Indices, layers: Indices, settled: float) -> None:
+        table = self.table
         oldest, newest, budget = 0, 0, max(1, _ENTRIES_A_CALL * len(v) // table.cost)
         # A layer is cut where it would take longer than a call may.
         if len(v) > budget // _WINDOW:

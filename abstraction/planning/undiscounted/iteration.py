@@ -15,8 +15,9 @@ from abstraction.planning.undiscounted.loops import Graph
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.progress import report
 
-_MOST_ROUNDS = 1000
+_MOST_ROUNDS = 300
 _LOOK_AHEAD_ROUNDS = 50
+_LOOK_AHEAD_SWEEPS = 5
 _PATIENCE = 12  # Attempts at one policy's equations.
 
 
@@ -24,12 +25,16 @@ def best_ending_policy(table: Table, goal: float, initial: Floats | None) -> tup
     """A policy that ends, and values whose residuals are within `goal` or round-off if that can be reached."""
     iteration = _Iteration(table, goal)
     v = np.zeros(table.n_states) if initial is None else initial
-    if table.n_states > DENSE_STATES:
-        if initial is None:
-            v -= table.scale * table.n_states  # Values travel well only from below.
-        exits = table.first_rows(table.ends > 0) < len(table.ends)
-        v = iteration.look_ahead(v, exits, iteration.goal_at(table.scale))
+    if iteration.waves:
+        low = v - table.scale * table.n_states if initial is None else v  # Values travel well only from below.
+        if iteration.waves.run(low, table.first_rows(table.ends > 0) < len(table.ends), iteration.goal_at(table.scale)):
+            v = low
     return iteration.run(v)
+
+
+def improved_policy(table: Table, v: Floats, rows: Indices) -> tuple[Floats, Indices]:
+    """The same to round-off, going on from a policy that ends."""
+    return _Iteration(table, 0.0).run(v, rows)
 
 
 class _Iteration:
@@ -40,30 +45,39 @@ class _Iteration:
     def goal_at(self, size: float) -> float:
         return max(self.goal, 2 * self.table.noise(size))
 
-    def look_ahead(self, v: Floats, sources: Bools, goal: float) -> Floats:
+    def _look_ahead(self, v: Floats, sources: Bools, goal: float) -> Floats:
         ahead = v.copy()
-        if self.waves:
-            self.waves.run(ahead, sources, goal)
+        if not (self.waves and self.waves.run(ahead, sources, goal)):
+            for _ in range(_LOOK_AHEAD_SWEEPS):
+                ahead = sweep(self.table, ahead).v
         return ahead
 
-    def run(self, v: Floats) -> tuple[Floats, Indices]:
+    def run(self, v: Floats, rows: Indices | None = None) -> tuple[Floats, Indices]:
         table = self.table
-        rows = self._ending(sweep(table, v, table.noise(max(largest(v), table.scale))).rows, None)
+        if rows is None:
+            rows = self._ending(sweep(table, v, table.noise(max(largest(v), table.scale))).rows, None)
+        rough = 1e-3 * table.scale * bool(self.waves)  # Early policies need not be evaluated exactly.
         for round_number in range(_MOST_ROUNDS):
             report("Solving")
-            v, check = self._evaluate(rows, v)
+            v, check = self._evaluate(rows, v, rough)
             goal, gains = self.goal_at(check.size), check.v - check.q[rows]
-            if gains.max() <= goal:
+            if rough > goal and gains.max() <= rough:
+                rough = 0.0
+                continue
+            if gains.max() <= goal or 0 < self.goal < goal:  # Or the values have outgrown the goal.
                 break
+            rough = min(rough / 4, 1e-3 * gains.max())
             if self.waves and round_number < _LOOK_AHEAD_ROUNDS and gains.max() > 1000 * goal:
-                ahead = self.look_ahead(v, gains >= gains.max() / 2, goal)
+                ahead = self._look_ahead(v, gains >= gains.max() / 2, goal)
                 greedy = _switched(rows, sweep(table, ahead), goal)
                 if (greedy != rows).any() and not len(self._stuck(greedy)):
                     v, rows = ahead, greedy
                     continue
             improved = self._ending(_switched(rows, check, goal), rows)
             if (improved == rows).all():
-                break
+                if not rough:
+                    break
+                rough = 0.0
             rows = improved
         # Where every step costs, no tied row can dawdle, so ties may go to the first one.
         if ((table.rewards < 0) | (table.ends == 1)).all():
@@ -72,7 +86,7 @@ class _Iteration:
                 rows = lowest
         return v, rows
 
-    def _evaluate(self, rows: Indices, v: Floats) -> tuple[Floats, Sweep]:
+    def _evaluate(self, rows: Indices, v: Floats, rough: float) -> tuple[Floats, Sweep]:
         table = self.table
         if table.n_states <= DENSE_STATES:
             try:
@@ -81,9 +95,10 @@ class _Iteration:
                 return v, sweep(table, v)
         check = sweep(table, v)
         for _ in range(_PATIENCE):
-            if largest(check.q[rows] - v) <= self.goal_at(check.size):
+            target = max(rough, self.goal_at(check.size))
+            if largest(check.q[rows] - v) <= target:
                 break
-            v = self.equations.policy_values(table, rows, v, self.goal_at(check.size) / 4)
+            v = self.equations.policy_values(table, rows, v, target / 4)
             check = sweep(table, v)
         return v, check
 

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
-from abstraction.planning.methods.sweep import sweep
+from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Table
 from abstraction.planning.undiscounted.bounds import error_bound
 from abstraction.planning.undiscounted.gains import GAINS, SWINGS, EndlessReward, loop_signs
-from abstraction.planning.undiscounted.iteration import best_ending_policy
+from abstraction.planning.undiscounted.iteration import best_ending_policy, improved_policy
 from abstraction.planning.undiscounted.loops import Graph, Loops, collapse, find_loops
 from abstraction.runtime.arrays import Bools, Floats
 
@@ -68,8 +68,10 @@ def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None) -> E
         except EndlessReward:  # A loop gains less than round-off could show before.
             return estimate._replace(error=np.inf)
 
+    if estimate.error == np.inf:
+        return estimate
     estimate = refined(table, estimate, accuracy, correct)
-    if level is not None and np.isfinite(estimate.error):
+    if level is not None:
         _refuse_swings(table, level, estimate)
     return estimate
 
@@ -77,6 +79,15 @@ def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None) -> E
 def _certified(table: Table, tol: float, initial: Floats | None) -> tuple[Estimate, Loops | None]:
     v, rows = best_ending_policy(table, 0.0, initial)
     error, level = error_bound(table, v, rows, tol)
+    if error > tol and ((table.rewards >= 0) & (table.ends < 1)).any():
+        # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.
+        floor = None
+        for cost in 1e-4 * table.scale, 1e-8 * table.scale, 16 * table.noise(min(largest(v), 1e6 * table.scale)):
+            floor, brisk = best_ending_policy(table.paying(table.rewards - cost), 0.0, floor)
+        assert floor is not None
+        values = improved_policy(table, floor, brisk)[0]
+        if (other := error_bound(table, values, brisk, tol, floor))[0] < error:
+            v, rows, (error, level) = values, brisk, other
     final = sweep(table, v)
     return Estimate(final.q, final.v, rows, error, final.size), level
 

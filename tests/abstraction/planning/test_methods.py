@@ -66,6 +66,17 @@ def test_slow_chains_take_few_backups_and_the_bound_holds(make, discount):
 
 
 @pytest.mark.compiled
+def test_a_prize_that_ends_a_long_chain_takes_no_round_for_each_state():
+    successors = np.clip(np.arange(5000)[:, None, None] + [[-1, 0], [1, 0]], 0, 4999)
+    mdp = from_successors(successors, [0.8, 0.2], np.repeat(np.arange(5000)[:, None] // 4999, 2, 1), 0.999, [4999])
+    with counting() as work:
+        best = solve(mdp)
+    assert work.backups < 60 * mdp.rewards.size
+    assert_allclose(best.v, (0.7992 / 0.8002) ** np.arange(5000)[::-1], atol=1e-6)
+    assert precise(mdp).policy[:-1].all()
+
+
+@pytest.mark.compiled
 def test_values_cross_a_large_grid_in_a_few_sweeps():
     mdp, reports = goal_grid(200, 0.999), []
     with counting() as work, watching(lambda *report: reports.append(report)):

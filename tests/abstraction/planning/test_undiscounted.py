@@ -108,6 +108,15 @@ def test_lakes_on_which_ties_abound(seed):
 
 
 @pytest.mark.compiled
+def test_a_lake_on_which_play_can_dawdle_for_ages():
+    holes = np.flatnonzero(np.random.default_rng(0).random(899) < 0.1)
+    mdp = slippery(30, np.arange(900) // 899.0, 1, final=[*holes, 899], ahead=1 / 3)
+    best = solve(mdp)
+    assert_allclose(best.v, solve(mdp.replace(discount=1 - 1e-11)).v, atol=1e-5)
+    assert_allclose(evaluate(mdp, best).v, best.v, atol=1e-6)
+
+
+@pytest.mark.compiled
 def test_shaping_by_a_potential_shifts_the_values():
     mdp = slippery(12, np.arange(144) // 143.0, 1, final=[30, 77, 100, 143])
     potential = -np.random.default_rng(0).random(144)
