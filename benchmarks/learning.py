@@ -22,8 +22,9 @@ def rows() -> Iterator[Row]:
     for spec, through, steps, target in _SPEED_CASES:
         yield _speed(spec, through, steps, target)
     for (method, samples), target in _SHARE_TARGETS.items():
-        share = figure6(20, 100_000, [samples], methods=[method])["share"][0]
-        yield Row("learning a map", f"Cat-and-Mouse, {method}, {samples:,} steps", share, "of chase", at_least=target)
+        shares = figure6(20, 100_000, [samples], methods=[method, "no transfer"]).set_index("method")["share"]
+        case, note = f"Cat-and-Mouse, {method}, {samples:,} steps", f"no transfer {shares['no transfer']:.2f}"
+        yield Row("learning a map", case, shares[method], "of chase", at_least=target, note=note)
     source = domains.load("gridworld:size=10")
     score = median(docking_score(softhom.learn(Docking(), source, seed=seed)) for seed in range(20))
     yield Row("learning a map", "docking, batch, 5,000 steps", score, "of steering straight", at_least=0.9)

@@ -3,7 +3,7 @@
 The kernels draw nothing themselves: they are handed uniform numbers, so a run is the same however it is cut up.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba.extending import register_jitable
@@ -11,6 +11,14 @@ from numpy.typing import NDArray
 
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.compiled import kernel
+
+_Function = TypeVar("_Function")
+
+
+def _inlined(function: _Function) -> _Function:
+    """A part of a kernel that allocates nothing, so need not count references to every table at every step."""
+    return cast(_Function, register_jitable(forceinline=True, _nrt=False)(function))
+
 
 ENDED = -1
 """The next row after a step that ends the episode."""
@@ -33,7 +41,7 @@ class Rates(NamedTuple):
     power: float
 
 
-@register_jitable(forceinline=True)  # A real call would count references to every table at every step.
+@_inlined
 def update(tables: Tables, rates: Rates, row: int, action: int, reward: float, next_row: int) -> None:
     q, greedy, visits, turns, last_error = tables
     target = reward if next_row == ENDED else reward + rates.discount * q[next_row, greedy[next_row]]
@@ -48,28 +56,26 @@ def update(tables: Tables, rates: Rates, row: int, action: int, reward: float, n
         if error != 0:
             turns[row, action] += last_error[row, action] * np.sign(error) < 0
             last_error[row, action] = error
-    best = greedy[row]
+    best, most = greedy[row], q[row, greedy[row]]
     for other in range(q.shape[1]):
-        if q[row, other] > q[row, best]:
-            best = other
+        best, most = other if q[row, other] > most else best, max(most, q[row, other])
     greedy[row] = best
 
 
-@kernel
+@_inlined
 def explore(q: Floats, row: int, floor: float, draw: float) -> int:
     """One of the legal actions worth at least `floor`, all equally likely."""
     n_choices = 0
     for action in range(q.shape[1]):
         n_choices += q[row, action] >= floor
-    skip = int(draw * n_choices)
-    for action in range(q.shape[1]):
+    skip, chosen = min(int(draw * n_choices), n_choices - 1), 0
+    for action in range(q.shape[1]):  # No early exit: it would be mispredicted at most steps.
         skip -= q[row, action] >= floor
-        if skip < 0:
-            return action
-    return 0
+        chosen += skip >= 0
+    return chosen
 
 
-@kernel
+@_inlined
 def first_above(totals: Floats, low: int, high: int, draw: float) -> int:
     """The first index in low..high − 1 whose running total is above `draw`, or `high`."""
     while low < high:
@@ -134,10 +140,9 @@ def walk(
         row, first = stage * n_blocks + labels[state], state * n_actions
         if len(behaviour):
             action = first_above(behaviour, first, first + n_actions - 1, draws[step, 1]) - first
-        elif draws[step, 1] < epsilon:
-            action = explore(q, row, ANY_LEGAL, draws[step, 1] / epsilon)
         else:
-            action = explore(q, row, q[row, greedy[row]], (draws[step, 1] - epsilon) / (1 - epsilon))
+            floor = ANY_LEGAL if draws[step, 4] < epsilon else q[row, greedy[row]]
+            action = explore(q, row, floor, draws[step, 1])
         past = np.int64(starts[first + action + 1])
         entry = first_above(totals, np.int64(starts[first + action]), past, draws[step, 2])
         reward, next_row = rewards[state, action], ENDED

@@ -41,7 +41,7 @@ class TableWalker:
         self.epsilon, self.restart = epsilon, restart_chance(self.blocks.mdp, chances, restart)
 
     def advance(self, tables: kernels.Tables, rates: kernels.Rates, steps: int, rng: np.random.Generator) -> None:
-        draws = rng.random((steps, 4))
+        draws = rng.random((steps, 5))
         kernels.walk(self.table, tables, rates, self.behaviour, self.epsilon, self.restart, draws, self.position)
 
     def fork(self) -> Self:

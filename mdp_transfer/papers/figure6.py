@@ -103,7 +103,7 @@ def _batch(steps: softhom.Experience, source: MDP, sizes: list[int]) -> Iterator
 
 
 def _online(steps: softhom.Experience, source: MDP, sizes: list[int]) -> Iterator[Policy]:
-    learner = softhom.OnlineLearner(source, replay=0, warm_up=min(sizes[0], 500))
+    learner = softhom.OnlineLearner(source, memory=0, warm_up=min(sizes[0], 500))
     for done, size in zip([0, *sizes], sizes, strict=False):
         new = steps[done:size]
         for step in zip(new.observations, new.actions, new.rewards, new.next_observations, strict=True):

@@ -1,5 +1,6 @@
 """Learning a soft map from all the steps at once, with no step size."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -12,7 +13,7 @@ from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report
 from abstraction.tabular.mdp import MDP
-from softhom.experience.encoding import Features, Tabular, choose_encoding
+from softhom.experience.encoding import Features, Linear, Tabular, choose_encoding
 from softhom.experience.learned_map import LearnedMap
 from softhom.experience.objective import Objective, SourceTables, smoother
 from softhom.experience.steps import distinct_observations, read_experience
@@ -44,8 +45,6 @@ def learn(
         iterations: The most steps of L-BFGS: by default 50, or 300 for a tabular map.
         seed: Seeds the environment and the random actions; the learning itself draws nothing.
     """
-    from scipy.optimize import minimize
-
     mdp, reward_weight = listed_source(source), checked_positive(reward_weight, "reward_weight")
     if (n_actions := getattr(getattr(experience, "action_space", None), "n", mdp.n_actions)) != mdp.n_actions:
         raise InputError(f"The target has {n_actions} actions and the source {mdp.n_actions}; give both the same.")
@@ -56,11 +55,23 @@ def learn(
     seen, states, arrivals = distinct_observations(steps)
     limits.CELLS.enforce(4 * len(seen) * mdp.n_states, "Learning this map", "Use fewer steps, or an OnlineLearner.")
     encoding, rewards = choose_encoding(features, seen), (steps.rewards - low) / (high - low)
-    actions, shape = steps.action_numbers(mdp.actions), (mdp.n_states, encoding.size)
+    actions = steps.action_numbers(mdp.actions)
     objective = Objective(tables, encoding(seen), states, actions, rewards, arrivals, reward_weight / rewards.var())
+    smooth = smoother(tables, encoding)
+    weights = smooth(minimised(objective, smooth, encoding, iterations))
+    error = objective(weights)[0]
+    return LearnedMap(weights, encoding, solve(mdp).q, mdp.actions, seen.shape[1:], steps.columns, len(steps), error)
+
+
+def minimised(
+    objective: Objective, smooth: Callable[[Floats], Floats], encoding: Linear | Tabular, iterations: int | None = None
+) -> Floats:
+    """The weights, before their blur, that L-BFGS reaches from the uniform map."""
+    from scipy.optimize import minimize
+
     if iterations is None:
         iterations = 300 if isinstance(encoding, Tabular) else 50
-    ridge, smooth = _RIDGE / encoding.size, smoother(tables, encoding)
+    shape, ridge = (len(objective.source.usable), encoding.size), _RIDGE / encoding.size
 
     def penalised(rough: Floats) -> tuple[float, Floats]:
         report("Learning the map")
@@ -69,10 +80,7 @@ def learn(
 
     # At the uniform map the slope is tiny, and the usual tests of convergence would stop there.
     options: Any = {"maxiter": checked_count(iterations, "iterations"), "ftol": 0, "gtol": 0}
-    found = minimize(penalised, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options)
-    weights = smooth(found.x.reshape(shape))
-    error = objective(weights)[0]
-    return LearnedMap(weights, encoding, solve(mdp).q, mdp.actions, seen.shape[1:], steps.columns, len(steps), error)
+    return minimize(penalised, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(shape)
 
 
 def listed_source(source: object) -> MDP:
