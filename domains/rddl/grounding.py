@@ -62,11 +62,11 @@ class Grounder:
         op, args = expression[0], expression[1]
         match op:
             case "number" | "boolean":
-                return lambda binding: args  # type: ignore[no-any-return]
+                return lambda binding: args
             case "pvar_expr":
                 return self._reference(args[0], args[1] or [], scope)
             case "randomvar":
-                return self._random(*args, scope)
+                return self._random(args[0], args[1], scope)
             case "if":
                 return self._choice(*[self._template(arg, scope) for arg in args])
             case "switch":

@@ -124,7 +124,7 @@ def _action_fluents(model: Any, builder: Builder, states: dict[Fluent, Node]) ->
     ranges = {node: (-np.inf, np.inf) for node in stand_ins.values() if node.kind == "number"}
     if ranges:
         ranges |= {node: (-np.inf, np.inf) for node in states.values() if node.kind == "number"}
-        ranges = narrowed(ranges, _conditions(model, Grounder(model, builder, states | stand_ins), builder))
+        ranges = narrowed(ranges, _conditions(model, Grounder(model, builder, {**states, **stand_ins}), builder))
     leaves: dict[Fluent, Expression] = {}
     n_options = 0
     for fluent, default in defaults.items():
