@@ -1,0 +1,60 @@
+"""The command `verify`."""
+
+from typing import Annotated
+
+import typer
+
+from mdp_transfer.commands.options import Format, FormatOption, PlotFile, RecordFile, Scheduler, Seed, Workers, words
+
+_SHOWN = ("claim", "source", "result", "expected", "examples", "nontrivial")
+
+
+def verify(
+    only: Annotated[
+        list[str] | None,
+        typer.Option("--filter", "-k", metavar="TEXT", help="Only the claims with this in their name or source."),
+    ] = None,
+    examples: Annotated[int, typer.Option(min=1, help="How many examples to try for each claim.")] = 40,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also print each statement, its hypotheses and its counterexample.")
+    ] = False,
+    seed: Seed = 0,
+    workers: Workers = 1,
+    scheduler: Scheduler = None,
+    record: RecordFile = None,
+    plot: PlotFile = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Test the theorems and bounds on generated examples. Exit with 1 if any does not come out as listed."""
+    from mdp_transfer import theory
+    from mdp_transfer.commands.output import show, showing_progress
+    from mdp_transfer.studies import Study
+
+    with showing_progress():
+        table = theory.verify(words(only), examples=examples, seed=seed, run=Study(workers, scheduler, record))
+    if form is Format.TABLE:
+        shares = table["nontrivial"].map("{:.0%}".format, na_action="ignore")
+        show(table.assign(nontrivial=shares), form, _SHOWN)
+        for row in table.to_dict("records"):
+            if details or not row["as_expected"]:
+                print(_described(row))
+        print(f"\n{table['as_expected'].sum()} of {len(table)} came out as the catalogue says.")
+    else:
+        show(table, form)
+    if plot:
+        from mdp_transfer.plots import save_figure
+        from mdp_transfer.theory.picture import plot_claims
+
+        save_figure(plot_claims(table), plot)
+    if not table["as_expected"].all():
+        raise typer.Exit(1)
+
+
+def _described(row: dict[object, str]) -> str:
+    """A claim in comments, so that the whole can be pasted with its counterexample."""
+    from textwrap import wrap
+
+    code = row["stored_counterexample"] if row["as_expected"] else row["counterexample"]
+    notes = [f"{row['claim']} ({row['source']}): {row['result']}", row["statement"], f"Assumes: {row['hypotheses']}"]
+    notes += [] if row["as_expected"] else [f"Expected: {row['expected']}. {row['reason']}"]
+    return "\n".join(["", *(f"# {line}" for note in notes for line in wrap(note, 116)), *code.splitlines()])

@@ -1,0 +1,24 @@
+"""Theory as tests: a catalogue of claims about abstraction and transfer, and the kit to state one's own."""
+
+from hypothesis import assume
+
+from mdp_transfer.theory import oracles, strategies
+from mdp_transfer.theory.claim import Claim, Outcome, conjecture, nontrivial, require
+from mdp_transfer.theory.claims import CATALOGUE
+from mdp_transfer.theory.printing import as_code
+from mdp_transfer.theory.verifying import classify, verify
+
+__all__ = [
+    "CATALOGUE",
+    "Claim",
+    "Outcome",
+    "as_code",
+    "assume",
+    "classify",
+    "conjecture",
+    "nontrivial",
+    "oracles",
+    "require",
+    "strategies",
+    "verify",
+]

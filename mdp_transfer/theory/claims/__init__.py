@@ -1,0 +1,15 @@
+"""The catalogue: every theorem and bound that the library relies on, and the statements that look true but are not.
+
+Each check runs the library's own algorithms, and judges them by the oracles.
+"""
+
+from mdp_transfer.theory.claim import Claim
+from mdp_transfer.theory.claims import approximate, certificates, classes, learning, misses, planning, soft, transfer
+
+CATALOGUE: dict[str, Claim] = {
+    claim.name: claim
+    for module in (classes, planning, learning, transfer, misses, soft, certificates, approximate)
+    for claim in vars(module).values()
+    if isinstance(claim, Claim)
+}
+"""The claims, by name."""

@@ -1,0 +1,123 @@
+"""The small whole numbers from which the tabular strategies build their models.
+
+A sketch is drawn as a list of states, and whatever names a state is read modulo their number. So Hypothesis can delete
+any state and still have a valid model, which is what makes examples shrink.
+
+Every number drawn is below 100 in size. Hypothesis mixes larger constants from the loaded modules into its draws, so
+those would depend on what a process happens to have imported.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypedDict
+
+import numpy as np
+from hypothesis import strategies as st
+
+from abstraction import MDP, InputError
+from abstraction.model import checked_count, checked_discount, checked_horizon
+from abstraction.runtime.arrays import Bools, Floats, Ints
+
+DISCOUNTS = (0.5, 0.9, 0.75)
+
+
+class Options(TypedDict, total=False):
+    """What the tabular strategies take; `mdps` says what each means."""
+
+    min_states: int
+    max_states: int
+    min_actions: int
+    max_actions: int
+    discounts: Sequence[float]
+    horizons: Sequence[int | None]
+    ends: bool
+    illegal: bool
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A `block` and a `value` for each state, and the rest for each state and action.
+
+    A step goes to `second` with the given `chance`, or ends the episode in its place where `ending`; otherwise it goes
+    to `first`.
+    """
+
+    block: Ints
+    value: Ints
+    reward: Ints
+    first: Ints
+    second: Ints
+    chance: Floats
+    ending: Bools
+    legal: Bools
+    discount: float
+    horizon: int | None
+
+    def moves(self, n_successors: int | None = None) -> Floats:
+        """The transitions, (S, A, S), or to another number of successors."""
+        to = np.eye(n_successors or len(self.block))
+        going = (self.chance * ~self.ending)[..., None] * to[self.second % len(to)]
+        return np.asarray((1 - self.chance)[..., None] * to[self.first % len(to)] + going)
+
+    def model(self, moves: Floats, rewards: Floats | Ints, legal: Bools | None = None) -> MDP:
+        """The model with this discount and horizon, in which whatever `moves` lacks is the chance of ending."""
+        ends = tidy(1 - moves.sum(axis=2))
+        return MDP(tidy(moves), tidy(rewards), self.discount, available=legal, ends=ends, horizon=self.horizon)
+
+
+def tidy(numbers: Floats | Ints) -> Floats:
+    """Without floating point's dust, so that the numbers print as they would be written."""
+    return np.asarray(np.round(numbers, 13) + 0.0)
+
+
+def sketches(
+    *,
+    min_states: int = 2,
+    max_states: int = 5,
+    min_actions: int = 2,
+    max_actions: int = 3,
+    discounts: Sequence[float] = DISCOUNTS,
+    horizons: Sequence[int | None] = (None,),
+    ends: bool = False,
+    illegal: bool = False,
+) -> st.SearchStrategy[Sketch]:
+    checked_count(max_states, "`max_states`", checked_count(min_states, "`min_states`"))
+    checked_count(max_actions, "`max_actions`", checked_count(min_actions, "`min_actions`"))
+    states = st.lists(_states(max_states, max_actions), min_size=min_states, max_size=max_states)
+    kinds = st.tuples(st.integers(min_actions, max_actions), sometimes(ends), sometimes(illegal))
+    return st.tuples(kinds, timings(discounts, horizons), states).map(lambda drawn: _sketch(*drawn))
+
+
+def sometimes(allowed: bool) -> st.SearchStrategy[bool]:
+    return st.booleans() if allowed else st.just(False)
+
+
+def timings(discounts: Sequence[float], horizons: Sequence[int | None]) -> st.SearchStrategy[tuple[float, int | None]]:
+    """A discount and a horizon."""
+    if not all(isinstance(choices, Sequence) and choices for choices in (discounts, horizons)):
+        raise InputError("`discounts` and `horizons` are lists to choose from; give some, as in discounts=[0.9].")
+    checked = [checked_discount(discount) for discount in discounts], [checked_horizon(steps) for steps in horizons]
+    return st.tuples(st.sampled_from(checked[0]), st.sampled_from(checked[1]))
+
+
+@cache
+def whole_numbers(shape: tuple[int, ...], low: int, high: int) -> st.SearchStrategy[Ints]:
+    """Arrays of this shape with entries from `low` to `high`, which shrink towards 0."""
+    return st.tuples(*[st.integers(low, high)] * int(np.prod(shape))).map(lambda drawn: np.reshape(drawn, shape))
+
+
+@cache
+def _states(max_states: int, max_actions: int) -> st.SearchStrategy[Any]:
+    state = st.integers(0, max_states - 1)
+    # A reward, two successors, and one number for the chance in quarters, the end, and legality.
+    pair = [st.integers(-2, 4), state, state, st.integers(0, 44)]
+    return st.tuples(state, st.integers(-4, 8), *pair * max_actions)
+
+
+def _sketch(kind: tuple[int, bool, bool], timing: tuple[float, int | None], states: list[tuple[int, ...]]) -> Sketch:
+    (n_actions, ends, illegal), table = kind, np.array(states)
+    reward, first, second, rest = table[:, 2 : 2 + 4 * n_actions].reshape(len(table), n_actions, 4).transpose(2, 0, 1)
+    ending, legal = (rest // 5 % 3 == 1) & ends, (rest // 15 != 1) | (not illegal)
+    legal[:, 0] |= ~legal.any(axis=1)
+    return Sketch(table[:, 0], table[:, 1], reward, first, second, rest % 5 / 4, ending, legal, *timing)

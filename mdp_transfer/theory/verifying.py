@@ -1,0 +1,179 @@
+"""Test many claims as one study, and test a user's abstraction function against the five classes."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pandas as pd
+from hypothesis import strategies as st
+
+from abstraction import FIVE_CLASSES, MDP, InputError, Verdict, abstract, check
+from abstraction.model import checked_count
+from abstraction.runtime.errors import unknown
+from abstraction.speedup import Row, draw_seeds
+from abstraction.speedup.provenance import with_provenance
+from mdp_transfer.studies import Study
+from mdp_transfer.theory import strategies
+from mdp_transfer.theory.claim import ERROR, HOLDS, REFUTED, Claim, nontrivial
+from mdp_transfer.theory.claims import CATALOGUE
+from mdp_transfer.theory.printing import as_code
+
+_BATCH = 250  # Examples in one task, so that a long run spreads over workers and loses little when it is stopped.
+_SEARCH = 3000  # A known counterexample is sought for this long, however few examples were asked for.
+_BRIEF_SHRINKING = 10  # Its stored form is already minimal.
+
+
+def verify(
+    only: str | Iterable[str] | None = None,
+    *,
+    examples: int = 40,
+    seed: int = 0,
+    claims: Iterable[Claim] | None = None,
+    run: Study | None = None,
+) -> pd.DataFrame:
+    """Test the catalogue, and give a row per claim.
+
+    The columns are `claim`, `source`, `result` ("holds", "refuted" or "error"), `expected`, `as_expected`, `examples`,
+    `nontrivial` (their share), `seconds`, `statement`, `hypotheses`, and for a failure its `reason` and the
+    `counterexample` found, as code. A statement listed as false comes out as expected only if the search refutes it,
+    and so does its `stored_counterexample`.
+
+    Args:
+        only: Keep the claims whose name or source contains this text, or any of several. `*` stands for anything.
+        examples: How many to try for each claim. A search for a known counterexample goes on until it finds one.
+        seed: The same seed gives the same table, apart from the seconds.
+        claims: Claims of your own, in place of the catalogue.
+        run: The `Study` that runs the tasks.
+    """
+    count, seed = checked_count(examples, "The number of examples"), checked_count(seed, "The seed", least=0)
+    job, study = _Job(seed, None if claims is None else _by_name(claims)), run or Study()
+    chosen = _matching(job.claims, only)
+    sizes = [min(_BATCH, count - done) for done in range(0, count, _BATCH)]
+    # Batch by batch, so that a run which is stopped has tried every claim.
+    tasks = [
+        (claim.name, f"{claim.name} batch={batch} examples={size if claim.expected == HOLDS else _SEARCH}")
+        for batch, size in enumerate(sizes)
+        for claim in chosen
+        if claim.expected == HOLDS or batch == 0
+    ]
+    batches: dict[str, list[Row]] = {claim.name: [] for claim in chosen}
+    for (name, task), rows in zip(tasks, study(job, [task for _, task in tasks]), strict=True):
+        batches[name] += rows or [_batch_row(ERROR, reason=study.failures[task])]
+    table = pd.DataFrame([_summary(claim, batches[claim.name]) for claim in chosen]).astype({"nontrivial": float})
+    return with_provenance(table, {"examples": count, "claims": list(batches)}, seed)
+
+
+def classify(
+    scheme: Callable[[MDP], Any],
+    models: st.SearchStrategy[MDP] | None = None,
+    *,
+    examples: int = 200,
+    seed: int = 0,
+    run: Study | None = None,
+) -> pd.DataFrame:
+    """Test whether the partitions of `scheme`, a function from an MDP to labels, are always in each of the five classes.
+
+    It gives a row per class, with `result`, `examples`, `nontrivial` (the share on which it merged states), `reason`
+    and `counterexample`. By default the `models` have a planted partition of some class.
+    """
+    if not callable(scheme):
+        raise InputError(f"The scheme is {scheme!r}; give a function from an MDP to a label for each state.")
+    drawn = strategies.planted().map(lambda case: case.mdp) if models is None else models
+
+    def is_in(name: str) -> Claim:
+        def meets_the_condition(mdp: MDP) -> Verdict:
+            phi = abstract(mdp, scheme)
+            nontrivial(phi.n_states < mdp.n_states)
+            return check(mdp, phi.labels, name)
+
+        return Claim(name, meets_the_condition, {"mdp": drawn})
+
+    table = verify(examples=examples, seed=seed, claims=map(is_in, FIVE_CLASSES), run=run)
+    columns = ["claim", "result", "examples", "nontrivial", "reason", "counterexample"]
+    return table[columns].rename(columns={"claim": "class"})
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Runs the task "CLAIM batch=K examples=N". A worker has the catalogue, so only a user's own claims are sent."""
+
+    seed: int
+    own: dict[str, Claim] | None
+
+    @property
+    def claims(self) -> dict[str, Claim]:
+        return CATALOGUE if self.own is None else self.own
+
+    def __call__(self, task: str) -> list[Row]:
+        name, *settings = task.rsplit(" ", 2)
+        batch, count = (int(setting.partition("=")[2]) for setting in settings)
+        claim, seed, began = self.claims[name], draw_seeds(self.seed, batch + 1)[batch], time.perf_counter()
+        if claim.counterexample is None:
+            found = claim.test(count, seed)
+        elif (stored := claim.test_on(**claim.counterexample)).result == REFUTED:
+            found = claim.test(count, seed, shrinks=_BRIEF_SHRINKING)
+        else:
+            return [_batch_row(ERROR, reason=f"The stored counterexample does not refute it. {stored.reason}".strip())]
+        seconds = time.perf_counter() - began
+        return [_batch_row(found.result, found.examples, found.nontrivial, seconds, found.reason, found.code)]
+
+
+def _batch_row(
+    result: str, examples: int = 0, share: float | None = None, seconds: float = 0, reason: str = "", code: str = ""
+) -> Row:
+    return {
+        "result": result,
+        "examples": examples,
+        "nontrivial": share,
+        "seconds": seconds,
+        "reason": reason,
+        "counterexample": code,
+    }
+
+
+def _summary(claim: Claim, batches: list[Row]) -> Row:
+    failures = [row for row in batches if row["result"] != HOLDS]
+    shown = min(failures, key=lambda row: (row["result"] == ERROR, len(row["counterexample"])), default=batches[0])
+    tried = sum(row["examples"] for row in batches)
+    marked = [row["nontrivial"] * row["examples"] for row in batches if row["nontrivial"] is not None]
+    return {
+        "claim": claim.name,
+        "source": claim.source,
+        "result": shown["result"],
+        "expected": claim.expected,
+        "as_expected": shown["result"] == claim.expected,
+        "examples": tried,
+        "nontrivial": sum(marked) / tried if marked else None,
+        "seconds": sum(row["seconds"] for row in batches),
+        "statement": claim.statement,
+        "hypotheses": claim.hypotheses,
+        "reason": shown["reason"],
+        "counterexample": shown["counterexample"],
+        "stored_counterexample": as_code(claim.counterexample or {}),
+    }
+
+
+def _by_name(claims: Iterable[Claim]) -> dict[str, Claim]:
+    given = list(claims) if isinstance(claims, Iterable) else [claims]
+    if not given or not all(isinstance(claim, Claim) for claim in given):
+        raise InputError("`claims` is not a list of claims; make each with @conjecture(...).")
+    named = {claim.name: claim for claim in given}
+    if len(named) < len(given):
+        raise InputError("Two claims have the same name; give each function its own.")
+    return named
+
+
+def _matching(claims: dict[str, Claim], only: str | Iterable[str] | None) -> list[Claim]:
+    kept = set()
+    for text in ([only] if isinstance(only, str) else list(only or [])) or ["*"]:
+        found = {
+            name
+            for name, claim in claims.items()
+            if any(fnmatchcase(field.lower(), f"*{text.lower()}*") for field in (name, claim.source))
+        }
+        if not found:
+            raise unknown("claim", text, claims)
+        kept |= found
+    return [claim for name, claim in claims.items() if name in kept]
