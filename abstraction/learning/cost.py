@@ -19,6 +19,7 @@ from abstraction.learning.runs import Run
 from abstraction.model import Model, checked_count
 from abstraction.result import Result
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.runtime.work import add_work, counting
 
 _PATIENCE = 4
@@ -26,7 +27,7 @@ _LEAST_VISITS = 100
 
 
 @dataclass(frozen=True)
-class LearningCost:
+class LearningCost(ShownAsTable):
     """The `steps` and `seconds` that learning took, measuring left out, and the last `start_loss` measured.
 
     If `reached_budget` is true the loss was not seen to stay within `tolerance`, and the cost is the whole budget's.

@@ -16,11 +16,12 @@ from abstraction.model import States
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular.mdp import MDP
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(ShownAsTable):
     """An estimated model, `mdp`, and how often each state and action was tried, `counts` (S, A)."""
 
     mdp: MDP
@@ -35,6 +36,9 @@ class Estimate:
         """A row for each state and action, with its count."""
         states, actions = np.divmod(np.arange(self.counts.size), self.mdp.n_actions)
         return pd.concat([self._pairs(states, actions), pd.Series(self.counts.ravel(), name="count")], axis=1)
+
+    def _table_size(self) -> int:
+        return self.counts.size
 
     def _pairs(self, states: Ints, actions: Ints) -> pd.DataFrame:
         features = self.mdp.features.iloc[states].reset_index(drop=True)

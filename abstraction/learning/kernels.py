@@ -3,7 +3,7 @@
 The kernels draw nothing themselves: they are handed uniform numbers, so a run is the same however it is cut up.
 """
 
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba.extending import register_jitable
@@ -76,7 +76,7 @@ def explore(q: Floats, row: int, floor: float, draw: float) -> int:
 
 
 @_inlined
-def first_above(totals: Floats, low: int, high: int, draw: float) -> int:
+def first_above(totals: Floats, low: Any, high: Any, draw: float) -> Any:
     """The first index in low..high − 1 whose running total is above `draw`, or `high`."""
     while low < high:
         middle = (low + high) >> 1

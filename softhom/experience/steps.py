@@ -12,13 +12,14 @@ from abstraction.learning.estimate import checked_numbers, checked_outcomes, est
 from abstraction.model import checked_count
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.runtime.progress import report
 from abstraction.runtime.work import add_work
 from abstraction.tabular.mdp import MDP
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Experience:
+class Experience(ShownAsTable):
     """Observed steps. `columns` names the parts of an observation, if they came from a DataFrame."""
 
     observations: NDArray[Any]
@@ -51,6 +52,9 @@ class Experience:
         middle = pd.DataFrame({"action": self.actions, "reward": self.rewards, "terminated": self.terminated})
         parts = [pd.DataFrame(before, columns=names), middle, pd.DataFrame(after, columns=names).add_prefix("next_")]
         return pd.concat(parts, axis=1)
+
+    def _table_size(self) -> int:
+        return len(self)
 
     def __repr__(self) -> str:
         return f"Experience({len(self):,} steps)"

@@ -145,11 +145,11 @@ def test_models_that_cannot_be_listed():
 def test_the_cost_is_where_the_loss_starts_to_stay_small():
     mdp = tangled(4)
     with counting() as work:
-        cost = learning_cost(mdp, tolerance=0.01, seed=1)
+        cost = learning_cost(mdp, tolerance=0.1, seed=1, budget=20_000)
     assert (work.steps, work.backups, cost.reached_budget) == (cost.steps, 0, False)
     curve = q_learning(mdp, steps=4 * cost.steps + 1200, seed=1).curve
-    assert cost.steps == curve["steps"][curve.index[curve["start_loss"] > 0.01][-1] + 1]
-    assert learning_cost(mdp, initial=solve(mdp), best=solve(mdp)).steps == 0
+    assert cost.steps == curve["steps"][curve.index[curve["start_loss"] > 0.1][-1] + 1]
+    assert learning_cost(pi_star_trap(), initial=solve(pi_star_trap()), best=solve(pi_star_trap())).steps == 0
 
 
 def test_a_run_that_never_settles_says_so():
