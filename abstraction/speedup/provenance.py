@@ -66,7 +66,8 @@ def describe(value: Any, depth: int = 0) -> Any:
 
 
 def _with_digest(value: Any, inner: Any) -> str:
-    name, contents = type(value).__name__, []
+    name = type(value).__name__
+    contents: list[Any]
     if isinstance(value, FunctionType):
         closed = [cell.cell_contents for cell in value.__closure__ or ()]
         settings = [value.__globals__.get(used) for used in value.__code__.co_names]

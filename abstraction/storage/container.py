@@ -38,8 +38,8 @@ def read(path: FilePath, builders: Mapping[str, Callable[[Content], _Built]]) ->
     """What the builder for the file's kind makes of its content."""
     try:
         with open(os.path.expanduser(path), "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            unpacked = sum(member.file_size for member in archive.zip.infolist())  # type: ignore[union-attr]
-            limits.CELLS.enforce(unpacked // 16, f"Opening {path}")  # A transition takes two cells of 12 bytes in all.
+            unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+            limits.CELLS.enforce(unpacked // 16, f"Opening {path}")  # Room for any model within the limits.
             header = json.loads(archive["header"].tobytes()) if "header" in archive else {}
             problem = _problem(header, builders)
             if not problem:

@@ -18,7 +18,7 @@ def describe_state(features: pd.DataFrame, state: int) -> str:
     return f"state {state} ({_describe_row(features, state)})"
 
 
-def as_table(states: States, needed: Sequence[str]) -> pd.DataFrame | None:
+def as_table(states: Any, needed: Sequence[str]) -> pd.DataFrame | None:
     """The `needed` columns of states given by their feature values, or None if they are given by number."""
     if isinstance(states, pd.Series) and not pd.api.types.is_numeric_dtype(states.index):
         states = {str(name): value for name, value in states.items()}

@@ -28,7 +28,7 @@ def show(table: pd.DataFrame, form: Format, columns: Sequence[str] | None = None
         _show_for_people(table if columns is None else table[[name for name in columns if name in table]])
         return
     # A study's rows carry their provenance with them, since these formats have no other place for it.
-    notes = {name: note for name, note in table.attrs.items() if name not in table}
+    notes = {str(name): note for name, note in table.attrs.items() if name not in table}
     if form is Format.JSON:
         print(to_json(table.assign(**{name: [note] * len(table) for name, note in notes.items()})))
     else:

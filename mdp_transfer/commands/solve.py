@@ -80,6 +80,7 @@ def solve(
     if plot:
         from mdp_transfer import plots
 
-        on_rules = learned and isinstance(mdp, abstraction.FactoredMDP)
-        drawn = plots.dependency_graph(mdp, plan) if on_rules else plots.grid(mdp, phi if scheme else None, result)
-        plots.save_figure(drawn, plot)
+        if learned and isinstance(mdp, abstraction.FactoredMDP):
+            plots.save_figure(plots.dependency_graph(mdp, plan), plot)
+        else:
+            plots.save_figure(plots.grid(mdp, phi if scheme else None, result), plot)

@@ -82,8 +82,8 @@ def speedup(
         named = {spec: domains.family(spec, discount, horizon) for spec in targets or [family]}
         runs: dict[str, Any] = {"trials": trials, "seed": seed, "run": study}
         if misses:
-            chosen = {"scheme": (words(scheme) or ["q_star"])[0], "m": counts or (1, 2, 4, 8), "votes": votes}
-            table = gata.miss_rates(sources, named[targets[0]] if targets else None, **runs | chosen)
+            runs |= {"scheme": (words(scheme) or ["q_star"])[0], "m": counts or (1, 2, 4, 8), "votes": votes}
+            table = gata.miss_rates(sources, named[targets[0]] if targets else None, **runs)
         else:
             table = measure(sources, named, **runs | options)
     show(_for_people(table) if form is Format.TABLE and not misses else table, form)

@@ -98,7 +98,7 @@ def learning_curves(runs: Any, ax: Axes | None = None) -> Axes:
     for (name, group), style in zip(
         (runs if isinstance(runs, Mapping) else {"": runs}).items(), styles(), strict=False
     ):
-        curves = [getattr(run, "curve", run) for run in (group if isinstance(group, list | tuple) else [group])]
+        curves: list[Any] = [getattr(run, "curve", run) for run in (group if isinstance(group, list | tuple) else [group])]
         for curve in curves:
             require(curve, [], "q_learning")
         labels = [literal(column).replace("_", " ") for column in curves[0].columns[:2]]

@@ -96,7 +96,8 @@ def dependency_graph(mdp: FactoredMDP, kept: Any = (), ax: Axes | None = None) -
     names: Iterable[str] = kept.features_of(mdp) if hasattr(kept, "features_of") else getattr(kept, "features", kept)
     graph, filled = mdp.dependency_graph(), set(names or ())
     graph.remove_edges_from(list(nx.selfloop_edges(graph)))
-    ax, places = axes_or_new(ax, (6.4, 4.8)), nx.circular_layout(graph)
+    ax = axes_or_new(ax, (6.4, 4.8))
+    places = {name: (float(x), float(y)) for name, (x, y) in nx.circular_layout(graph).items()}
     size = min(10.0, max(4.0, 200 / max(len(graph), 1)))
     boxes = {}
     for name, reads in graph.nodes(data=True):
@@ -156,7 +157,7 @@ def _mark_actions(ax: Axes, table: MDP, actions: Ints, across: Ints, up: Ints, s
     for action in np.unique(actions):
         name = table.actions[action]
         arrow = _ARROWS.get(str(name).lower())
-        style = {"marker": f"${arrow}$", "markeredgewidth": 0} if arrow else next(others)
+        style: dict[str, Any] = {"marker": f"${arrow}$", "markeredgewidth": 0} if arrow else next(others)
         style |= {"color": "black", "markersize": size, "linestyle": "none"}
         (series[name],) = ax.plot(across[actions == action], up[actions == action], **style)
     return series
