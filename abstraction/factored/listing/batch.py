@@ -32,11 +32,17 @@ class Layout:
 
 
 class Batch:
-    """Rewards, ends, legal actions and `counts` of successors, each (n, A), for the states with these keys."""
+    """Rewards, ends, legal actions and `counts` of successors, each (n, A), for the first of these keys.
+
+    It takes all the keys, unless a rule has very many outcomes in some of them.
+    """
 
     def __init__(self, layout: Layout, keys: Codes) -> None:
         model, packing = layout.model, layout.packing
         states = packing.unpack(keys)
+        rows = np.arange(len(keys))
+        n_states = min((factor.n_fitting(states, rows) for factor in model.factors), default=len(keys))
+        keys, states = keys[:n_states], states[:, :n_states]
         legal = legal_actions(model, states)
         rewards, ends = rewards_and_ends(model, states, legal)
         self.available, self.rewards, self.ends = legal.T, rewards.T, ends.T
@@ -54,6 +60,9 @@ class Batch:
         self.counts = np.empty(self._going_on.shape)
         _count(self._going_on, layout.uses, slot_starts, self._chances, self.counts)
         self.n_transitions = int(min(self.counts.sum(), 1e300))
+
+    def __len__(self) -> int:
+        return len(self.counts)
 
     def successors(self) -> Iterator[tuple[Codes, Floats]]:
         """The keys and chances of all successors, in the order of states and then actions, a stretch at a time."""

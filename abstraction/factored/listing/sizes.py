@@ -49,8 +49,18 @@ def sampled(count: int) -> Codes:
 
 def estimated_transitions(model: "FactoredMDP") -> int:
     """About how many transitions the table over all states has. The states must be few enough to number."""
-    sample = sampled(model.n_states)
-    return Batch(Layout(model), sample[:, None]).n_transitions * model.n_states // len(sample)
+    return extrapolated(Layout(model), sampled(model.n_states)[:, None], model.n_states)
+
+
+def extrapolated(layout: Layout, sample: Codes, n_states: int) -> int:
+    """About how many transitions `n_states` states have, from the keys of a sample of them."""
+    totals: list[float] = []
+    while len(totals) < len(sample):
+        totals += Batch(layout, sample[len(totals) :]).counts.sum(axis=1).tolist()
+    # One state with very many successors may be the only such state, so the largest few count just once.
+    totals.sort()
+    usual = totals[:-4] if len(sample) < n_states else totals
+    return int(sum(totals) + sum(usual) / len(usual) * (n_states - len(totals)))
 
 
 def probe(layout: Layout, found: Codes, allowance: Allowance, transitions_per_state: int) -> None:

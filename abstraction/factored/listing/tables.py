@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from abstraction.factored.listing.batch import Batch, Layout
 from abstraction.factored.listing.keys import KeyIndex
-from abstraction.factored.listing.sizes import Allowance, estimated_transitions, probe, sampled
+from abstraction.factored.listing.sizes import Allowance, estimated_transitions, extrapolated, probe, sampled
 from abstraction.factored.modelling.space import Codes
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.errors import InputError
@@ -41,11 +41,13 @@ def table_of_all(model: "FactoredMDP", budget: int | None = None) -> MDP:
     layout, rows = Layout(model), _Rows()
     if n_states > layout.batch_size:
         allowance.enforce(n_states, estimated_transitions(model))
-    for first in range(0, n_states, layout.batch_size):
+    first = 0
+    while first < n_states:
         report("Listing states", first, n_states)
         batch = Batch(layout, np.arange(first, min(first + layout.batch_size, n_states)).reshape(-1, 1))
         allowance.enforce(n_states, rows.n_transitions + batch.n_transitions)
         rows.add(batch, [(keys[:, 0].astype(np.int32), chances) for keys, chances in batch.successors()])
+        first += len(batch)
     return rows.table(model, all_states(model), model.start.over_all_states())
 
 
@@ -100,11 +102,10 @@ def _search(layout: Layout, index: KeyIndex, allowance: Allowance, rows: "_Rows 
     while done < index.count and (rows is not None or index.count < n_states):
         report("Listing reachable states", done)
         if len(waiting := index.keys[done:]) > layout.batch_size:
-            sample = waiting[sampled(len(waiting))]
-            to_come = Batch(layout, sample).n_transitions * len(waiting) // len(sample)
+            to_come = extrapolated(layout, waiting[sampled(len(waiting))], len(waiting))
             allowance.enforce(index.count, n_transitions + to_come, job)
         batch = Batch(layout, waiting[: layout.batch_size])
-        done, n_transitions = done + len(batch.counts), n_transitions + batch.n_transitions
+        done, n_transitions = done + len(batch), n_transitions + batch.n_transitions
         # The successors of one pair are distinct states.
         allowance.enforce(max(index.count, int(batch.counts.max())), n_transitions, job)
         if rows is not None and n_transitions > next_probe:

@@ -4,10 +4,12 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from abstraction.factored.modelling.factors import Factor, Piece, Role
 from abstraction.factored.modelling.rules import Rule, Term
 from abstraction.factored.modelling.space import Space
+from abstraction.factored.modelling.sparse import SparseFactor
 from abstraction.runtime.arrays import Bools, frozen
 from abstraction.runtime.errors import InputError, unknown
 
@@ -27,7 +29,12 @@ class Binder:
 
     def factors(self, rules: Any) -> tuple[Factor, ...]:
         listed = _all(rules, Rule, "rules")
-        factors = [Factor(rule, self._space, self._mask(rule.actions), self._names) for rule in listed]
+        factors = [
+            (SparseFactor if sp.issparse(rule.function) else Factor)(
+                rule, self._space, self._mask(rule.actions), self._names
+            )
+            for rule in listed
+        ]
         written = np.zeros((len(self._space.names), len(self._names)), bool)
         # Rules that name their actions go first, and the defaults take what is left.
         for rule, factor in zip(listed, factors, strict=True):

@@ -14,7 +14,7 @@ from abstraction.factored.modelling.outcomes import Outcomes
 from abstraction.factored.modelling.rules import Rule, Term
 from abstraction.factored.modelling.space import Codes, Scope, Space
 from abstraction.runtime import limits
-from abstraction.runtime.arrays import Bools, Floats
+from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import InputError, MDPTransferError
 from abstraction.tabular.validation import SUM_TOLERANCE
 
@@ -39,6 +39,7 @@ class Local(ABC, Generic[_Value]):
         self.function, self.space, self.actions, self._action_names = source.function, space, actions, names
         self.parents = space.scope(source.parents)
         self.n_rows = space.count(self.parents)
+        self._is_small = self.n_rows <= SMALL_TABLE
         self._is_table = isinstance(self.function, Mapping) and bool(self.parents)
 
     def at(self, states: Codes, needed: Needed | None = None) -> _Value:
@@ -60,9 +61,14 @@ class Local(ABC, Generic[_Value]):
         ROWS.enforce(self.n_rows, f"Tabulating {self.subject}")
         return self.given(self.space.grid(self.parents))
 
+    def check(self) -> None:
+        """Raise any fault that is cheap to find before use."""
+        if self._is_small and self._valid_table is None:
+            self.table()
+
     @cached_property
     def _valid_table(self) -> _Value | None:
-        if self.n_rows > SMALL_TABLE:
+        if not self._is_small:
             return None
         try:
             return self._evaluate(self.space.grid(self.parents), lambda: np.ones(self.n_rows, bool))
@@ -144,6 +150,10 @@ class Factor(Local[Outcomes]):
         sample = np.random.default_rng(0).integers(sizes, size=(len(sizes), 64))
         return len(self._evaluate(sample, lambda: np.zeros(64, bool)).chances)
 
+    def n_fitting(self, states: Codes, rows: Ints) -> int:
+        """How many of these rows of `states` to evaluate at once. Rows are padded to the widest of them."""
+        return len(rows)
+
     def marginal(self, features: Scope, scope: Scope, codes: Codes) -> Outcomes:
         """The outcomes of those written features that are among `features`, for these codes of `scope`."""
         outcomes = self.within(scope, codes)
@@ -185,7 +195,8 @@ class Factor(Local[Outcomes]):
             problem = f"has probabilities that sum to {totals[row]:.9g}"
             raise self._fault(problem, "They must sum to 1; give the chance of ending in `ends`.", codes[:, row])
         if invalid.any():
-            chances[:, invalid], totals[invalid] = 1, len(chances)
+            chances[:, invalid] = 0
+            chances[0, invalid] = totals[invalid] = 1
         return np.asarray(np.maximum(chances, 0) / totals)
 
     def _pairs(self, outcomes: Any) -> list[tuple[tuple[Any, ...], Any]]:

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from abstraction.factored.listing import tables
 from abstraction.factored.modelling import steps
 from abstraction.factored.modelling.binding import Binder
-from abstraction.factored.modelling.factors import SMALL_TABLE, Factor, Local, Piece
+from abstraction.factored.modelling.factors import Factor, Local, Piece
 from abstraction.factored.modelling.rules import Rule, Term
 from abstraction.factored.modelling.space import Codes, Scope, Space
 from abstraction.factored.modelling.start import Start
@@ -116,8 +116,7 @@ class FactoredMDP(Model):
             part.guards = self.legal_terms
         if not reachable_only:  # Otherwise a fault may lie in a state that never occurs.
             for part in (*self.legal_terms, *guarded):
-                if part.n_rows <= SMALL_TABLE:
-                    part.table()
+                part.check()
 
     @property
     def n_states(self) -> int:

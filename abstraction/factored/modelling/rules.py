@@ -15,7 +15,8 @@ class Rule:
         function: Takes an array of values per parent and gives the outcomes: the certain next value, a list of
             (next value, probability), or a dict from next value to probability. Each part is an array or a scalar, and
             the next value of several features is a tuple. In place of a function, give the outcomes themselves, or a
-            table: a dict from the parents' values (a tuple, if there are several) to outcomes.
+            table: a dict from the parents' values (a tuple, if there are several) to outcomes, or a SciPy sparse
+            matrix with a row per combination of the parents and a column per combination of next values.
         actions: The actions that the rule is for. By default, all that have no rule of their own for these features.
     """
 

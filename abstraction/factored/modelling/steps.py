@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from abstraction.factored.modelling.factors import Local
+from abstraction.factored.modelling.factors import Local, Piece
 from abstraction.factored.modelling.space import Codes
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import InputError
@@ -68,25 +68,33 @@ def sample_steps(
     With `evenly`, all possible outcomes of a rule are equally likely, which explores the model faster.
     """
     nexts, rewards, ended = states.copy(), np.zeros(len(actions)), np.zeros(len(actions), bool)
-    for rows, _, allowed in _taken(model.legal_terms, states, actions):
+    for rows, allowed in _taken(model.legal_terms, states, actions):
         if not allowed.all():
             row = rows[allowed.argmin()]
             state = model.space.describe(model.space.everything, states[:, row])
             raise InputError(f"Action {model.actions[actions[row]]!r} is illegal where {state}; take a legal one.")
-    for rows, _, paid in _taken(model.reward_terms, states, actions):
+    for rows, paid in _taken(model.reward_terms, states, actions):
         rewards[rows] += paid
-    for rows, _, chances in _taken(model.end_terms, states, actions):
+    for rows, chances in _taken(model.end_terms, states, actions):
         ended[rows] |= rng.random(len(rows)) < chances
-    for rows, number, outcomes in _taken(model.factors, states, actions):
-        totals = (outcomes.chances > 0 if evenly else outcomes.chances).cumsum(axis=0)
-        drawn = (totals <= rng.random(len(rows)) * totals[-1]).sum(axis=0)
-        nexts[np.array(model.factors[number].writes)[:, None], rows] = outcomes.codes[:, drawn, np.arange(len(rows))]
+    for factor in model.factors:
+        waiting = factor.actions[actions].nonzero()[0]
+        while len(waiting):
+            count = factor.n_fitting(states, waiting)
+            rows, waiting = waiting[:count], waiting[count:]
+            outcomes = _checked(factor, states, rows)
+            totals = (outcomes.chances > 0 if evenly else outcomes.chances).cumsum(axis=0)
+            drawn = (totals <= rng.random(len(rows)) * totals[-1]).sum(axis=0)
+            nexts[np.array(factor.writes)[:, None], rows] = outcomes.codes[:, drawn, np.arange(len(rows))]
     return nexts, rewards, ended
 
 
-def _taken(parts: Sequence[Local[_Value]], states: Codes, actions: Ints) -> Iterator[tuple[Ints, int, _Value]]:
-    """For each part that applies: the rows whose action uses it, its number, and its value there."""
-    for number, part in enumerate(parts):
-        if len(rows := part.actions[actions].nonzero()[0]):
-            codes = states[np.array(part.parents, np.int64)[:, None], rows]
-            yield rows, number, part.given(codes, lambda: np.ones(1, bool))
+def _taken(terms: Sequence[Piece], states: Codes, actions: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """For each term that applies: the rows whose action uses it, and its value there."""
+    for term in terms:
+        if len(rows := term.actions[actions].nonzero()[0]):
+            yield rows, _checked(term, states, rows)
+
+
+def _checked(part: Local[_Value], states: Codes, rows: Ints) -> _Value:
+    return part.given(states[np.array(part.parents, np.int64)[:, None], rows], lambda: np.ones(1, bool))

@@ -2,8 +2,10 @@ import pickle
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 from abstraction.factored import FactoredMDP, Rule, Term, solve
+from abstraction.factored.modelling import sparse
 from abstraction.runtime.errors import InputError
 from tests.abstraction.factored.models import assert_same_table, color_counter, noisy_corridor, random_model
 
@@ -132,3 +134,19 @@ def test_models_with_lambdas_pickle_and_are_immutable():
     assert copy.groups == {"X": "place"}
     with pytest.raises(AttributeError, match="replace"):
         model.discount = 0.5
+
+
+def test_a_sparse_rule_with_one_very_wide_row(monkeypatch):
+    monkeypatch.setattr(sparse, "_OUTCOMES_AT_ONCE", 3000)
+    matrix = sp.lil_array(sp.eye_array(1100, k=1))
+    matrix[-1] = 1 / 1100
+    model = FactoredMDP({"n": range(1100)}, ["go"], [Rule("n", "n", matrix)], [], 0.5, start={"n": 1099})
+    for mdp in (model.listed(), model.reachable()):
+        assert abs(mdp.transitions - matrix).max() < 1e-15
+    after = model.step([5, 1099] * 100, "go", seed=0).states["n"]
+    assert set(after[::2]) == {6}
+    assert after[1::2].nunique() > 80
+    with pytest.raises(InputError, match=r"give \(1100, 1100\)"):
+        model.replace(rules=[Rule("n", "n", matrix[1:])])
+    with pytest.raises(InputError, match=r"n=0.* sum to 2"):
+        model.replace(rules=[Rule("n", "n", 2 * matrix)])
