@@ -1,14 +1,13 @@
 """Worlds on a grid of cells (x, y), with x growing to the east and y to the north. Walls and edges stop a move."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from abstraction.factored import FactoredMDP, Rule, Term
 from abstraction.model import Model, checked_count
-from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import unknown
 from abstraction.tabular.mdp import MDP
@@ -18,7 +17,6 @@ from domains.worlds.parameters import check_table_size, checked_chance, checked_
 
 _MOVES = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
 _AT_GOAL = ("reset", "end", "continue")
-_RESETTING_CELLS = limits.Limit("MDP_TRANSFER_MAX_RESETTING_CELLS", 2_500, "cells")
 
 
 def gridworld(
@@ -31,10 +29,7 @@ def gridworld(
 ) -> Model:
     """An open square with a goal in the centre (Sorg and Singh), with binary distractors."""
     check_table_size(checked_count(size, "size", least=2) ** 2, 20)
-    if checked_count(distractors, "distractors", least=0) and at_goal == "reset":
-        # A rule gives every cell as many outcomes as the cell that has most, so a reset costs cells squared.
-        advice = "With at_goal=end any size works, and the optimal policies are the same."
-        _RESETTING_CELLS.enforce(size**2, "A grid with resets and distractors", advice)
+    checked_count(distractors, "distractors", least=0)
     x = size // 2 if goal_x is None else checked_index(goal_x, "goal_x", size)
     y = size // 2 if goal_y is None else checked_index(goal_y, "goal_y", size)
     grid = _navigation(np.ones((size, size), bool), (x, y), slip, at_goal)
@@ -118,7 +113,7 @@ def _with_distractors(grid: MDP, size: int, distractors: int) -> FactoredMDP:
     rewards, ends = [], []
     for number, action in enumerate(grid.actions):
         moves = grid.transitions[number :: grid.n_actions]
-        rules.append(Rule(("x", "y"), ["x", "y"], partial(_cell_moves, moves, size), actions=[action]))
+        rules.append(Rule(("x", "y"), ["x", "y"], _if_going_on(moves), actions=[action]))
         rewards.append(Term(["x", "y"], partial(_cell_value, grid.rewards[:, number], size), actions=[action]))
         ends.append(Term(["x", "y"], partial(_cell_value, grid.ends[:, number], size), actions=[action]))
     return FactoredMDP(
@@ -135,13 +130,9 @@ def _cell_value(values: Floats, size: int, x: Ints, y: Ints) -> Floats:
     return np.asarray(values[x * size + y])
 
 
-def _cell_moves(moves: Any, size: int, x: Ints, y: Ints) -> list[tuple[tuple[Ints, Ints], Floats]]:
-    """The rows of a sparse table as a rule's outcomes, given that the episode goes on."""
-    cells = x * size + y
-    first, counts, totals = moves.indptr[cells], np.diff(moves.indptr)[cells], moves.sum(axis=1)[cells]
-    outcomes = [((x, y), 1.0 * (counts == 0))] if (counts == 0).any() else []
-    for place in range(counts.max(initial=1)):
-        entries = np.minimum(first + place, moves.nnz - 1)
-        chances = np.divide(moves.data[entries], totals, out=np.zeros(totals.shape), where=place < counts)
-        outcomes.append((divmod(moves.indices[entries], size), chances))
-    return outcomes
+def _if_going_on(moves: sp.csr_array) -> sp.csr_array:
+    """The rows of a table given that the episode goes on. Where it never does, any outcome will do."""
+    totals = moves.sum(axis=1)
+    return sp.csr_array(
+        sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ moves + sp.diags_array(1.0 * (totals == 0))
+    )

@@ -66,6 +66,7 @@ def test_color_counter_keeps_the_papers_features(d):
     [
         ("color-counter:d=1000000", 4 * 10**12),
         ("gridworld:size=5,distractors=100", 25 * 2**100),
+        ("gridworld:size=100,distractors=100", 10**4 * 2**100),
         ("gridworld:size=100,distractors=100,at_goal=end", 10**4 * 2**100),
         ("taxi:distractors=100", 500 * 2**100),
         ("planted:irrelevant=100", 2**103),
@@ -243,7 +244,6 @@ def test_random_models_depend_on_the_seed_alone():
     [
         "counter:bits=40",
         "gridworld:size=100000",
-        "gridworld:size=100,distractors=1",
         "random:states=1000000,successors=1000000",
         "taxi:distractors=1000000000",
         "sysadmin:machines=1000000000",
