@@ -33,7 +33,7 @@ def fastest_peer(target: MDP, source: MDP, found: softhom.SoftMap) -> tuple[str,
                 problem.solve(solver=solver, canon_backend=CANON_BACKEND, **{time_limit: seconds})
             except cvxpy.SolverError:
                 continue
-        if variable.value is None:
+        if problem.status not in ("optimal", "optimal_inaccurate") or not variable.value.max(axis=1).min() > 0:
             continue
         matrix = np.maximum(variable.value, 0)
         reached = softhom.SoftMap(target, source, matrix / matrix.sum(axis=1, keepdims=True)).objective

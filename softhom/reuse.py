@@ -14,6 +14,7 @@ import pandas as pd
 from abstraction.model import Model
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError, unknown
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular.mdp import MDP
 from abstraction.tabular.validation import as_floats
 from softhom.adaptation import Adaptation, stochastic
@@ -23,7 +24,7 @@ from softhom.soft_map import SoftMap, listed_pair
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ReusableMap:
+class ReusableMap(ShownAsTable):
     """One map for many rewards. `objective` is the residual that it leaves in the transitions and outputs."""
 
     target: MDP
@@ -48,6 +49,9 @@ class ReusableMap:
     def to_frame(self) -> pd.DataFrame:
         """A row per positive entry, as in `SoftMap.map_frame`."""
         return SoftMap(self.target, self.source, self.matrix).map_frame()
+
+    def _table_size(self) -> int:
+        return int(np.count_nonzero(self.matrix))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.target, self.source, self.matrix, self.objective)

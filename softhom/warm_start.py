@@ -14,6 +14,7 @@ from abstraction.model import Family, Model
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.work import counting
 from abstraction.speedup import Cost, Row, Runner, cost_row, draw_seeds, run_trials, summarise
+from abstraction.speedup.provenance import with_provenance
 from abstraction.tabular.mdp import MDP
 from softhom.fitting.search import fit
 from softhom.soft_map import SoftMap, listed_pair
@@ -70,7 +71,7 @@ def speedup(
         run: Something that works like `map`, to run the trials elsewhere.
     """
     trial = WarmStartTrial(sources, sources if targets is None else targets, learning)
-    return summarise(run_trials(trial, trials, seed, run), seed)
+    return with_provenance(summarise(run_trials(trial, trials, seed, run), seed), trial, seed)
 
 
 def _drawn(tasks: Model | Family, seed: int) -> Model:

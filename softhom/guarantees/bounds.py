@@ -18,6 +18,7 @@ from abstraction import planning
 from abstraction.model import TOLERANCE
 from abstraction.result import Stage
 from abstraction.runtime.arrays import Bools, Floats
+from abstraction.runtime.notebook import ShownAsTable
 from abstraction.runtime.progress import report
 from softhom.guarantees.residuals import Residuals, can_end
 from softhom.soft_map import SoftMap
@@ -26,7 +27,7 @@ _MOST_STEPS = 2000  # Past this many m-step values, the rest are bounded and not
 
 
 @dataclass(frozen=True)
-class Bounds:
+class Bounds(ShownAsTable):
     """What is proved about one map. At discount 1 without a horizon only `certificate` is finite.
 
     Attributes:

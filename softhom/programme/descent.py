@@ -39,7 +39,7 @@ def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float
     value = objective(matrix, gradient)
     earlier, earlier_gradient = matrix.copy(), gradient.copy()
     scratch, floor = np.empty(matrix.shape[1]), ROUNDING * len(matrix)
-    length, run = 0.6, 0
+    length, growth, run = 0.6, 0.03, 0
     for iteration in range(max_iterations + 1):
         if iteration % _CHECK_EVERY == 0 or iteration == max_iterations:
             gap = objective.gap(matrix, gradient, value)
@@ -50,12 +50,23 @@ def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float
         momentum = run / (run + 3)
         projected_step(matrix, gradient, earlier, earlier_gradient, objective.ease, momentum, length, scratch)
         reached = objective(earlier, earlier_gradient)
-        if reached <= value * (1 + 1e-13):
-            matrix, gradient, earlier, earlier_gradient = earlier, earlier_gradient, matrix, gradient
-            value, run, length = reached, run + 1, length * 1.015
-        else:  # Too long a step or too much momentum: stay, and start again more gently.
-            run, length = 0, length * 0.75
+        if reached > value * (1 + 1e-13):
+            # The step was too long, or momentum overshot. If neither can be, the rise is rounding.
+            too_long = length * _curvature(earlier - matrix, earlier_gradient - gradient, objective.ease) > 0.3
+            if too_long:  # Growth fades, or an ill-conditioned problem would lose its momentum again and again.
+                length, growth = 0.75 * length, 0.7 * growth
+            if too_long or run:
+                run = 0
+                continue
+        matrix, gradient, earlier, earlier_gradient = earlier, earlier_gradient, matrix, gradient
+        value, run, length = reached, run + 1, length * (1 + growth)
     return Descent(matrix, value, gap, converged, iteration)
+
+
+def _curvature(step: Floats, gradient_change: Floats, ease: Floats) -> float:
+    """The objective's curvature along a step, in the preconditioner's units."""
+    size = np.vdot(step, step / np.where(ease > 0, ease, 1))
+    return float(np.vdot(step, gradient_change) / size) if size else 0.0
 
 
 def minimise(objective: Objective, tol: float, start: Floats | None = None) -> Floats:

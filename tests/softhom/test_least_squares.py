@@ -32,6 +32,15 @@ def test_gap_bounds_the_distance_to_the_optimum_when_stopped_early():
     assert 1e-6 < rough.objective - best.objective <= rough.gap
 
 
+@pytest.mark.compiled
+@pytest.mark.parametrize("scale", [1e-6, 1, 300])
+def test_converges_whatever_the_conditioning(scale):
+    for seed in range(10):
+        target, source = (random_mdp(size, seed + size, 3) for size in (12, 6))
+        found = softhom.least_squares(*(mdp.replace(rewards=scale * mdp.rewards) for mdp in (target, source)), tol=1e-8)
+        assert found.gap <= 1.1e-8 * found.objective
+
+
 def test_sparse_source_and_several_chunks_give_the_same_gradient(monkeypatch):
     monkeypatch.setattr(programme, "_CHUNK_CELLS", 1)
     monkeypatch.setattr(programme, "_DENSE_SHARE", 2)
