@@ -19,12 +19,13 @@ from abstraction.planning.methods.policy_iteration import PolicyIteration
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Table
 from abstraction.planning.methods.waves import Waves
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime.arrays import Bools, Floats
 from abstraction.runtime.progress import report
 
 _DENSE_ROUNDS = 12
 _SLOW_SWEEPS = 100  # With more sweeps than this to go, other methods are worth a try.
 _FAST_RATE = 0.75  # Sweeps go on for as long as each leaves less than this share of the spread.
+_STALLED_RATE = 0.9
 _NEAR_ROUNDS = 8  # How long waves wait where many states are sources.
 _PATIENCE = 30  # Rounds with the same policy and no progress, after which only round-off is left.
 
@@ -32,7 +33,7 @@ _PATIENCE = 30  # Rounds with the same policy and no progress, after which only 
 def solve_discounted(table: Table, tol: float, initial: Floats | None, tie: float = 0.0) -> Estimate:
     """Values within `tol` if round-off allows. Rows within round-off of each other, or within `tie`, are tied."""
     gap = 1 - table.discount * (1 + table.noise(1.0))  # A stored row may sum to a little more than 1.
-    v, goal = np.zeros(table.n_states) if initial is None else initial, 0.6 * tol * gap
+    v, goal = np.zeros(table.n_states) if initial is None else initial, 0.8 * tol * gap
     if gap <= 0:
         return Estimate(table.rewards, v, table.arrays.first[:-1], np.inf, 0.0)
     tie, final = min(tie, goal / 4), None
@@ -65,6 +66,7 @@ class _Search:
         self.table, self.goal, self.tie, self.iteration = table, goal, tie, PolicyIteration(table, v)
         self.equations = Equations()
         self.waves: Waves | None = None
+        self.unhurried: Floats | None = None
         self.waves_due, self.equations_due = 0, 0
 
     def run(self) -> Sweep:
@@ -83,7 +85,15 @@ class _Search:
             # Evaluation grows more exact as fewer states switch, and while there is no progress: policies cannot cycle.
             share = min(0.4, 10 * switches / len(iteration.v)) * 0.8**since_least
             target = max(least * share, goal)
+            if iteration.may_hurry and spread < recent[0] / 3:
+                self.unhurried = iteration.v.copy() if self.unhurried is None else self.unhurried
+                iteration.hurry(target, _FAST_RATE)
             rate = self._follow(target, min(2 + rounds, 40))
+            if rate > _STALLED_RATE and self.unhurried is not None:
+                # Parts of the chain that do not mix were pulled apart, and would take long to meet again.
+                iteration.restart(self.unhurried)
+                iteration.may_hurry, self.unhurried, least = False, None, math.inf
+                continue
             if iteration.spread <= goal and switches * 1000 < len(iteration.v):
                 check = _checked(self.table, self._centred(), self.tie)
                 if self._is_done(check):
@@ -92,9 +102,10 @@ class _Search:
             slow_sweeps = rate and rounds > 1 and math.log(goal / iteration.spread) < _SLOW_SWEEPS * math.log(rate)
             slow_rounds = rounds > 4 and spread > recent[0] / 3  # The policy improves only a few states at a time.
             due = (slow_sweeps or slow_rounds) and iteration.work >= self.waves_due
-            if due and (found := self._try_waves(goal, rounds)):
-                return found
-            if slow_sweeps and rounds > 4 and iteration.work >= self.equations_due:
+            if due and (sources := self._sources(rounds)) is not None:
+                if found := self._try_waves(sources, goal):
+                    return found
+            elif slow_sweeps and rounds > 4 and iteration.work >= self.equations_due:
                 self._try_equations(max(target, least * 1e-3 * 0.5**since_least), goal, rate)
         return _checked(self.table, self._centred(), self.tie)
 
@@ -117,20 +128,22 @@ class _Search:
         low, high = self.iteration.low, self.iteration.high
         return self.iteration.v if low <= 0 <= high else self.iteration.shifted((low + high) / 2)
 
-    def _try_waves(self, goal: float, rounds: int) -> Sweep | None:
+    def _sources(self, rounds: int) -> Bools | None:
+        """The best states, or None while they are so many that one may be near every state."""
+        v = self.iteration.v
+        sources: Bools = v >= v.max() - 1e-3 * np.ptp(v)
+        return None if np.count_nonzero(sources) * _SLOW_SWEEPS > len(v) and rounds < _NEAR_ROUNDS else sources
+
+    def _try_waves(self, sources: Bools, goal: float) -> Sweep | None:
         """The answer, if waves find it. Otherwise the iteration goes on from whichever values are better."""
         iteration = self.iteration
-        top, bottom = iteration.v.max(), iteration.v.min()
-        sources = iteration.v >= top - 1e-3 * (top - bottom)
-        if np.count_nonzero(sources) * _SLOW_SWEEPS > len(sources) and rounds < _NEAR_ROUNDS:
-            return None  # With so many sources, one may be near every state, and then a few more rounds will do.
+        iteration.set_aside()
         self.waves = self.waves or Waves(self.table)
-        v = iteration.shifted(iteration.low)  # Values travel well only from below.
-        check = self.waves.run(v, sources, goal)
+        # Values travel well only from below.
+        check = self.waves.run(iteration.shifted(iteration.low), sources, goal, self.tie)
         if check and self._is_done(check):
-            return _checked(self.table, v, self.tie)
-        if check and check.spread < iteration.spread:
-            iteration.restart(check.v)
+            return check
+        iteration.restart(check.v if check and check.spread < iteration.spread else iteration.v)
         self.waves_due = 2 * (iteration.work + self.waves.work)
         return None
 

@@ -4,6 +4,8 @@ A state's best row cannot be overtaken until the values have drifted, relative t
 second best. Until then an improvement reads only that row, so late improvements cost little more than policy sweeps.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +17,7 @@ from abstraction.runtime.threads import in_pieces
 from abstraction.runtime.work import add_work
 
 _SAMPLE = 512
+_HURRIED_SPREAD = 2.5  # The changes in a sweep in place are about this many times the residuals that it leaves.
 _STATES_AHEAD = np.uint64(16)
 
 
@@ -22,16 +25,12 @@ class PolicyIteration:
     """Values `v` and the policy's `rows`. `low` and `high` are the extremes of the last step's residuals."""
 
     def __init__(self, table: Table, v: Floats) -> None:
-        n_states, (first, starts, *_) = len(v), table.arrays
-        self.table, self.v, self.low, self.high, self.work = table, v, 0.0, 0.0, 0
-        self.rows = np.full(n_states, len(table.ends), np.uint32)
-        self._spare, self._drift, self._safe_until = np.empty(n_states), 0.0, np.zeros(n_states, np.float32)
-        slots = np.empty(n_states + 1, np.uint32)
-        room = _lay_out(first, starts, slots)
-        self._policy = (slots, slots[:-1].copy(), np.empty(room + AHEAD, np.uint32), np.empty(room), np.empty(n_states))
-        self._cost, self.step = int(room) + n_states, 1.0
+        n_states = len(v)
+        self.table, self.v, self.low, self.high, self.work, self.step = table, v, 0.0, 0.0, 0, 1.0
+        self._take_memory()
         # An irregular sample, since a stride could fall in step with the model's own pattern.
         self._sample = (np.arange(_SAMPLE) ** 2 * 2654435761 // 7 % n_states) if n_states > 8 * _SAMPLE else None
+        self.may_hurry = self._sample is not None and not table.leaks
         self._seen: tuple[Floats, float] | None = None
 
     @property
@@ -40,9 +39,26 @@ class PolicyIteration:
 
     def restart(self, v: Floats) -> None:
         """Go on from values that another method found."""
+        if not self._policy:
+            self._take_memory()
         self.v, self._drift, self._seen = v, 0.0, None
         self._spare[:] = v
         self._safe_until.fill(0)
+
+    def set_aside(self) -> None:
+        """Forget all but the values, so that another method can have the memory until `restart`."""
+        self._policy = ()
+        del self.rows, self._spare, self._safe_until
+
+    def _take_memory(self) -> None:
+        n_states, (first, starts, *_) = len(self.v), self.table.arrays
+        self.rows = np.full(n_states, len(self.table.ends), np.uint32)
+        self._spare, self._drift, self._safe_until = np.empty(n_states), 0.0, np.zeros(n_states, np.float32)
+        slots = np.empty(n_states + 1, np.uint32)
+        room = int(_lay_out(first, starts, slots))
+        entries = (np.empty(room + int(AHEAD), np.uint32), np.empty(room))
+        self._policy: tuple[NDArray[Any], ...] = (slots, slots[:-1].copy(), *entries, np.empty(n_states))
+        self._cost = room + n_states
 
     def improve(self) -> int:
         """Back up the values and make the policy greedy. Returns how many states changed their row."""
@@ -58,10 +74,29 @@ class PolicyIteration:
     def follow(self) -> None:
         """Move the values towards their backup under the policy."""
         n_states, step = len(self.v), self._step()
-        arguments = (*self._policy, self.table.discount, self.v, self._spare, step)
+        arguments = (*self._policy, self.table.discount, self.v, self._spare, step, 0.0)
         parts = in_pieces(_follow, n_states, self._cost, *arguments)
-        fall, high = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
+        fall, high, _ = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
         self._advance(fall, high, n_states, step)
+        self.may_hurry &= step == 1
+
+    def hurry(self, target: float, slowest: float) -> None:
+        """Sweep the policy in place while that is fast, which takes half the time if the chain mixes as one.
+
+        Such a sweep does not keep a constant residual constant, so the mean residual is taken off every reward.
+        """
+        table, v, spread = self.table, self.v, np.inf
+        gain = table.discount * float(v.mean() - self._spare.mean()) / self.step
+        while spread > _HURRIED_SPREAD * target:
+            arguments = (*self._policy, table.discount, v, v, 1.0, gain)
+            falls, highs, totals = zip(*in_pieces(_follow, len(v), self._cost, *arguments, serial=True), strict=True)
+            before, spread, gain = spread, max(falls) + max(highs), gain + sum(totals) / len(v) / 2
+            self._drift += spread
+            self.work += len(v)
+            add_work(len(v))
+            if not spread < slowest * before:
+                break
+        self._seen, self._spare[self._sample] = None, v[self._sample]
 
     def _step(self) -> float:
         """The share of the way to go: less than all of it if the residuals swing, as they do on short cycles."""
@@ -185,15 +220,17 @@ def _follow(
     v: Floats,
     out: Floats,
     step: float,
-) -> tuple[float, float]:
-    low, high = np.inf, -np.inf
+    gain: float,
+) -> tuple[float, float, float]:
+    low, high, changes = np.inf, -np.inf, 0.0
     for state in range(np.uint64(begin), np.uint64(end)):
         total = 0.0
         for entry in range(np.uint64(slots[state]), np.uint64(stops[state])):
             prefetch(v, successors[entry + AHEAD])
             total += chances[entry] * v[successors[entry]]
-        change = rewards[state] + discount * total - v[state]
+        change = discount * total + (rewards[state] - gain - v[state])
+        changes += change
         out[state] = v[state] + step * change
         low = change if change < low else low
         high = change if change > high else high
-    return -low, high
+    return -low, high, changes

@@ -7,7 +7,7 @@ makes it several times faster. The hint changes no result, and does nothing with
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils, types
 from numba.extending import intrinsic, overload
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from abstraction.planning.methods.sweep import Sweep, sweep
+from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime.arrays import Bools, Floats
 from abstraction.runtime.compiled import kernel
@@ -37,7 +37,7 @@ class Waves:
             arguments = (*table.arrays[:4], self._offsets, self._predecessors, filling)
             in_pieces(_list_predecessors, n_states, table.cost, *arguments, serial=True)
 
-    def run(self, v: Floats, sources: Bools, goal: float) -> Sweep | None:
+    def run(self, v: Floats, sources: Bools, goal: float, tie: float = 0.0) -> Sweep | None:
         """Improve `v` in place while that pays or until the residuals are within `goal`, and return its backup.
 
         Returns None, with `v` untouched, if every state is so near a source that the order cannot matter.
@@ -48,7 +48,8 @@ class Waves:
             if len(layers) < _SHALLOW * math.log2(len(v)):
                 break
             self._wave(v, order, layers, goal / 8)
-            check = sweep(self.table, v)
+            del check, order, layers  # The sweep needs their memory.
+            check = sweep(self.table, v, max(self.table.noise(largest(v)), tie))
             if check.spread <= goal:
                 break
             residuals = np.abs(check.v - v)
@@ -62,8 +63,8 @@ class Waves:
         table = self.table
         oldest, newest, budget = 0, 0, max(1, _ENTRIES_A_CALL * len(v) // table.cost)
         # A layer is cut where it would take longer than a call may.
-        if len(v) > budget // _WINDOW:
-            layers = np.union1d(layers, np.arange(0, len(v), max(budget // 2, 1), dtype=np.uint32))
+        cuts = np.arange(0, len(v), budget, dtype=np.uint32)[1:]
+        layers = np.insert(layers, np.searchsorted(layers, cuts), cuts) if len(cuts) else layers
         while oldest < len(layers) - 1:
             window = (order, layers, oldest, newest, settled, budget)
             oldest, newest, backups = _advance(*table.arrays, table.discount, v, *window)

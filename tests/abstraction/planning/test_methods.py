@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from abstraction import InputError
+from abstraction import MDP, InputError
 from abstraction.planning import evaluate, precise, solve, value_tolerance
 from abstraction.runtime import threads
 from abstraction.runtime.progress import watching
@@ -77,6 +78,19 @@ def test_a_prize_that_ends_a_long_chain_takes_no_round_for_each_state():
 
 
 @pytest.mark.compiled
+def test_copies_that_never_meet_are_solved_almost_as_fast_as_one():
+    core, order = scattered(5000, 0.999, width=5), np.random.default_rng(0).permutation(10_000)
+    moves = sp.block_diag([core.transitions] * 2, format="csr")[(3 * order[:, None] + np.arange(3)).ravel()][:, order]
+    with counting() as one:
+        values = solve(core).v
+    with counting() as two:
+        assert_allclose(
+            solve(MDP(moves, np.tile(core.rewards, (2, 1))[order], 0.999)).v, values[order % 5000], atol=2e-6
+        )
+    assert two.backups < 6 * one.backups
+
+
+@pytest.mark.compiled
 def test_values_cross_a_large_grid_in_a_few_sweeps():
     mdp, reports = goal_grid(200, 0.999), []
     with counting() as work, watching(lambda *report: reports.append(report)):
@@ -87,7 +101,7 @@ def test_values_cross_a_large_grid_in_a_few_sweeps():
 
 @pytest.mark.compiled
 def test_results_do_not_depend_on_the_threads(monkeypatch):
-    mdp, results = scattered(3000, 0.95), []
+    mdp, results = scattered(5000, 0.95), []
     monkeypatch.setattr(threads, "_SMALLEST_PIECE", 1000)
     for count in "1", "3":
         monkeypatch.setenv("MDP_TRANSFER_THREADS", count)

@@ -60,6 +60,7 @@ def test_a_costly_loop_is_an_infinite_loss():
 
 
 @pytest.mark.parametrize("pays", [(-1, 0), (-2, -1, 0, 0, 1), (-1, 0, 0, 0, 0, 0, 0, 2)])
+@pytest.mark.compiled
 def test_against_every_policy(pays):
     solved = 0
     for seed in range(50):

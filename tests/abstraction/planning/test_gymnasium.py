@@ -1,0 +1,22 @@
+import pytest
+
+import domains
+from abstraction.planning import evaluate, solve
+
+
+@pytest.mark.parametrize(
+    ("name", "discount", "start_value"),
+    [
+        pytest.param("Taxi-v4", 0.95, 1.729930, marks=pytest.mark.compiled),
+        pytest.param("Taxi-v4", 1, 7.93, marks=pytest.mark.compiled),
+        ("FrozenLake-v1", 0.95, 0.180472),
+        ("FrozenLake-v1", 1, 14 / 17),
+        ("FrozenLake8x8-v1", 1, 1),
+        ("CliffWalking-v1", 1, -13),
+    ],
+)
+def test_the_policy_earns_the_known_start_value(name, discount, start_value):
+    mdp = domains.load(f"gym:{name}", discount=discount)
+    best = solve(mdp)
+    assert best.start_value == pytest.approx(start_value, abs=1e-6)
+    assert evaluate(mdp, best).start_value == pytest.approx(start_value, abs=1e-6)
