@@ -29,7 +29,9 @@ def quantecon(mdp: MDP, sweeps: int, method: str = "modified_policy_iteration") 
     states, actions = np.divmod(np.arange(len(rewards)), mdp.n_actions)
     problem = DiscreteDP(rewards.copy(), sp.csr_matrix(moves, copy=True), mdp.discount, states, actions)
     # Its values are within half of epsilon, unless it meets its cap on iterations.
-    return lambda: problem.solve(method, epsilon=2 * TOLERANCE, max_iter=10**7 if sweeps else 250, k=sweeps).v[: mdp.n_states]
+    return lambda: problem.solve(method, epsilon=2 * TOLERANCE, max_iter=10**7 if sweeps else 250, k=sweeps).v[
+        : mdp.n_states
+    ]
 
 
 def mdpsolver(mdp: MDP) -> Solver:
