@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/has-core
 	$(BIN)/mdp-transfer compare color-counter:d=50
@@ -17,6 +17,9 @@ lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/has-dev
+	$(BIN)/python docs/write_api.py
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)

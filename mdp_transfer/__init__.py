@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from mdp_transfer.pipeline import Transfer, transfer
     from mdp_transfer.studies import Study
     from mdp_transfer.studies.speedups import speedup
+    from mdp_transfer.theory import verify
 
-__all__ = ["Study", "Transfer", "compare", "export", "load", "save", "speedup", "transfer"]
+__all__ = ["Study", "Transfer", "compare", "export", "load", "save", "speedup", "transfer", "verify"]
 
 _HOMES = {
     "Study": "studies",
@@ -18,6 +19,7 @@ _HOMES = {
     "export": "files",
     "load": "files",
     "save": "files",
+    "verify": "theory",
     "speedup": "studies.speedups",
     "Transfer": "pipeline",
     "transfer": "pipeline",

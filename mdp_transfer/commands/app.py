@@ -8,6 +8,7 @@ from mdp_transfer.commands.compare import compare
 from mdp_transfer.commands.solve import solve
 from mdp_transfer.commands.speedup import speedup
 from mdp_transfer.commands.transfer import transfer
+from mdp_transfer.commands.verify import verify
 from mdp_transfer.commands.worlds import worlds
 
 app = typer.Typer(
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Plain help starts sooner, and shows users' text in errors as it is.
 )
-for command in (solve, compare, transfer, speedup, worlds):
+for command in (solve, compare, transfer, speedup, verify, worlds):
     app.command()(command)
 
 
