@@ -89,6 +89,7 @@ class _Search:
                 self.unhurried = iteration.v.copy() if self.unhurried is None else self.unhurried
                 iteration.hurry(target, _FAST_RATE)
             rate = self._follow(target, min(2 + rounds, 40))
+            iteration.may_hurry &= not rate  # One slow round is a sign of cycles, on which sweeps in place stall.
             if rate > _STALLED_RATE and self.unhurried is not None:
                 # Parts of the chain that do not mix were pulled apart, and would take long to meet again.
                 iteration.restart(self.unhurried)
