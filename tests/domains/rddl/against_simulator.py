@@ -4,6 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from domains.rddl.formulas.nodes import Builder
+from domains.rddl.instance import ground_instance
 from domains.rddl.parsing import lifted_model
 from domains.rddl.sources import files_of
 
@@ -55,12 +57,13 @@ def largest_deviation(model, source, n_steps, seed=0):
 
     There is a score for each value of each feature, for how likely each rule's outcomes were, and for the reward.
     """
-    simulator, rng = Simulator(source, seed), np.random.default_rng(seed)
+    # From one seed, the choice of action would foretell the simulator's draws.
+    simulator, rng = Simulator(source, seed), np.random.default_rng([seed, 1])
     steps, age = [], 0
     for _ in range(n_steps):
         if age == 0:
             state = simulator.reset()
-        legal = model.legal(state)[0]
+        legal = model.legal(state)[0] if model.legal_terms else np.ones(model.n_actions, bool)
         probe, action = rng.integers(model.n_actions), rng.choice(np.flatnonzero(legal))
         if simulator.allows(model.actions[probe]) != legal[probe] or not simulator.allows(model.actions[action]):
             return np.inf
@@ -73,6 +76,8 @@ def largest_deviation(model, source, n_steps, seed=0):
     errors = np.array(rewards) - model.step(before, np.array(actions), seed).rewards
     if np.abs(errors).max() > 1e-9:
         # A random reward is compared by its mean; any other must be equal.
+        if not ground_instance(simulator.lifted, Builder()).reward.draws:
+            return np.inf
         scores.append(errors.sum() / np.sqrt((errors**2).sum()))
     return np.abs(scores).max()
 
