@@ -74,7 +74,7 @@ class Adaptation:
 
         least = np.min(source.rewards, axis=1, where=source.available, initial=np.inf, keepdims=True)
         rewards = (blend @ source.rewards.ravel()).reshape(legal.shape) + least * staying / totals
-        ends: Floats = (blend @ source.ends.ravel()).reshape(legal.shape)
+        ends = np.asarray(blend @ source.ends.ravel()).reshape(legal.shape)
         stays = self.pace * staying / totals + (1 - self.pace) * np.maximum(legal - ends, 0)
         moves = with_loops(self.pace * (blend @ source.transitions), stays)
         stranded = ~legal.any(axis=1, keepdims=True)  # None of its actions is in the mixture, so the episode ends.
