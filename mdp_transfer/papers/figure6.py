@@ -1,6 +1,6 @@
 """Sorg and Singh's Figure 6: a 10×10 gridworld's values, carried to Cat-and-Mouse by a learned map."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ def figure6(
     evaluation_steps: int = 1_000_000,
     samples: Sequence[int] = (1000, 2000, 5000, 10_000, 30_000),
     *,
-    methods: Sequence[str] = METHODS,
+    methods: Sequence[str] | Mapping[str, Sequence[int]] = METHODS,
     source_samples: int | None = 200_000,
     seed: int = 0,
     run: Runner = map,
@@ -42,21 +42,20 @@ def figure6(
         runs: The number of independent runs.
         evaluation_steps: The steps over which each frozen policy is scored.
         samples: The numbers of random steps after which the policies are frozen.
-        methods: The methods to run.
+        methods: The methods to run, or a dict from them to their own numbers of samples.
         source_samples: The random steps from which each run learns the gridworld's model; None gives it the true one.
         seed: The same seed gives the same table.
         run: A `map` that may spread the runs over processes.
     """
-    sizes = sorted({checked_count(size, "A number of samples") for size in samples})
-    if not sizes:
-        raise InputError("`samples` is empty; give at least one number of steps.")
+    asked = methods if isinstance(methods, Mapping) else dict.fromkeys(methods, samples)
+    sizes = {name: sorted({checked_count(size, "A number of samples") for size in own}) for name, own in asked.items()}
+    if not sizes or not all(sizes.values()):
+        raise InputError("`samples` or `methods` is empty; give at least one method and one number of steps.")
     if strangers := [method for method in methods if method not in METHODS]:
         raise unknown("method", strangers[0], METHODS)
     if source_samples is not None:
         checked_count(source_samples, "source_samples")
-    trial = partial(
-        _one_run, sizes, tuple(methods), checked_count(evaluation_steps, "evaluation_steps"), source_samples
-    )
+    trial = partial(_one_run, sizes, checked_count(evaluation_steps, "evaluation_steps"), source_samples)
     rows = pd.DataFrame(run_trials(trial, checked_count(runs, "runs"), seed, run))
     rewards = rows.groupby(["method", "samples"], sort=False)["reward"]
     quartiles = {
@@ -68,20 +67,19 @@ def figure6(
     return table.assign(share=table["median"] / rows.loc[rows["method"] == "chase", "reward"].median())
 
 
-def _one_run(
-    sizes: list[int], methods: tuple[str, ...], evaluation_steps: int, source_samples: int | None, seed: int
-) -> list[Row]:
+def _one_run(sizes: dict[str, list[int]], evaluation_steps: int, source_samples: int | None, seed: int) -> list[Row]:
     from domains.cat_and_mouse import CatAndMouse, average_reward, chase
 
-    source, steps = _source(source_samples, seed), softhom.collect(CatAndMouse(), sizes[-1], seed)
+    every = sorted({size for own in sizes.values() for size in own})
+    source, steps = _source(source_samples, seed), softhom.collect(CatAndMouse(), every[-1], seed)
     learners = {"batch": _batch, "online": _online, "no transfer": _no_transfer}
     score = partial(average_reward, steps=evaluation_steps, seed=seed + 1)
-    scores = {name: [score(policy) for policy in learners[name](steps, source, sizes)] for name in methods}
-    scores |= {"random": [score(None)] * len(sizes), "chase": [score(chase)] * len(sizes)}
+    scores = {name: [score(policy) for policy in learners[name](steps, source, sizes[name])] for name in sizes}
+    scores |= {"random": [score(None)] * len(every), "chase": [score(chase)] * len(every)}
     return [
         {"method": method, "samples": size, "reward": reward}
         for method, rewards in scores.items()
-        for size, reward in zip(sizes, rewards, strict=True)
+        for size, reward in zip(sizes.get(method, every), rewards, strict=True)
     ]
 
 
