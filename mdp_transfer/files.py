@@ -1,6 +1,7 @@
 """Save and load models, abstractions, learned features and maps, and export tables."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,11 @@ from abstraction.storage.atomic import FilePath
 from abstraction.storage.container import Content
 from abstraction.storage.models import abstraction_content, abstraction_from, model_content, model_from
 from abstraction.verbs import AnyAbstraction
+from domains.loading import TABLE_SUFFIXES
 from mdp_transfer.tables import to_csv
+
+_TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".rddl")
+_NOT_CSV_SUFFIXES = (".npz", ".rddl", ".xlsx", ".xls", ".json", ".parquet", ".gz", ".zip")
 
 
 def save(value: object, path: FilePath) -> None:
@@ -21,7 +26,10 @@ def save(value: object, path: FilePath) -> None:
 
     An abstraction or a map is saved with its models. A file that was there stays as it was if anything fails.
     """
-    write(path, *_kind_and_content(value))
+    kind, content = _kind_and_content(value)
+    if Path(path).suffix.lower() in _TEXT_SUFFIXES:  # It could not be read back, and may be the model's own source.
+        raise InputError(f"{path} is named as text, but a saved {kind} is binary; name it *.npz. `export` writes CSV.")
+    write(path, kind, content)
 
 
 def load(path: FilePath, *, features: Callable[[Any], Any] | None = None) -> Any:
@@ -57,6 +65,8 @@ def export(value: Any, path: FilePath) -> None:
         raise InputError(
             f"A {type(value).__name__} is no table; give a DataFrame, a model, a result or an abstraction."
         )
+    if Path(path).suffix.lower() in _NOT_CSV_SUFFIXES:
+        raise InputError(f"A table is written as CSV, which {path} would misname; name it *.csv.")
     with replacing(path) as file:
         for position, table in enumerate(_tables(value)):
             file.write(to_csv(table, header=position == 0).encode())

@@ -1,7 +1,7 @@
 """Versioned files that hold data only, and are written whole or not at all."""
 
 from abstraction.storage.atomic import replacing
-from abstraction.storage.container import read, write
+from abstraction.storage.container import is_saved, read, write
 from abstraction.storage.models import load_model
 
-__all__ = ["load_model", "read", "replacing", "write"]
+__all__ = ["is_saved", "load_model", "read", "replacing", "write"]

@@ -17,6 +17,8 @@ FilePath = str | os.PathLike[str]
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended well. Until then, what was there stays."""
     given = Path(path).expanduser()
+    if given.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file in it.")
     if given.exists() and not given.is_file():  # A pipe or a device must be written to, never replaced.
         with given.open("wb") as file:
             yield file

@@ -9,6 +9,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,6 +33,13 @@ def write(path: FilePath, kind: str, content: Content) -> None:
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
+
+
+def is_saved(path: FilePath) -> bool:
+    """Whether the file looks like one that `write` made, whatever it is called."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "header.npy" in archive.namelist()
+    return False
 
 
 def read(path: FilePath, builders: Mapping[str, Callable[[Content], _Built]]) -> _Built:

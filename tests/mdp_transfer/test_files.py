@@ -8,7 +8,7 @@ import domains
 import gata
 import softhom
 from abstraction import MDP, InputError, abstract, project, solve
-from mdp_transfer import load, save
+from mdp_transfer import export, load, save
 
 
 @pytest.fixture
@@ -123,3 +123,21 @@ def test_a_file_that_cannot_be_trusted_is_refused(change, message, path):
     rewrite(path, change)
     with pytest.raises(InputError, match=message):
         load(path)
+
+
+def test_a_saved_model_opens_under_a_name_with_no_suffix(tmp_path):
+    save(awkward_model(), tmp_path / "model")
+    assert_same_model(domains.load(str(tmp_path / "model")), awkward_model())
+
+
+@pytest.mark.parametrize(("write", "name"), [(save, "model.CSV"), (save, "lamps.rddl"), (export, "book.xlsx")])
+def test_a_file_of_another_kind_is_not_overwritten(write, name, tmp_path):
+    (tmp_path / name).write_text("the user's own")
+    with pytest.raises(InputError, match="name it"):
+        write(awkward_model(), tmp_path / name)
+    assert (tmp_path / name).read_text() == "the user's own"
+
+
+def test_a_folder_is_no_place_to_save_as(tmp_path):
+    with pytest.raises(InputError, match="is a folder"):
+        save(awkward_model(), tmp_path)
