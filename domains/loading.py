@@ -7,6 +7,7 @@ import pandas as pd
 
 from abstraction.model import Model
 from abstraction.runtime.errors import InputError, unknown
+from abstraction.storage import is_saved, load_model
 from domains.catalogue import WORLDS, find_world
 from domains.readers.gym import from_gymnasium
 from domains.readers.tables import read_table
@@ -36,7 +37,7 @@ def load(
     elif isinstance(spec, os.PathLike):
         model = _from_file(Path(spec))
     else:
-        raise InputError(f"A {type(spec).__name__} names no model; give a string such as 'gym:Taxi-v4', or a path.")
+        raise InputError(f"This {type(spec).__name__} names no model; give a string such as 'gym:Taxi-v4', or a path.")
     changes = {name: value for name, value in [("discount", discount), ("horizon", horizon)] if value is not None}
     return model.replace(**changes) if changes else model
 
@@ -68,13 +69,11 @@ def _from_file(path: Path) -> Model:
         raise InputError(f"{path} is a folder; name a file in it, or give it where a family is asked for.")
     if not os.path.exists(path):
         raise InputError(f"There is no file {path}; check its path.")
-    if path.suffix.lower() == ".npz":
-        from abstraction.storage import load_model
-
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return read_table(path)
+    if path.suffix.lower() == ".npz" or is_saved(path):
         return load_model(path)
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        raise InputError(f"{path} is not a kind of file that holds a model; give one of {', '.join(MODEL_SUFFIXES)}.")
-    return read_table(path)
+    raise InputError(f"{path} is not a kind of file that holds a model; give one of {', '.join(MODEL_SUFFIXES)}.")
 
 
 def _from_rddl(source: str) -> Model:

@@ -26,6 +26,8 @@ class AbstractObservations(gymnasium.ObservationWrapper[Any, Any, Any], gymnasiu
     """Shows the blocks of `abstraction`. Under a homomorphism, actions are the abstract MDP's too."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], abstraction: Any, by_feature: bool = False) -> None:
+        if not isinstance(env, gymnasium.Env):
+            raise InputError(f"Expected an environment, not {type(env).__name__}; make one with domains.as_env(model).")
         gymnasium.utils.RecordConstructorArgs.__init__(
             self, abstraction=abstraction, by_feature=by_feature, _disable_deepcopy=True
         )

@@ -38,6 +38,8 @@ def from_successors(
         actions: The actions' names.
         features: Names for the parts of states that are tuples. Named tuples and frozen dataclasses have their own.
     """
+    if not isinstance(actions, Iterable):
+        raise InputError(f"`actions` is {actions!r}; list every action, and give no outcomes where one is illegal.")
     names, discount = checked_names(actions, "action"), checked_discount(discount)
     if not isinstance(start, Mapping):
         several = list(start) if isinstance(start, list | set | range) else [start]
@@ -45,6 +47,11 @@ def from_successors(
     if not start or not names:
         raise InputError("There is nothing to explore; give at least one start state and one action.")
     states, outcomes = _explore(successors, list(start), names)
+    if (stuck := np.bincount(outcomes.states, minlength=len(states)) == 0).any():
+        raise InputError(
+            f"The state {states[stuck.argmax()]!r} has no legal action, since none has outcomes. If it is final, end "
+            "the steps into it with (probability, next state, reward, True)."
+        )
     first = np.zeros(len(states))
     first[: len(start)] = list(start.values())
     return from_outcomes(outcomes, _feature_table(states, features), names, discount, first, horizon)
@@ -87,8 +94,10 @@ def _listed(given: Any) -> Iterable[Any]:
 
 
 def _checked_state(state: object) -> Hashable:
-    if not isinstance(state, Hashable):
-        raise InputError(f"The start state {state!r} is not hashable; use tuples, named tuples, numbers or strings.")
+    try:
+        hash(state)
+    except TypeError:
+        raise InputError(f"The start state {state!r} is not hashable; use tuples, numbers or strings.") from None
     return state
 
 

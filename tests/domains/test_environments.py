@@ -123,3 +123,8 @@ def test_features_can_be_observed_one_by_one():
 def test_an_abstraction_of_another_model_is_refused(make):
     with pytest.raises(InputError, match="abstract the"):
         domains.abstract_observations(make(), abstract(domains.load("upworld"), "q_star"))
+
+
+def test_a_model_is_not_an_environment():
+    with pytest.raises(InputError, match="as_env"):
+        domains.abstract_observations(ILLEGAL_FIRST, abstract(ILLEGAL_FIRST, "model"))

@@ -64,9 +64,18 @@ def test_endless_states_are_refused(monkeypatch):
         ([(1, ["s"], 0)], "hashable"),
         ([(0.7, "s", 0), (0.7, "s", 0)], "state=s.* sum to 1.4"),
         ([(1.5, "s", 0), (-0.5, "s", 0)], "state=s.* -0.5"),
-        (None, "state=s.* has no legal action"),
+        (None, "state 's' has no legal action"),
     ],
 )
 def test_a_bad_outcome_is_reported_with_its_state(outcomes, message):
     with pytest.raises(InputError, match=message):
         domains.from_successors(lambda state, action: outcomes, "s", ["go"])
+
+
+@pytest.mark.parametrize(
+    ("start", "actions", "message"),
+    [(0, 2, "list every action"), (([0], 1), [0], "not hashable"), (0, [0], "state 1 has no legal action.*True")],
+)
+def test_mistakes_in_the_arguments(start, actions, message):
+    with pytest.raises(InputError, match=message):
+        domains.from_successors(lambda state, _: [(1, 1, 0)] if state == 0 else [], start, actions)

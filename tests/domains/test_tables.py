@@ -216,3 +216,45 @@ def test_missing_next_states_do_not_turn_whole_numbers_into_other_states(saved, 
     log = pd.DataFrame({"x": [0, 1], "a": 0, "x'": [1, None], "r": 1, "terminated": [False, True], "agent": "q"})
     features = domains.read_log(saved(log.to_csv()) if through_a_file else log, ignore=["agent"]).mdp.features
     assert features["x"].astype(str).tolist() == ["0", "1"]
+
+
+@pytest.mark.parametrize("header", ["from,a,to,r", "state,action,new_state,reward", "s,a,s2,r", "s,a,s_prime,r"])
+def test_other_names_for_the_next_state(header, saved):
+    mdp = domains.load(saved(f"{header}\n0,go,1,3\n1,go,1,4\n"))
+    assert (mdp.transitions.toarray().tolist(), mdp.rewards.tolist()) == ([[0, 1], [0, 1]], [[3], [4]])
+
+
+def test_a_log_with_plural_names_that_numpy_wrote(tmp_path):
+    header = "states,actions,rewards,next_states,terminals,timeouts"
+    np.savetxt(tmp_path / "log.csv", [[10, 0, 1, 2, 0, 1], [2, 0, 5, 2, 1, 0]], delimiter=",", header=header)
+    mdp = domains.load(tmp_path / "log.csv")
+    assert (mdp.features.iloc[:, 0].tolist(), mdp.actions, mdp.ends.tolist()) == ([2, 10], (0,), [[1], [0]])
+
+
+@pytest.mark.parametrize(("now", "then"), [("1.5", "1.50"), ("2", "2.0"), ('"(0, 1)"', '"(0,1)"')])
+def test_a_next_state_in_another_format_is_not_taken_for_a_new_one(now, then, saved):
+    with pytest.raises(InputError, match=r"row 2, column 'next_state'.*also written"):
+        domains.read_log(saved(f"state,action,next_state,reward\nhome,go,{then},1\n{now},go,home,1\n"))
+
+
+def test_names_that_differ_by_a_zero_stay_apart_if_both_are_left(saved):
+    estimate = domains.read_log(saved("state,action,next_state,reward\n1.1,go,1.10,1\n1.10,go,1.1,1\n"))
+    assert estimate.mdp.features["state"].tolist() == ["1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MODEL.removesuffix(",false\n"), "row 6.*cut short"),
+        (MODEL.replace("reward", "cost"), "change the sign"),
+        (MODEL.replace("next_state", "arrival"), "no column 'next_state'"),
+    ],
+)
+def test_the_cause_is_named(text, message, saved):
+    with pytest.raises(InputError, match=message):
+        domains.load(saved(text))
+
+
+def test_what_is_no_table_is_refused():
+    with pytest.raises(InputError, match="give a DataFrame"):
+        domains.read_log([(0, 0, 1.0, 0)])

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.runtime.arrays import Bools, Ints
+from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import InputError
 from domains.readers.tables.numbers import parse_number
 from domains.readers.tables.sheet import Sheet, as_text
 
 _FLAGS = {
-    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai"], 1.0),
-    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", ""], 0.0),
+    **dict.fromkeys(["true", "t", "yes", "y", "1,0", "wahr", "vrai"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n", "0,0", "falsch", "faux", ""], 0.0),
 }
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0+)?")
+_FINAL_ZEROS = re.compile(r"(?:\.0+|([.,][0-9]*[1-9])0+)(?![0-9])")
+_NUMPY_DEFAULT = re.compile(r"-?[0-9]\.[0-9]{18}e[-+][0-9]+")  # How numpy.savetxt writes every number.
 
 
 def read_names(
@@ -26,7 +28,8 @@ def read_names(
 ) -> tuple[Ints, "pd.Index[Any]"]:
     """A code for each chosen cell of the columns, one column after another, and the name that each code stands for.
 
-    `check_spelling` refuses a file with words such as "up" and "UP": merging them or keeping them apart may be wrong.
+    `check_spelling` refuses a file with words such as "up" and "UP", or whose later column alone writes 1.5 as "1.50":
+    merging them or keeping them apart may be wrong.
     """
     parts = [sheet.cells[column][chosen] for column, chosen in columns]
     try:
@@ -44,7 +47,8 @@ def read_names(
         raise mistake(int(blank.argmax()), "the cell is empty; give it a value.")
     if sheet.separator:
         names = _typed(names.tolist(), sheet.separator)
-        if check_spelling and names.dtype.kind == "O" and (clash := _two_spellings(names.tolist())):
+        texts = names.tolist() if check_spelling and names.dtype.kind == "O" else []
+        if clash := _two_spellings(texts) or _other_format(texts, codes[: len(parts[0])].max() + 1):
             problem = f"{names[clash[1]]!r} is also written {clash[0]!r}"
             raise mistake(clash[1], f"{problem}; spell them alike, or pass a DataFrame if they differ.")
     elif parts[0].dtype.kind in "iu" and names.dtype.kind == "f" and (names.to_numpy() % 1 == 0).all():
@@ -59,11 +63,18 @@ def read_flags(sheet: Sheet, column: str | None) -> Bools:
         return np.zeros(len(sheet.cells), bool)
     codes, values = pd.factorize(sheet.cells[column])
     texts = [*(str(value).strip() for value in values), ""]  # A missing value has the code −1.
-    flags = np.array([_FLAGS.get(text.casefold(), np.nan) for text in texts])[codes]
-    if (bad := np.isnan(flags)).any():
+    flags = np.array([_FLAGS.get(text.casefold(), parse_number(text)) for text in texts])[codes]
+    if (bad := (flags != 0) & (flags != 1)).any():
         row = int(bad.argmax())
         raise sheet.mistake(row, column, f"{texts[codes[row]]!r} is not a flag; give true or false.")
+    if sheet.separator and column == sheet.cells.columns[-1] and _only_last_is_empty(sheet.cells[column], flags):
+        raise sheet.mistake(-1, column, "only this last cell is empty, as in a file cut short; give true or false.")
     return np.asarray(flags == 1)
+
+
+def _only_last_is_empty(cells: "pd.Series[Any]", flags: Floats) -> bool:
+    """Whether every other row spells out its flag, false ones included."""
+    return bool(cells.iloc[-1] == "" and not flags[:-1].all() and (cells.iloc[:-1] != "").all())
 
 
 def _typed(texts: list[str], separator: str) -> "pd.Index[Any]":
@@ -75,6 +86,8 @@ def _typed(texts: list[str], separator: str) -> "pd.Index[Any]":
         pointed = text if separator == "," else text.replace(",", ".")
         if whole := _WHOLE.fullmatch(pointed):
             numbers.append(int(whole[1]))
+        elif _NUMPY_DEFAULT.fullmatch(pointed):
+            numbers.append(int(number) if (number := float(pointed)).is_integer() else number)
         elif math.isfinite(number := parse_number(pointed)) and repr(number) == pointed:
             numbers.append(number)
         else:
@@ -91,3 +104,15 @@ def _two_spellings(texts: list[str]) -> tuple[str, int] | None:
             if earlier != text:
                 return earlier, place
     return None
+
+
+def _other_format(texts: list[str], n_first: int) -> tuple[str, int] | None:
+    """One of the first `n_first` texts, and the place of a later one that differs only in spaces or final zeros."""
+
+    def bare(text: str) -> str:
+        return _FINAL_ZEROS.sub(r"\1", text.replace(" ", ""))
+
+    first = dict.fromkeys(texts[:n_first])
+    later = {bare(text): place for place, text in enumerate(texts) if text not in first}
+    twins = ((text, later[bare(text)]) for text in first if bare(text) in later)
+    return next(twins, None) if later else None

@@ -17,9 +17,9 @@ _SPELLINGS = {
     "action": "action actions actionid act a",
     "reward": "reward rewards r",
     "probability": "probability probabilities prob p chance",
-    "terminated": "terminated terminal ends",
-    "truncated": "truncated timeout",
-    "done": "done",
+    "terminated": "terminated terminal terminals termination terminations ends",
+    "truncated": "truncated truncation truncations timeout timeouts",
+    "done": "done dones",
     "start": "start",
     "episode": "episode episodeid",
 }
@@ -30,7 +30,19 @@ _BOOKKEEPING = re.compile(
     r"|(note|comment|remark|description|memo|info)s?",
     re.IGNORECASE,
 )
-_NEXT = re.compile(r"next[\s_.-]?(.+)|(.+?)(?:[\s_.-]?next|['’′])", re.IGNORECASE | re.DOTALL)
+_NEXT = re.compile(r"next[\s_.-]?(.+)|(.+?)(?:[\s_.-]?next|[\s_.-]prime|['’′])", re.IGNORECASE | re.DOTALL)
+# Other names for the state and the next state. They count only where no column has a partner by the rule above.
+_STATE_PAIRS = [
+    pair.split()
+    for pair in (
+        "from to",
+        "fromstate tostate",
+        "statefrom stateto",
+        "state newstate",
+        "currentstate nextstate",
+        "s s2",
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -44,13 +56,13 @@ class Columns:
 def header_likeness(cells: Sequence[str]) -> int:
     """How many of an action, a reward and a next state a line names. One alone may be a title or a row of data."""
     roles = {_ROLES.get(_plain(cell)) for cell in cells}
-    score = ("action" in roles) + ("reward" in roles) + any(_NEXT.fullmatch(cell.strip()) for cell in cells)
+    score = ("action" in roles) + ("reward" in roles) + bool(any(map(_stem, cells)) or _state_pair(cells))
     return score if score > 1 else 0
 
 
 def find_columns(header: Sequence[str], table: str, ignore: Collection[str] = ()) -> Columns:
     names = [name for name in header if name not in ignore]
-    features = _features(names)
+    features = _features(names) or _state_pair(names)
     paired = {name for pair in features.values() for name in pair}
     for needed in ("action", "reward"):
         # In a log of (s, a, r, s′, a′), the action has a partner but is no feature.
@@ -89,14 +101,27 @@ def _features(names: list[str]) -> dict[str, tuple[str, str]]:
     return {"state" if _plain(now) == "state" else now: (now, partners[now]) for now in names if now in partners}
 
 
+def _state_pair(names: Sequence[str]) -> dict[str, tuple[str, str]]:
+    loosely = {_plain(name): name for name in reversed(names)}
+    for now, then in _STATE_PAIRS:
+        if now in loosely and then in loosely:
+            return {"state": (loosely[now], loosely[then])}
+    return {}
+
+
 def _why_unknown(name: str, names: list[str]) -> str:
+    if _plain(name) in ("state", "s"):
+        return f"there is no column 'next_{name.strip()}' to go with it; give the next state's column that name."
+    if _plain(name) in ("cost", "costs"):
+        return "rewards are maximised, so change the sign of each cost and call the column reward."
     if stem := _stem(name):
         return f"there is no column {stem!r} to go with it; add one."
     if nearest := get_close_matches(_plain(name), _SPELLINGS, n=1, cutoff=0.75):
         return f"no column has this name. Did you mean {nearest[0]!r}?"
+    taken = {_ROLES.get(_plain(other)) for other in names}
     return (
         f"its meaning is unknown. If it describes the state, add the column 'next_{name}'; if not, remove it, or "
-        f"give it one of the names {', '.join(role for role in _SPELLINGS if role not in map(_plain, names))}."
+        f"give it one of the names {', '.join(role for role in _SPELLINGS if role not in taken)}."
     )
 
 

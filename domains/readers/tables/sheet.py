@@ -41,8 +41,10 @@ def open_sheet(table: Table) -> Sheet:
         levels = [name for name in table.index.names if name is not None and name not in table.columns]
         frame = table.reset_index(levels) if levels else table
         sheet = Sheet(frame.rename(columns=str).dropna(how="all"), "The table", None)
-    else:
+    elif isinstance(table, str | os.PathLike):
         sheet = _read_file(Path(table).expanduser())
+    else:
+        raise InputError(f"Expected a table, not {type(table).__name__}; give a DataFrame, or the path of a CSV file.")
     if sheet.cells.empty:
         raise InputError(f"{sheet.name} has no rows of data; give a row for each transition.")
     return Sheet(sheet.cells.set_axis(_distinct_names(sheet.cells.columns), axis=1), sheet.name, sheet.separator)
