@@ -24,10 +24,10 @@ class Effort:
     source_d: tuple[int, ...] = (3, 4, 5)
     target_d: tuple[int, ...] = (2, 6, 10, 20)
     learning_steps: int = 2_000_000
-    planning_speedup_d: tuple[int, ...] = (10, 30, 100, 300, 1000)
+    planning_speedup_d: tuple[int, ...] = (10, 30, 100, 200, 500)
     learning_speedup_d: tuple[int, ...] = (5, 10, 20)
     trials: int = 10
-    counter_bits: tuple[int, ...] = (4, 8, 12, 16, 20)
+    counter_bits: tuple[int, ...] = (4, 8, 12, 16, 18)
     runs: int = 20
     evaluation_steps: int = 100_000
     batch_samples: tuple[int, ...] = (1000, 2000, 5000)

@@ -32,7 +32,7 @@ def learned_maps(effort: Effort, seed: int) -> Section:
     table = pd.concat([curves[~is_baseline], baselines]).round(4).astype({"samples": "Int64"})
     return Section(
         PAPER,
-        "From the gridworld to Cat-and-Mouse (Figure 6)",
+        "Figure 6: from the gridworld to Cat-and-Mouse",
         "Each run learns a model of the 10×10 gridworld, then a map onto it from the cat's random steps. We freeze the "
         f"lifted policy and score it over {effort.evaluation_steps:,} steps, in each of {effort.runs} runs. “Online” "
         "uses each step once, as the paper does. “Batch” is our fit to all the steps at once. “No transfer” plans on "
@@ -67,7 +67,7 @@ def judge_curves(table: pd.DataFrame) -> list[Finding]:
     return [
         Finding(
             "Figure 6",
-            "The map learned online lifts a policy that beats random moves, on average.",
+            "A useful map can be learned online (we ask that the mean reward beats random moves).",
             f"{online['mean']:.3g} a step {after}, against {random['mean']:.2g}",
             [online["mean"] > random["upper_quartile"]],
         ),

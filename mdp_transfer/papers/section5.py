@@ -42,7 +42,10 @@ def section5(effort: Effort, seed: int, world: Callable[[int], FactoredMDP] = co
     return Section(
         PAPER,
         "Which features transfer",
-        f"GATA finds each class's features on the sources d = {_listed(effort.source_d)}. On the targets "
+        "The world is a small grid with a Color and a Counter of d values each. From fine to coarse, the five classes "
+        "keep the one-step model, every policy's values (q_pi), the optimal values (q_star), the best action and its "
+        "value (a_star), or the best action alone (pi_star). The paper's algorithm, GATA, finds "
+        f"each class's features on the sources d = {_listed(effort.source_d)}. On the targets "
         f"d = {_listed(effort.target_d)} we plan and learn with those features alone, without repair, and measure "
         "the loss in the ground task at its worst state. Q-learning acts uniformly at random; we run it for "
         f"{effort.learning_steps:,} steps, and also compute its limit exactly.",

@@ -14,12 +14,12 @@ _SOUND = ["q_star", "a_star"]
 
 def speedups(effort: Effort, seed: int) -> Section:
     """Measure the paper's algorithm, without repair, against target size: in planning, and in learning."""
-    planning = _measure(effort.planning_speedup_d, [*_SOUND, "pi_star"], effort, seed, learning=False)
-    learning = _measure(effort.learning_speedup_d, _SOUND, effort, seed, learning=True)
+    planning = _measure(effort.planning_speedup_d, effort, seed, learning=False)
+    learning = _measure(effort.learning_speedup_d, effort, seed, learning=True)
     return Section(
         PAPER,
         "The speedup",
-        f"The ratio is the mean cost of an optimal policy without transfer, over the mean cost with it. Each of "
+        "The ratio is the mean cost of an optimal policy without transfer, over the mean cost with it. Each of "
         f"{effort.trials} trials draws {len(effort.source_d)} small sources. Both sides use the same solver or "
         "learner, and the transfer side also pays for its projection and, in planning, for its certificate.",
         judge_speedups(planning, learning),
@@ -37,6 +37,9 @@ def speedups(effort: Effort, seed: int) -> Section:
             "The paper gives no measured speedup, so there is no figure of its own to match.",
             "The paper's argument counts states. On a small target the fixed cost of projecting and certifying can "
             "outweigh the saving, so the ratio in seconds can fall below 1.",
+            "The paper expects learning to behave like planning. The learner here is ε-greedy, and through pi_star it "
+            "may meet the tolerance all the same; Theorem 4 says only that it can fail, as it does above when it acts "
+            "at random. So pi_star is shown for learning, but not judged.",
             "Finding the features on the sources is left out of the ratio, since it is paid once for all targets.",
             "By default this library adds features until the policy is certified, so that planning never misses. "
             "That is switched off here.",
@@ -47,23 +50,24 @@ def speedups(effort: Effort, seed: int) -> Section:
 def judge_speedups(planning: pd.DataFrame, learning: pd.DataFrame) -> list[Finding]:
     """The paper's claims, against two tables of `speedup`."""
     sound, coarse = planning[planning["scheme"].isin(_SOUND)], planning[planning["scheme"] == "pi_star"]
+    learned = learning[learning["scheme"].isin(_SOUND)]
     return [
         _no_slower("In planning, q_star and a_star give a speedup of at least 1, in backups.", sound, "work_speedup"),
-        _no_slower("The same holds in seconds.", sound, "speedup"),
+        _no_slower("In planning, q_star and a_star give a speedup of at least 1, in seconds.", sound, "speedup"),
         Finding(
             "§5",
             "In planning, pi_star gives a speedup of 0, since it never finds an optimal policy.",
             f"speedup {coarse['speedup'].max():.3g}; {coarse['miss_rate'].mean():.0%} of trials missed",
             list(coarse["speedup"] == 0),
         ),
-        _no_slower("In learning, q_star and a_star give a speedup of at least 1, in steps.", learning, "work_speedup"),
+        _no_slower("In learning, q_star and a_star give a speedup of at least 1, in steps.", learned, "work_speedup"),
     ]
 
 
-def _measure(sizes: tuple[int, ...], schemes: list[str], effort: Effort, seed: int, learning: bool) -> pd.DataFrame:
+def _measure(sizes: tuple[int, ...], effort: Effort, seed: int, learning: bool) -> pd.DataFrame:
     sources = domains.family(f"color-counter:d={'|'.join(map(str, effort.source_d))}")
     targets = {f"d={d}": domains.family(f"color-counter:d={d}") for d in sizes}
-    m, trials = len(effort.source_d), effort.trials
+    m, trials, schemes = len(effort.source_d), effort.trials, [*_SOUND, "pi_star"]
     return speedup(sources, targets, m=m, trials=trials, seed=seed, schemes=schemes, repair=False, learning=learning)
 
 

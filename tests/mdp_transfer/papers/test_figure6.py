@@ -16,3 +16,10 @@ def test_transfer_beats_learning_from_scratch():
 def test_an_unknown_method():
     with pytest.raises(InputError, match="Did you mean 'batch'"):
         figure6(methods=["bach"])
+
+
+def test_each_method_may_have_its_own_samples():
+    apart = figure6(1, 100, methods={"no transfer": [300], "online": [100]}, source_samples=None)
+    alone = figure6(1, 100, [100], methods=["online"], source_samples=None)
+    assert apart[["method", "samples"]][:2].to_numpy().tolist() == [["no transfer", 300], ["online", 100]]
+    assert apart["mean"][1] == alone["mean"][0]
