@@ -12,6 +12,7 @@ import pandas as pd
 
 from abstraction.runtime.limits import count_text
 
+_MOST_NAMES = 6
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -20,7 +21,8 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 def cell_text(value: Any, column: str = "") -> str:
     """One cell for people to read. Values keep seven digits, to be compared with other tools; the rest keep four."""
     if isinstance(value, tuple | list):
-        return ", ".join(map(cell_text, value)) or "none"
+        names = value if len(value) <= _MOST_NAMES else [*value[:2], f"... {len(value)} in all"]
+        return ", ".join(map(cell_text, names)) or "none"
     if pd.isna(value):
         return ""
     if isinstance(value, bool | np.bool_):

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from mdp_transfer.commands.compare import compare
+from mdp_transfer.commands.reproduce import reproduce
 from mdp_transfer.commands.solve import solve
 from mdp_transfer.commands.speedup import speedup
 from mdp_transfer.commands.transfer import transfer
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Plain help starts sooner, and shows users' text in errors as it is.
 )
-for command in (solve, compare, transfer, speedup, verify, worlds):
+for command in (solve, compare, transfer, speedup, verify, reproduce, worlds):
     app.command()(command)
 
 
