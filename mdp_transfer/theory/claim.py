@@ -101,10 +101,10 @@ class Claim:
         """How the claim should come out: "refuted" if it has a stored counterexample, and otherwise "holds"."""
         return HOLDS if self.counterexample is None else REFUTED
 
-    def test(self, examples: int = 500, seed: int = 0, *, shrinks: int = 1000) -> Outcome:
+    def test(self, examples: int = 500, seed: int = 0, *, shrinks: int = 300) -> Outcome:
         """Try up to `examples` examples. If one fails, spend up to `shrinks` more checks on making it simpler."""
-        search = _Search(self, checked_count(shrinks, "`shrinks`", least=0))
-        return search.run(checked_count(examples, "The number of examples"), checked_count(seed, "The seed", least=0))
+        examples, seed = checked_count(examples, "The number of examples"), checked_count(seed, "The seed", least=0)
+        return _Search(self, checked_count(shrinks, "`shrinks`", least=0)).run(examples, seed)
 
     def test_on(self, **arguments: Any) -> Outcome:
         """Try one example."""
@@ -125,7 +125,7 @@ class Claim:
 def conjecture(**given: Given) -> Callable[[Check], Claim]:
     """Turn a function into a `Claim`, with a strategy for each of its arguments. Its docstring is the statement.
 
-    In place of a strategy, give a function that makes one from the first argument's value, such as `strategies.weights`.
+    In place of a strategy, give a function that makes one from the first argument, such as `strategies.weights`.
     """
 
     def decorate(check: Check) -> Claim:

@@ -73,7 +73,7 @@ def classify(
     seed: int = 0,
     run: Study | None = None,
 ) -> pd.DataFrame:
-    """Test whether the partitions of `scheme`, a function from an MDP to labels, are always in each of the five classes.
+    """Test whether `scheme`, a function from an MDP to labels, always gives a partition in each of the five classes.
 
     It gives a row per class, with `result`, `examples`, `nontrivial` (the share on which it merged states), `reason`
     and `counterexample`. By default the `models` have a planted partition of some class.

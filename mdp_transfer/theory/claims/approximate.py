@@ -1,4 +1,7 @@
-"""Approximate abstractions, the bisimulation metric, and what each can lose. Here n is the sum of γ^k over an episode."""
+"""Approximate abstractions, the bisimulation metric, and what each can lose.
+
+Here n is the sum of γ^k over the steps of an episode.
+"""
 
 from functools import partial
 from itertools import combinations

@@ -86,7 +86,7 @@ def miss_sources_needed(chances: Floats, risk: float, confidence: float) -> None
     m = gata.sources_needed(n_features, risk, confidence)
     sets = [set(some) for size in range(n_features + 1) for some in combinations(range(n_features), size)]
     rates = [needs[list(some)].sum() for some in sets]
-    # By inclusion and exclusion, the chance that the features left unseen are exactly those of a set that is too likely.
+    # By inclusion and exclusion, the chance that the features left unseen are exactly a set that is needed too often.
     unlucky = sum(
         (-1) ** len(more - unseen) * (1 - rate_of_more) ** m
         for (unseen, rate), (more, rate_of_more) in product(zip(sets, rates, strict=True), repeat=2)

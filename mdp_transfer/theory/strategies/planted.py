@@ -53,7 +53,8 @@ def planted(*schemes: str, ties: Ties = "whole", **options: Unpack[Options]) -> 
 
 def merging_labels(blocks: Ints) -> Ints:
     """Labels numbered from 0, with fewer blocks than states."""
-    return np.unique(blocks % max(len(blocks) - 1, 1), return_inverse=True)[1]
+    labels = np.unique(blocks, return_inverse=True)[1]
+    return np.asarray(labels % max(len(blocks) - 1, 1))
 
 
 def rewards_for(v: Ints, gaps: Ints, moves: Floats, discount: float) -> Floats:
@@ -85,7 +86,7 @@ def _bisimilar_moves(sketch: Sketch, labels: Ints, leader: Ints) -> Floats:
     members, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
 
     def some_member(successors: Ints) -> Ints:
-        block = labels[successors[leader] % len(labels)]
+        block = labels[successors[leader]]
         return np.asarray(members[(sizes.cumsum() - sizes)[block] + successors % sizes[block]])
 
     first, second = some_member(sketch.first), some_member(sketch.second)

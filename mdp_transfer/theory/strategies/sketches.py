@@ -1,7 +1,7 @@
 """The small whole numbers from which the tabular strategies build their models.
 
-A sketch is drawn as a list of states, and whatever names a state is read modulo their number. So Hypothesis can delete
-any state and still have a valid model, which is what makes examples shrink.
+A sketch is drawn as a row of slots, each empty or holding a state, and a move to an empty slot goes to the state before
+it. So Hypothesis can drop any state without disturbing the others, which is what makes examples shrink.
 
 Every number drawn is below 100 in size. Hypothesis mixes larger constants from the loaded modules into its draws, so
 those would depend on what a process happens to have imported.
@@ -84,9 +84,9 @@ def sketches(
 ) -> st.SearchStrategy[Sketch]:
     checked_count(max_states, "`max_states`", checked_count(min_states, "`min_states`"))
     checked_count(max_actions, "`max_actions`", checked_count(min_actions, "`min_actions`"))
-    states = st.lists(_states(max_states, max_actions), min_size=min_states, max_size=max_states)
+    slots = st.tuples(*[_slots(max_states, max_actions)] * max_states)
     kinds = st.tuples(st.integers(min_actions, max_actions), sometimes(ends), sometimes(illegal))
-    return st.tuples(kinds, timings(discounts, horizons), states).map(lambda drawn: _sketch(*drawn))
+    return st.tuples(kinds, timings(discounts, horizons), slots).map(lambda drawn: _sketch(min_states, *drawn))
 
 
 def sometimes(allowed: bool) -> st.SearchStrategy[bool]:
@@ -108,16 +108,22 @@ def whole_numbers(shape: tuple[int, ...], low: int, high: int) -> st.SearchStrat
 
 
 @cache
-def _states(max_states: int, max_actions: int) -> st.SearchStrategy[Any]:
-    state = st.integers(0, max_states - 1)
-    # A reward, two successors, and one number for the chance in quarters, the end, and legality.
-    pair = [st.integers(-2, 4), state, state, st.integers(0, 44)]
-    return st.tuples(state, st.integers(-4, 8), *pair * max_actions)
+def _slots(max_states: int, max_actions: int) -> st.SearchStrategy[tuple[int, ...]]:
+    """0 if the slot is empty; a block and a value; and for each action a reward, two successors and the rest."""
+    slot = st.integers(0, max_states - 1)
+    action = [st.integers(-2, 4), slot, slot, st.integers(0, 44)]
+    return st.tuples(st.integers(0, 2), st.integers(0, max_states // 2), st.integers(-4, 8), *action * max_actions)
 
 
-def _sketch(kind: tuple[int, bool, bool], timing: tuple[float, int | None], states: list[tuple[int, ...]]) -> Sketch:
-    (n_actions, ends, illegal), table = kind, np.array(states)
-    reward, first, second, rest = table[:, 2 : 2 + 4 * n_actions].reshape(len(table), n_actions, 4).transpose(2, 0, 1)
-    ending, legal = (rest // 5 % 3 == 1) & ends, (rest // 15 != 1) | (not illegal)
+def _sketch(least: int, kind: tuple[int, bool, bool], timing: tuple[float, int | None], slots: Any) -> Sketch:
+    (n_actions, ends, illegal), table = kind, np.array(slots)
+    # Plain draws then give several blocks of different values; with only one, the first three classes coincide.
+    table[:, 1] = (table[:, 1] + np.arange(len(table))) % (len(table) // 2 + 1)
+    table[:, 2] += table[:, 1]
+    filled = table[:, 0] > 0
+    filled |= (~filled).cumsum() <= least - filled.sum()
+    table, states = table[filled], (filled.cumsum() - 1) % filled.sum()
+    reward, first, second, rest = table[:, 3 : 3 + 4 * n_actions].reshape(len(table), n_actions, 4).transpose(2, 0, 1)
+    chance, ending, legal = rest % 5 / 4, (rest // 5 % 3 == 1) & ends, (rest // 15 != 1) | (not illegal)
     legal[:, 0] |= ~legal.any(axis=1)
-    return Sketch(table[:, 0], table[:, 1], reward, first, second, rest % 5 / 4, ending, legal, *timing)
+    return Sketch(table[:, 1], table[:, 2], reward, states[first], states[second], chance, ending, legal, *timing)
