@@ -56,7 +56,14 @@ def smoother(source: SourceTables, encoding: Linear | Tabular) -> Callable[[Floa
     links = sum(source.moves[1:] + source.inflows, source.moves[0]) / (2 * len(source.moves))
     roughness = sp.csr_array(laplacian(links))
     blur = sp.eye_array(len(source.usable)) - roughness / max(2 * roughness.diagonal().max(), 1)
-    return lambda weights: np.asarray(_BLURRED * (blur @ (blur @ (blur @ (blur @ weights)))) + (1 - _BLURRED) * weights)
+
+    def smoothed(weights: Floats) -> Floats:
+        blurred = weights
+        for _ in range(4):
+            blurred = blur @ blurred
+        return _BLURRED * blurred + (1 - _BLURRED) * weights
+
+    return smoothed
 
 
 def softmax(weights: Floats, features: Any, usable: Any) -> Floats:
