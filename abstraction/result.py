@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -23,6 +24,9 @@ class Stage:
         for array in (self.v, self.q, self.policy):
             frozen(array)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Stage, (self.v, self.q, self.policy)  # A pickle makes arrays writable, and this freezes them again.
+
 
 class Result(ShownAsTable, ABC):
     """A policy on `model`, with values. Under a horizon H, `v`, `q` and `policy` are for H steps to go."""
@@ -35,7 +39,12 @@ class Result(ShownAsTable, ABC):
 
     def at(self, steps_to_go: int | None = None) -> Stage:
         """The values and policy with this many steps to go; by default, the whole horizon."""
-        return self._stage(self._checked_steps(steps_to_go))
+        steps = self._checked_steps(steps_to_go)
+        return self._whole_horizon if steps == self.model.horizon else self._stage(steps)
+
+    @cached_property
+    def _whole_horizon(self) -> Stage:
+        return self._stage(self.model.horizon)
 
     @property
     def v(self) -> Floats:

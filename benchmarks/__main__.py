@@ -1,10 +1,7 @@
 """Run every benchmark, or those named: `python -m benchmarks solving partitions`."""
 
-import importlib
+import subprocess
 import sys
-from collections.abc import Iterator
-
-from benchmarks.harness import Row, main
 
 NAMES = (
     "solving",
@@ -20,12 +17,18 @@ NAMES = (
 )
 
 
-def rows() -> Iterator[Row]:
+def main() -> None:
+    """Each gets a process of its own, so that none inherits another's memory, and a wrong answer stops only one."""
     if strangers := set(sys.argv[1:]) - set(NAMES):
         raise SystemExit(f"There is no benchmark {min(strangers)!r}; choose from {', '.join(NAMES)}.")
+    failed = []
     for name in sys.argv[1:] or NAMES:
-        yield from importlib.import_module(f"benchmarks.{name}").rows()
+        print(f"\n## {name}\n", flush=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+            failed.append(name)
+    if failed:
+        raise SystemExit(f"These benchmarks did not finish: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":
-    main(rows)
+    main()

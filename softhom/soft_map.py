@@ -184,13 +184,6 @@ class SoftMap(Result):
         return SoftMap(target, source, matrix, adaptation, tried=tried, **options)
 
     def _stage(self, steps_to_go: int | None) -> Stage:
-        return self._first_stage if steps_to_go == self.target.horizon else self._lift(steps_to_go)
-
-    @cached_property
-    def _first_stage(self) -> Stage:
-        return self._lift(self.target.horizon)
-
-    def _lift(self, steps_to_go: int | None) -> Stage:
         if not self.look_ahead:
             q = lifted_q(self.target, self.matrix, self.source_solution.at(steps_to_go))
         elif steps_to_go == 1:

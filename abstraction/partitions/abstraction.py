@@ -143,13 +143,6 @@ class Lifted(Result):
         return loss_bound(self.model, self)
 
     def _stage(self, steps_to_go: int | None) -> Stage:
-        return self._whole_horizon if steps_to_go == self.model.horizon else self._lifted_stage(steps_to_go)
-
-    @cached_property
-    def _whole_horizon(self) -> Stage:
-        return self._lifted_stage(self.model.horizon)
-
-    def _lifted_stage(self, steps_to_go: int | None) -> Stage:
         stage, labels = self.abstract_result.at(steps_to_go), self.abstraction.labels
         q, policy, legal = stage.q[labels], stage.policy[labels], self.model.available
         if (action_map := self.abstraction.action_map) is not None:

@@ -86,13 +86,6 @@ class ContractedSolution(FactoredResult):
         return frozen(self.values[stage][listed]), self.policies[stage - 1][listed].astype(np.int64)
 
     def _stage(self, steps_to_go: int | None) -> Stage:
-        return self._last_stage if steps_to_go == self.model.horizon else self._backed_up(steps_to_go)
-
-    @cached_property
-    def _last_stage(self) -> Stage:
-        return self._backed_up(self.model.horizon)
-
-    def _backed_up(self, steps_to_go: int | None) -> Stage:
         values, policy = self._choices(steps_to_go)
         q = Bellman(self.model).table(self.values[(steps_to_go or 1) - 1])
         return Stage(values, q[listed_numbers(self.model)], policy)
