@@ -24,17 +24,17 @@ class FactoredResult(Result):
         """The value and the action of each listed state."""
 
     @cached_property
-    def _whole_horizon(self) -> tuple[Floats, Ints]:
+    def _first_choices(self) -> tuple[Floats, Ints]:
         values, policy = self._choices(self.model.horizon)
         return frozen(values), frozen(policy)
 
     @property
     def v(self) -> Floats:
-        return self._whole_horizon[0]
+        return self._first_choices[0]
 
     @property
     def policy(self) -> Ints:
-        return self._whole_horizon[1]
+        return self._first_choices[1]
 
     def to_frame(self, steps_to_go: int | None = None) -> pd.DataFrame:
         values, policy = choices(self, steps_to_go)
