@@ -113,7 +113,8 @@ class Grounder:
             return lambda binding: binding[name]
         if name not in model.variable_params:
             if terms or (literal := name.removeprefix("@")) not in model.object_to_type:
-                raise InputError(f"{name} is not declared")
+                minus = "; a hyphen is part of a name, so put spaces round a minus sign" if "-" in name else ""
+                raise InputError(f"{name} is not declared{minus}")
             return lambda binding: literal
         wanted, given = model.variable_params[name], [self._type_of(term, scope) for term in terms]
         templates = [self._template(term, scope) for term in terms]

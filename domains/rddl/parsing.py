@@ -1,6 +1,7 @@
 """Files to pyRDDLGym's lifted model, with every failure as one line. Nothing is printed or written."""
 
 import io
+import re
 import threading
 from contextlib import redirect_stdout
 from functools import cache
@@ -69,7 +70,7 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
             raise InputError(f"{path} ends in the middle of a block; it is cut short, or a closing brace is missing.")
         found = token.value[0] if token.type == "error" else token.value
         line = text.count("\n", 0, token.lexpos) + 1
-        raise InputError(f"{path}, line {line}: unexpected {found!r}; check the RDDL syntax there, in UTF-8 text.")
+        raise InputError(f"{path}, line {line}: unexpected {found!r}; {_remedy(text, token.lexpos)}.")
 
     with _ONE_AT_A_TIME:
         parser = _parser()
@@ -78,6 +79,18 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
             return dict(parser.parse(text))
         except KeyError as missing:
             raise InputError(f"The domain in {path} has no {missing.args[0]} section; add one.") from None
+
+
+def _remedy(text: str, place: int) -> str:
+    """What to do about a token that the parser did not expect, for the slips that look right in other languages."""
+    before, rest = text[:place], text[place:]
+    if re.search(r"\bdiscount\s*=\s*$", before):
+        return "write the discount with a decimal point, as in 1.0"
+    if before[-1:].isdigit() and re.match(r"[eE][-+]?[0-9]", rest):
+        return "write the number without an exponent, as in 0.001"
+    if rest.startswith(("/*", "#", "%")):
+        return "start a comment with //"
+    return "check the RDDL syntax there, in UTF-8 text"
 
 
 @cache

@@ -3,6 +3,7 @@
 import pytest
 
 from abstraction import InputError, SizeLimitError, solve
+from domains import rddl
 
 X = "x : { state-fluent, bool, default = false };"
 Y = "y : { state-fluent, bool, default = false };"
@@ -166,3 +167,19 @@ def test_too_many_joint_actions_are_refused(build):
         build(
             X + "press(key) : { action-fluent, bool, default = false };", "x' = x;", "0", "", "key : object;", objects
         )
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("discount = 1.0", "discount = 1", "decimal point"),
+        ("reward = 0", "reward = 1e-3", "without an exponent"),
+        ("reward = 0", "/* free */ reward = 0", "comment with //"),
+        ("reward = 0", "reward = x-1", "spaces round a minus"),
+    ],
+)
+def test_habits_from_other_languages_get_their_remedy(write, right, wrong, words):
+    path = write(X, "x' = x;")
+    path.write_text(path.read_text().replace(right, wrong))
+    with pytest.raises(InputError, match=words):
+        rddl.load(path)
