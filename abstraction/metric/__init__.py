@@ -1,5 +1,5 @@
 """The bisimulation metric, and aggregation by it."""
 
-from abstraction.metric.bisimulation import Clusters, distances, metric_labels
+from abstraction.metric.bisimulation import Clusters, distances
 
-__all__ = ["Clusters", "distances", "metric_labels"]
+__all__ = ["Clusters", "distances"]

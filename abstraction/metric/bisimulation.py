@@ -82,15 +82,6 @@ class Clusters:
         return pd.factorize(fcluster(self._merges, reach, "distance"))[0]
 
 
-def metric_labels(mdp: Model, epsilon: float) -> Ints:
-    """The block of each state, where any two states of a block have the same legal actions and lie within `epsilon`.
-
-    To try several values of epsilon, use `Clusters`, which computes the distances once.
-    """
-    _checked_epsilon(epsilon)
-    return Clusters(mdp).labels(epsilon)
-
-
 def _checked_epsilon(epsilon: object) -> float:
     if not isinstance(epsilon, Real) or not 0 <= float(epsilon) < np.inf:
         raise InputError(f"Epsilon is {epsilon!r}; give a finite number of at least 0.")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from abstraction.metric import distances, metric_labels, pair_game
+from abstraction.metric import Clusters, distances, pair_game
 from abstraction.planning import solve
 from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
 from abstraction.tabular.mdp import MDP
@@ -73,13 +73,13 @@ def test_two_models_are_matched_by_action_name():
 
 
 def test_closeness_does_not_chain():
-    assert len(set(metric_labels(loops([0, 0.6, 1.2], 0), 1))) == 2
+    assert len(set(Clusters(loops([0, 0.6, 1.2], 0)).labels(1))) == 2
 
 
 @pytest.mark.parametrize("epsilon", [0.5, 2, 2.5, 3])
 def test_blocks_lie_within_epsilon_and_none_can_merge(epsilon):
     mdp = tied_model(5, n=8)
-    labels, d = metric_labels(mdp, epsilon), distances(mdp)
+    labels, d = Clusters(mdp).labels(epsilon), distances(mdp)
     for one in set(labels):
         for other in set(labels):
             members = np.isin(labels, [one, other])
@@ -88,9 +88,9 @@ def test_blocks_lie_within_epsilon_and_none_can_merge(epsilon):
 
 def test_epsilon_zero_merges_bisimilar_states_with_equal_legal_actions():
     swap = MDP(np.array([[[0, 1, 0]], [[1, 0, 0]], [[0, 0, 1]]]), [[0.1 + 0.2], [0.3], [0.31]], 0.9)
-    assert metric_labels(swap, 0).tolist() == [0, 0, 1]
-    assert metric_labels(loops([[1, 1], [1, 1]], 0.5, available=[[True, True], [True, False]]), 99).tolist() == [0, 1]
-    assert metric_labels(loops([1], 0.5), 0).tolist() == [0]
+    assert Clusters(swap).labels(0).tolist() == [0, 0, 1]
+    assert Clusters(loops([[1, 1], [1, 1]], 0.5, available=[[True, True], [True, False]])).labels(99).tolist() == [0, 1]
+    assert Clusters(loops([1], 0.5)).labels(0).tolist() == [0]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_epsilon_zero_merges_bisimilar_states_with_equal_legal_actions():
         (lambda: distances(loops([0], 0.5), 1e-3), InputError, "tol by name"),
         (lambda: distances(loops([0], 0.5), tol=0), InputError, "positive"),
         (lambda: distances(loops([0, 1], 0.5), tol=1e-20), ConvergenceError, "Floating point"),
-        (lambda: metric_labels(loops([0], 0.5), -1), InputError, "Epsilon"),
+        (lambda: Clusters(loops([0], 0.5)).labels(-1), InputError, "Epsilon"),
         (lambda: distances(MDP(sp.eye_array(10**4), np.zeros((10**4, 1)), 0.5)), SizeLimitError, "pairs of states"),
     ],
 )
