@@ -1,7 +1,6 @@
 """What `solve` and `evaluate` return."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from abstraction.planning.horizon import Stages
 from abstraction.result import Result, Stage
@@ -36,10 +35,6 @@ class Solution(Result):
         if self._stages is None or steps_to_go is None or steps_to_go == self.model.horizon:
             return self._top
         return self._stages.at(steps_to_go)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        top = state["_top"]  # A pickle makes arrays writable, and a new Stage freezes them again.
-        self.__dict__.update(state, _top=Stage(top.v, top.q, top.policy))
 
     def __repr__(self) -> str:
         return (
