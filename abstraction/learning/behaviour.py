@@ -107,14 +107,15 @@ def _iterated(inflow: sp.csr_array) -> Floats | None:
     for _ in range(500):
         shares, before = 0.25 * shares + 0.75 * (inflow @ shares), shares  # Waiting breaks periodicity.
         if (np.abs(shares - before) <= 1e-13 * shares).all():
-            return shares
+            return np.asarray(shares)
     return None
 
 
 def _endless_chain(mdp: MDP, chances: Floats, restart: float) -> sp.csr_array:
     """The chain with one more state, the last, through which every episode begins."""
     leaving = restart + (1 - restart) * (chances * mdp.ends).sum(axis=1, keepdims=True)
-    parts = [[(1 - restart) * chain(mdp, chances), sp.csr_array(leaving)], [sp.csr_array(mdp.start[None]), None]]
+    staying, starting = (1 - restart) * chain(mdp, chances), sp.csr_array(mdp.start[None])
+    parts: list[list[Any]] = [[staying, sp.csr_array(leaving)], [starting, None]]
     moves = sp.csr_array(sp.block_array(parts))
     moves.eliminate_zeros()
     return moves

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from abstraction import factored, partitions, planning
-from abstraction.factored.listing.tables import estimated_transitions
+from abstraction.factored.listing.sizes import estimated_transitions
 from abstraction.factored.projection.projection import exact_projection
 from abstraction.model import Model
 from abstraction.partitions.blocks.labels import checked_labels
@@ -80,7 +80,7 @@ class ListedBlocks(Blocks):
         self.model, self.outer, self.labels = model, outer, frozen(labels.astype(np.int64))
         self.mdp: MDP = (model if outer is None else outer.mdp).listed()
         self.legal = frozen(throughout(self.labels, self.mdp.available))
-        if (stuck := ~self.legal.any(axis=1)).any():
+        if (stuck := np.asarray(~self.legal.any(axis=1))).any():
             member = self.mdp.describe_state(int(np.argmax(stuck[labels])))
             raise InputError(f"No action is legal throughout the block of {member}; keep more features, or split it.")
         self._known = best if isinstance(best, planning.Solution) and best.model is self.mdp else None

@@ -9,6 +9,7 @@ import numpy as np
 from abstraction.learning import kernels
 from abstraction.learning.behaviour import checked_chance
 from abstraction.learning.blocks import Blocks, ListedBlocks, UnlistedBlocks
+from abstraction.learning.free_loops import free_loops
 from abstraction.learning.results import BlockResult
 from abstraction.learning.walkers import RuleWalker, TableWalker
 from abstraction.model import checked_count
@@ -41,7 +42,7 @@ class Run:
         counts = np.zeros(q.shape, np.int64)
         self.tables = kernels.Tables(q, q.argmax(axis=1), counts, counts.copy(), np.zeros(q.shape))
         self.epsilon, self.restart = checked_chance(epsilon, "epsilon"), restart
-        self.walker = _walker(blocks, self.rng)
+        self.walker, self.free_loops = _walker(blocks, self.rng), free_loops(blocks)
         self.behave(behaviour)
 
     def behave(self, behaviour: Any) -> None:
@@ -56,6 +57,8 @@ class Run:
             self.walker.advance(self.tables, self.rates, steps, self.rng)
             self.steps += steps
             report("Q-learning", self.steps, until)
+        if self.free_loops is not None:
+            self.free_loops.correct(self.tables.q, self.tables.greedy)
 
     def policies(self) -> Ints:
         """A compact copy of the greedy policy, (stages, blocks)."""

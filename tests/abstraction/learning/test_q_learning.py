@@ -179,3 +179,23 @@ def test_bad_arguments(options, message):
 def test_a_block_needs_a_common_action():
     with pytest.raises(InputError, match="No action is legal throughout"):
         q_learning(pi_star_trap(available=np.eye(2, dtype=bool)), [0, 0])
+
+
+@pytest.mark.parametrize(("prize", "value", "action"), [(1, 0.5, 1), (-1, 0, 0)])
+@pytest.mark.parametrize("through", [None, [1, 1, 0, 2]])
+def test_a_loop_that_pays_nothing_keeps_no_overestimate(prize, value, action, through):
+    # States 0 and 1 can swap for ever, or toss a coin for the prize.
+    moves = [[[0, 1, 0, 0], [0, 0, 0.5, 0.5]], [[1, 0, 0, 0], [0, 0, 0.5, 0.5]], *np.zeros((2, 2, 4))]
+    mdp = MDP(moves, [[0, 0], [0, 0], [prize] * 2, [0, 0]], 1, ends=[[0, 0], [0, 0], [1, 1], [1, 1]], start=0)
+    learned = q_learning(mdp, through, steps=3000, initial=2, behaviour="uniform")
+    assert learned.start_loss == 0
+    assert learned.start_value == pytest.approx(value, abs=0.15)
+    assert learned.policy[:2].max() == action
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("seed", range(3))
+def test_slippery_frozen_lake_is_learned_at_discount_one(seed):
+    learned = q_learning(domains.load("gym:FrozenLake-v1", discount=1), seed=seed)
+    assert learned.start_loss < 1e-9
+    assert learned.start_value == pytest.approx(14 / 17, abs=0.03)
