@@ -15,7 +15,7 @@ from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
 from abstraction.runtime.errors import InputError, SizeLimitError
 from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular import validation
-from abstraction.tabular.states import describe_state, find_states
+from abstraction.tabular.states import StateFinder, describe_state
 
 _PARTS = ("transitions", "rewards", "discount", "features", "actions", "available", "ends", "start", "horizon")
 
@@ -153,14 +153,18 @@ class MDP(ShownAsTable, Model):
 
     def state_numbers(self, states: States) -> Ints:
         """The numbers of states given by their feature values (a DataFrame or a dict) or by number."""
-        return find_states(self._features, states)
+        return self._finder.numbers(states)
+
+    @cached_property
+    def _finder(self) -> StateFinder:
+        return StateFinder(self._features)
 
     def describe_state(self, state: int) -> str:
         """A state as it appears in messages."""
         return describe_state(self._features, state)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per outcome: the features, action, next features, probability, expected reward, `terminated`, `start`."""
+        """A row per outcome: features, action, next features, probability, expected reward, `terminated`, `start`."""
         moves, ending = self.transitions.tocoo(), np.flatnonzero(self.ends)
         pairs = np.concatenate([moves.row, ending])
         order = np.argsort(pairs, kind="stable")

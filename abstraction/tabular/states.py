@@ -1,6 +1,9 @@
 """Tables of states: a row per state and a column per named feature."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,8 @@ from abstraction.model import States
 from abstraction.runtime.arrays import Ints
 from abstraction.runtime.errors import InputError
 
+_COLUMNS = (list, np.ndarray, pd.Series, range)
+
 
 def describe_state(features: pd.DataFrame, state: int) -> str:
     """A state as it appears in messages, such as "state 3 (x=0, y=1)"."""
@@ -18,13 +23,19 @@ def describe_state(features: pd.DataFrame, state: int) -> str:
     return f"state {state} ({_describe_row(features, state)})"
 
 
+def one_state(states: Any, needed: Sequence[str]) -> tuple[Any, ...] | None:
+    """The `needed` values if `states` is a dict of one state that has them all. Acting step by step needs no table."""
+    if isinstance(states, Mapping) and _is_single(states) and all(name in states for name in needed):
+        return tuple(states[name] for name in needed)
+    return None
+
+
 def as_table(states: Any, needed: Sequence[str]) -> pd.DataFrame | None:
     """The `needed` columns of states given by their feature values, or None if they are given by number."""
     if isinstance(states, pd.Series) and not pd.api.types.is_numeric_dtype(states.index):
         states = {str(name): value for name, value in states.items()}
     if isinstance(states, Mapping):
-        single = not any(isinstance(value, list | np.ndarray | pd.Series | range) for value in states.values())
-        states = [states] if single else _from_columns(states)
+        states = [states] if _is_single(states) else _from_columns(states)
     if isinstance(states, list) and states and isinstance(states[0], Mapping):
         states = pd.DataFrame(states)
     if not isinstance(states, pd.DataFrame):
@@ -34,18 +45,36 @@ def as_table(states: Any, needed: Sequence[str]) -> pd.DataFrame | None:
     return states[list(needed)]
 
 
-def find_states(features: pd.DataFrame, states: States) -> Ints:
-    """The row of `features` that holds each of `states`. Other columns of `states` are ignored."""
-    table = as_table(states, list(features.columns))
-    if table is None:
-        return _checked_numbers(states, len(features))
-    if features.columns.empty:
-        return np.zeros(len(table), np.int64)
-    found = pd.MultiIndex.from_frame(features).get_indexer(pd.MultiIndex.from_frame(table))
-    if (found < 0).any():
-        stranger = _describe_row(table, int(np.argmin(found)))
-        raise InputError(f"The model has no state with {stranger}; use values that its features take together.")
-    return found
+class StateFinder:
+    """Finds states among the rows of `features`. The index is built on first use, and kept."""
+
+    def __init__(self, features: pd.DataFrame) -> None:
+        self._features, self._names = features, list(features.columns)
+
+    def numbers(self, states: States) -> Ints:
+        """The row that holds each of `states`. Their other columns are ignored."""
+        if self._names and (values := one_state(states, self._names)) is not None:
+            with suppress(KeyError, TypeError, pd.errors.InvalidIndexError):  # The way below names the fault.
+                if isinstance(row := self._index.get_loc(values), Integral):
+                    return np.array([row], np.int64)
+        table = as_table(states, self._names)
+        if table is None:
+            return checked_state_numbers(states, len(self._features))
+        if not self._names:
+            return np.zeros(len(table), np.int64)
+        found = self._index.get_indexer(pd.MultiIndex.from_frame(table))
+        if (found < 0).any():
+            stranger = _describe_row(table, int(np.argmin(found)))
+            raise InputError(f"The model has no state with {stranger}; use values that its features take together.")
+        return found
+
+    @cached_property
+    def _index(self) -> pd.MultiIndex:
+        return pd.MultiIndex.from_frame(self._features)
+
+
+def _is_single(states: Mapping[str, Any]) -> bool:
+    return not any(isinstance(value, _COLUMNS) for value in states.values())
 
 
 def _from_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -55,7 +84,8 @@ def _from_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
         raise InputError(f"The states do not form a table ({error}); give each feature one value per state.") from None
 
 
-def _checked_numbers(states: Any, n_states: int) -> Ints:
+def checked_state_numbers(states: Any, n_states: int) -> Ints:
+    """States given by number, as an array."""
     numbers = np.atleast_1d(np.asarray(states))
     if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
         raise InputError("Give states by number, or as a DataFrame or dict with a value for each feature.")

@@ -12,7 +12,7 @@ from abstraction.model import checked_names
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Floats
 from abstraction.runtime.errors import InputError
-from abstraction.tabular.states import describe_state, find_states
+from abstraction.tabular.states import StateFinder, describe_state
 
 SUM_TOLERANCE = 1e-6
 """How far probabilities may sum from 1: enough for float32. They are then rescaled, so that error bounds are true."""
@@ -132,7 +132,7 @@ def start_distribution(start: Any, features: pd.DataFrame) -> Floats:
     if start is None:
         return np.full(n_states, 1 / n_states)
     if isinstance(start, Integral | dict | pd.DataFrame):
-        counts = np.bincount(find_states(features, start), minlength=n_states)  # type: ignore[arg-type]
+        counts = np.bincount(StateFinder(features).numbers(start), minlength=n_states)  # type: ignore[arg-type]
         start = counts / max(counts.sum(), 1)
     chances = as_floats(start, "start")
     if chances.shape != (n_states,):

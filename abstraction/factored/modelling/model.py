@@ -26,7 +26,7 @@ from abstraction.runtime.errors import InputError, SizeLimitError
 from abstraction.runtime.limits import count_text
 from abstraction.runtime.work import add_work
 from abstraction.tabular.mdp import MDP
-from abstraction.tabular.states import as_table, find_states
+from abstraction.tabular.states import as_table, checked_state_numbers
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -181,8 +181,8 @@ class FactoredMDP(Model):
     def codes(self, states: States, scope: Scope | None = None) -> Codes:
         """The codes in `scope` of states given by their values, or by their number among the listed states."""
         scope = self.space.everything if scope is None else scope
-        if self.reachable_only and as_table(states, ()) is None:
-            return self.listed_codes[list(scope)][:, find_states(self.states(), states)]
+        if self.reachable_only and not isinstance(states, Mapping) and as_table(states, ()) is None:
+            return self.listed_codes[:, checked_state_numbers(states, self.listed_codes.shape[1])][list(scope)]
         return self.space.encode(states, scope)
 
     def dependency_graph(self) -> "nx.DiGraph[str]":

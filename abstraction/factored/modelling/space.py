@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from abstraction.model import States, checked_names
 from abstraction.runtime.errors import InputError, unknown
-from abstraction.tabular.states import as_table, find_states
+from abstraction.tabular.states import as_table, checked_state_numbers, one_state
 
 Codes = NDArray[np.int64]
 Scope = tuple[int, ...]
@@ -149,10 +149,12 @@ class Space:
     def encode(self, states: States, scope: Scope | None = None) -> Codes:
         """The codes in `scope` of states given by their values, or by their number in the whole product."""
         scope = self.everything if scope is None else scope
+        if (values := one_state(states, self.named(scope))) is not None:
+            rows = [self.features[feature].known_codes(value) for feature, value in zip(scope, values, strict=True)]
+            return np.array(rows, np.int64).reshape(len(scope), 1)
         table = as_table(states, self.named(scope))
         if table is None:
-            numbered = pd.DataFrame(index=pd.RangeIndex(min(self.count(self.everything), LARGEST_NUMBER)))
-            numbers = find_states(numbered, states).astype(np.int64)
+            numbers = checked_state_numbers(states, min(self.count(self.everything), LARGEST_NUMBER))
             return self.unravel(self.everything, numbers)[list(scope)]
         rows = [self.features[feature].known_codes(table[self.names[feature]].to_numpy()) for feature in scope]
         return np.array(rows, np.int64).reshape(len(scope), len(table))

@@ -28,7 +28,7 @@ from abstraction.runtime.errors import InputError, SizeLimitError
 from abstraction.runtime.limits import count_text
 from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular.mdp import MDP
-from abstraction.tabular.states import find_states
+from abstraction.tabular.states import StateFinder
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,9 +120,13 @@ class Projection(ShownAsTable):
     def _reachable_only(self) -> bool:
         return self.ground.reachable_only and self.exact
 
+    @cached_property
+    def _finder(self) -> StateFinder:
+        return StateFinder(self.mdp.states())
+
     def _blocks(self, codes: Codes) -> Ints:
         if self._reachable_only:
-            return find_states(self.mdp.states(), self.ground.space.decode(codes, self.scope))
+            return self._finder.numbers(self.ground.space.decode(codes, self.scope))
         limits.STATES.enforce(self.n_states, "Numbering these blocks")
         return self.ground.space.ravel(self.scope, codes)
 

@@ -99,3 +99,14 @@ def test_a_limit_names_the_setting_that_lifts_it(monkeypatch):
     monkeypatch.setenv("MDP_TRANSFER_MAX_STATES", "1")
     with pytest.raises(SizeLimitError, match="MDP_TRANSFER_MAX_STATES"):
         MDP(SWAP, PAYS, 0.9)
+
+
+@pytest.mark.parametrize("values", [[True, False], [7, 3], [0.5, -1.0], ["b", "a"], [(0, 1), (1, 0)]])
+def test_one_state_is_found_like_many_and_the_index_is_built_once(values, monkeypatch):
+    features = pd.DataFrame({"f": values * 2, "g": [1, 1, 0, 0]})
+    mdp = MDP(np.eye(4)[:, None], np.zeros((4, 1)), 0.5, features)
+    assert mdp.state_numbers(features).tolist() == [0, 1, 2, 3]
+    with pytest.raises(InputError, match="no state with"):
+        mdp.state_numbers({"f": values[0], "g": 2})
+    monkeypatch.delattr(pd.MultiIndex, "from_frame")
+    assert [mdp.state_numbers(state | {"other": 0}).item() for state in features.to_dict("records")] == [0, 1, 2, 3]
