@@ -11,7 +11,7 @@ import numpy as np
 
 from abstraction.factored.listing.keys import Packing
 from abstraction.factored.modelling.space import Codes
-from abstraction.factored.modelling.steps import legal_actions, rewards_and_ends, where_legal
+from abstraction.factored.modelling.steps import end_chances, expected_rewards, legal_actions, where_legal
 from abstraction.runtime.arrays import Bools, Floats
 from abstraction.runtime.compiled import kernel
 
@@ -22,12 +22,20 @@ _TRANSITIONS_AT_ONCE = 2**21
 
 
 class Layout:
-    """What all batches of one model share: the packing of states, and the factors that each action uses."""
+    """What all batches of one model share: the packing of states, and the factors that each action uses.
 
-    def __init__(self, model: "FactoredMDP") -> None:
+    With `distinct`, successors are found for just one of each set of actions that share their rules and conditions.
+    """
+
+    def __init__(self, model: "FactoredMDP", distinct: bool = False) -> None:
         self.model, self.packing = model, Packing(model.space)
         self.uses = np.array([factor.actions for factor in model.factors], bool).reshape(-1, model.n_actions)
-        cells_per_state = model.n_actions + len(model.space.names) + 2 * len(model.factors) * len(self.packing.words)
+        self.actions: Codes | slice = slice(None)
+        if distinct:
+            masks = np.vstack([self.uses, *(term.actions for term in model.legal_terms + model.end_terms)])
+            self.actions = np.unique(np.packbits(masks, axis=0), axis=1, return_index=True)[1]
+            self.uses = np.ascontiguousarray(self.uses[:, self.actions])
+        cells_per_state = self.uses.shape[1] + len(model.space.names) + 2 * len(model.factors) * len(self.packing.words)
         self.batch_size = max(16, min(30_000, 4_000_000 // cells_per_state))
 
 
@@ -44,8 +52,8 @@ class Batch:
         n_states = min((factor.n_fitting(states, rows) for factor in model.factors), default=len(keys))
         keys, states = keys[:n_states], states[:, :n_states]
         legal = legal_actions(model, states)
-        rewards, ends = rewards_and_ends(model, states, legal)
-        self.available, self.rewards, self.ends = legal.T, rewards.T, ends.T
+        self._model, self._states = model, states
+        self.available, self.ends = legal.T, end_chances(model, states, legal).T
         outcomes = [where_legal(factor, states, legal) for factor in model.factors]
         slot_starts = np.cumsum([0, *(len(each.chances) for each in outcomes)])
         self._chances = np.concatenate([np.empty((0, len(keys))), *(each.chances for each in outcomes)])
@@ -55,11 +63,16 @@ class Batch:
             for feature, codes in zip(factor.writes, outcomes[number].codes, strict=True):
                 word, stride = packing.places[feature]
                 self._changes[word, slots] += (codes - states[feature]) * stride
-        self._keys, self._going_on = keys, np.ascontiguousarray((legal * (1 - ends)).T)
+        going_on = self.available[:, layout.actions] * (1 - self.ends[:, layout.actions])
+        self._keys, self._going_on = keys, np.ascontiguousarray(going_on)
         self._rules = layout.uses, slot_starts, self._chances, self._changes
         self.counts = np.empty(self._going_on.shape)
         _count(self._going_on, layout.uses, slot_starts, self._chances, self.counts)
         self.n_transitions = int(min(self.counts.sum(), 1e300))
+
+    @property
+    def rewards(self) -> Floats:
+        return expected_rewards(self._model, self._states, self.available.T).T
 
     def __len__(self) -> int:
         return len(self.counts)

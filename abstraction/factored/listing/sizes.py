@@ -11,12 +11,14 @@ from abstraction.factored.modelling.space import Codes
 from abstraction.factored.modelling.steps import legal_actions, sample_steps
 from abstraction.runtime import limits
 from abstraction.runtime.errors import SizeLimitError
+from abstraction.runtime.progress import report
 
 if TYPE_CHECKING:
     from abstraction.factored.modelling.model import FactoredMDP
 
 _SAMPLE = 256
 _WALK_LENGTH = 24
+SO_FAR = "Listing just the states found so far"
 
 
 class Allowance:
@@ -61,6 +63,34 @@ def extrapolated(layout: Layout, sample: Codes, n_states: int) -> int:
     totals.sort()
     usual = totals[:-4] if len(sample) < n_states else totals
     return int(sum(totals) + sum(usual) / len(usual) * (n_states - len(totals)))
+
+
+def scout(layout: Layout, found: Codes, done: int, allowance: Allowance, transitions_per_state: int) -> None:
+    """Refuse a model if a dash ahead of the search, which keeps no table, finds too many states.
+
+    The search has visited the first `done` of the keys `found`. The dash visits others at random, which finds new ones
+    sooner, and skips actions that repeat another. It gives up once it is no longer much quicker than the search.
+    """
+    most = allowance.most_states(transitions_per_state)
+    if layout.model.n_states <= most:
+        return
+    quick, index, rng = Layout(layout.model, distinct=True), KeyIndex(found.shape[1]), np.random.default_rng(0)
+    index.add(found)
+    waiting, spent = np.arange(len(found)) >= done, 0
+    while waiting.any() and 1.5 * spent <= (index.count - len(found)) * transitions_per_state:
+        report("Looking ahead for reachable states", index.count)
+        picks = np.unique(rng.integers(index.count, size=min(quick.batch_size, index.count // 8 + 16)))
+        picks = picks[waiting[picks]] if waiting[picks].any() else waiting.argmax(keepdims=True)
+        batch = Batch(quick, index.keys[picks])
+        allowance.enforce(int(batch.counts.max()), batch.n_transitions, SO_FAR)
+        for keys, _ in batch.successors():
+            index.add(keys)
+            allowance.enforce(index.count, job=SO_FAR)
+        waiting[picks[: len(batch)]] = False
+        waiting = np.append(waiting, np.ones(index.count - len(waiting), bool))
+        spent += batch.n_transitions
+        if index.count > most:
+            allowance.enforce(index.count, extrapolated(layout, index.keys[sampled(index.count)], index.count), SO_FAR)
 
 
 def probe(layout: Layout, found: Codes, allowance: Allowance, transitions_per_state: int) -> None:

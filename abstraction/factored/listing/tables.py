@@ -14,8 +14,17 @@ from numpy.typing import NDArray
 
 from abstraction.factored.listing.batch import Batch, Layout
 from abstraction.factored.listing.keys import KeyIndex
-from abstraction.factored.listing.sizes import Allowance, estimated_transitions, extrapolated, probe, sampled
+from abstraction.factored.listing.sizes import (
+    SO_FAR,
+    Allowance,
+    estimated_transitions,
+    extrapolated,
+    probe,
+    sampled,
+    scout,
+)
 from abstraction.factored.modelling.space import Codes
+from abstraction.runtime import limits
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report
@@ -27,6 +36,7 @@ if TYPE_CHECKING:
 _PAIRS_PER_CALL = 2000
 _PROBE_AFTER = 1_000_000
 """A search that has found this many transitions may be a long one, so it is worth a look ahead."""
+_SCOUT_AFTER = 8_000_000
 
 
 def all_states(model: "FactoredMDP") -> Codes:
@@ -98,23 +108,26 @@ def _search(layout: Layout, index: KeyIndex, allowance: Allowance, rows: "_Rows 
     """Add the reachable states to `index`, breadth first, pausing after each batch. Transitions go to `rows`."""
     model = layout.model
     done, n_transitions, n_states, next_probe = 0, 0, model.n_states, _PROBE_AFTER
-    job = "Listing just the states found so far"
+    # Without a table, a search stops once it has every combination, so its transitions are no guide to its cost.
+    looks_ahead = rows is not None or not limits.STATES.allows(n_states)
     while done < index.count and (rows is not None or index.count < n_states):
         report("Listing reachable states", done)
         if len(waiting := index.keys[done:]) > layout.batch_size:
             to_come = extrapolated(layout, waiting[sampled(len(waiting))], len(waiting))
-            allowance.enforce(index.count, n_transitions + to_come, job)
+            allowance.enforce(index.count, n_transitions + to_come, SO_FAR)
         batch = Batch(layout, waiting[: layout.batch_size])
         done, n_transitions = done + len(batch), n_transitions + batch.n_transitions
         # The successors of one pair are distinct states.
-        allowance.enforce(max(index.count, int(batch.counts.max())), n_transitions, job)
-        if rows is not None and n_transitions > next_probe:
+        allowance.enforce(max(index.count, int(batch.counts.max())), n_transitions, SO_FAR)
+        if looks_ahead and n_transitions > next_probe:
             probe(layout, waiting, allowance, n_transitions // done)
+            if n_transitions > _SCOUT_AFTER:
+                scout(layout, index.keys, done - len(batch), allowance, n_transitions // done)
             next_probe = 8 * n_transitions
         stretches = []
         for keys, chances in batch.successors():
             stretches.append((index.add(keys), chances))
-            allowance.enforce(index.count, job=job)
+            allowance.enforce(index.count, job=SO_FAR)
         if rows is not None:
             rows.add(batch, stretches)
         yield

@@ -39,20 +39,26 @@ def where_legal(part: Local[_Value], states: Codes, legal: Bools) -> _Value:
     return part.at(states, lambda: np.asarray(legal[part.actions].any(axis=0)))
 
 
-def rewards_and_ends(model: "FactoredMDP", states: Codes, legal: Bools) -> tuple[Floats, Floats]:
-    """The reward and the chance of ending, each (A, n) and 0 where the action is illegal."""
-    rewards, ends, shared = np.zeros(legal.shape), np.zeros(legal.shape), np.zeros(legal.shape[1])
+def expected_rewards(model: "FactoredMDP", states: Codes, legal: Bools) -> Floats:
+    """The rewards, (A, n) and 0 where the action is illegal."""
+    rewards, shared = np.zeros(legal.shape), np.zeros(legal.shape[1])
     for term in model.reward_terms:
         if term.actions.all():
             shared += where_legal(term, states, legal)
         else:
             rewards[term.actions] += where_legal(term, states, legal)
     rewards += shared
-    for term in model.end_terms:
-        ends[term.actions] = either(ends[term.actions], where_legal(term, states, legal))
     if model.legal_terms:
-        rewards[~legal] = ends[~legal] = 0
-    return rewards, ends
+        rewards[~legal] = 0
+    return rewards
+
+
+def end_chances(model: "FactoredMDP", states: Codes, legal: Bools) -> Floats:
+    """The chances of ending, (A, n) and 0 where the action is illegal."""
+    ends = np.zeros(legal.shape)
+    for term in model.end_terms:
+        ends[term.actions] = either(ends[term.actions], where_legal(term, states, legal)) * legal[term.actions]
+    return ends
 
 
 def either(first: Floats, second: Floats) -> Floats:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from abstraction.factored import FactoredMDP, Rule, Term
+from abstraction.factored.listing import tables
 from abstraction.runtime.errors import SizeLimitError
 from tests.abstraction.factored.models import assert_same_table, brute_force, color_counter, random_model, ring
 
@@ -77,3 +78,21 @@ def test_a_hopeless_search_is_refused_early():
     model = FactoredMDP(dict.fromkeys(names, (0, 1)), names, flips, [], 0.9, start=dict.fromkeys(names, 0))
     with pytest.raises(SizeLimitError, match="By a low estimate"):
         model.reachable()
+
+
+@pytest.mark.parametrize("limit", [150, 300])
+def test_looking_ahead_refuses_only_what_is_past_the_limit(monkeypatch, limit):
+    # Random walks hardly move among so many idle actions. Of 512 combinations, 256 are reachable.
+    names = [f"b{i}" for i in range(9)]
+    flips = [Rule(name, name, lambda bit: 1 - bit, name) for name in names[1:]]
+    actions = [*names, *range(200)]
+    model = FactoredMDP(dict.fromkeys(names, (0, 1)), actions, flips, [], 0.9, start=dict.fromkeys(names, 0))
+    monkeypatch.setenv("MDP_TRANSFER_MAX_STATES", str(limit))
+    monkeypatch.setattr(tables, "_PROBE_AFTER", 0)
+    monkeypatch.setattr(tables, "_SCOUT_AFTER", 0)
+    if limit > 256:
+        assert model.reachable().n_states == 256
+    else:
+        monkeypatch.setattr(tables._Rows, "add", lambda *_: pytest.fail("A part of the table was kept."))
+        with pytest.raises(SizeLimitError, match="found so far"):
+            model.reachable()
