@@ -15,11 +15,12 @@ import hypothesis
 from hypothesis import configuration, errors
 from hypothesis import strategies as st
 
-from abstraction import InputError
+from abstraction import InputError, watching
 from abstraction.model import checked_count
 from mdp_transfer.theory.printing import as_code
 
 HOLDS, REFUTED, ERROR = "holds", "refuted", "error"
+SHRINKS = 300
 
 Check = Callable[..., object]
 Given = st.SearchStrategy[Any] | Callable[[Any], st.SearchStrategy[Any]]
@@ -101,7 +102,7 @@ class Claim:
         """How the claim should come out: "refuted" if it has a stored counterexample, and otherwise "holds"."""
         return HOLDS if self.counterexample is None else REFUTED
 
-    def test(self, examples: int = 500, seed: int = 0, *, shrinks: int = 300) -> Outcome:
+    def test(self, examples: int = 500, seed: int = 0, *, shrinks: int = SHRINKS) -> Outcome:
         """Try up to `examples` examples. If one fails, spend up to `shrinks` more checks on making it simpler."""
         examples, seed = checked_count(examples, "The number of examples"), checked_count(seed, "The seed", least=0)
         return _Search(self, checked_count(shrinks, "`shrinks`", least=0)).run(examples, seed)
@@ -187,7 +188,8 @@ class _Search:
             self.attempt(arguments)
 
         try:
-            with _temporary_storage(), suppress(_Failed, _Enough):
+            # The progress of thousands of tiny solves would only hide that of the study.
+            with _temporary_storage(), watching(None), suppress(_Failed, _Enough):
                 attempt()
         except errors.Unsatisfiable:
             raise InputError(f"No example met the assumptions of {self.claim.name}; plant what it assumes.") from None

@@ -16,7 +16,7 @@ from abstraction.speedup import Row, draw_seeds
 from abstraction.speedup.provenance import with_provenance
 from mdp_transfer.studies import Study
 from mdp_transfer.theory import strategies
-from mdp_transfer.theory.claim import ERROR, HOLDS, REFUTED, Claim, nontrivial
+from mdp_transfer.theory.claim import ERROR, HOLDS, REFUTED, SHRINKS, Claim, nontrivial
 from mdp_transfer.theory.claims import CATALOGUE
 from mdp_transfer.theory.printing import as_code
 
@@ -30,6 +30,7 @@ def verify(
     *,
     examples: int = 40,
     seed: int = 0,
+    shrinks: int = SHRINKS,
     claims: Iterable[Claim] | None = None,
     run: Study | None = None,
 ) -> pd.DataFrame:
@@ -44,11 +45,13 @@ def verify(
         only: Keep the claims whose name or source contains this text, or any of several. `*` stands for anything.
         examples: How many to try for each claim. A search for a known counterexample goes on until it finds one.
         seed: The same seed gives the same table, apart from the seconds.
+        shrinks: The most checks to spend on making an unexpected failure simpler.
         claims: Claims of your own, in place of the catalogue.
         run: The `Study` that runs the tasks.
     """
     count, seed = checked_count(examples, "The number of examples"), checked_count(seed, "The seed", least=0)
-    job, study = _Job(seed, None if claims is None else _by_name(claims)), run or Study()
+    job = _Job(seed, checked_count(shrinks, "`shrinks`", least=0), None if claims is None else _by_name(claims))
+    study = run or Study()
     chosen = _matching(job.claims, only)
     sizes = [min(_BATCH, count - done) for done in range(0, count, _BATCH)]
     # Batch by batch, so that a run which is stopped has tried every claim.
@@ -71,12 +74,13 @@ def classify(
     *,
     examples: int = 200,
     seed: int = 0,
+    shrinks: int = SHRINKS,
     run: Study | None = None,
 ) -> pd.DataFrame:
     """Test whether `scheme`, a function from an MDP to labels, always gives a partition in each of the five classes.
 
     It gives a row per class, with `result`, `examples`, `nontrivial` (the share on which it merged states), `reason`
-    and `counterexample`. By default the `models` have a planted partition of some class.
+    and `counterexample`. By default the `models` have a planted partition of some class. The rest is as for `verify`.
     """
     if not callable(scheme):
         raise InputError(f"The scheme is {scheme!r}; give a function from an MDP to a label for each state.")
@@ -90,7 +94,7 @@ def classify(
 
         return Claim(name, meets_the_condition, {"mdp": drawn})
 
-    table = verify(examples=examples, seed=seed, claims=map(is_in, FIVE_CLASSES), run=run)
+    table = verify(examples=examples, seed=seed, shrinks=shrinks, claims=map(is_in, FIVE_CLASSES), run=run)
     columns = ["claim", "result", "examples", "nontrivial", "reason", "counterexample"]
     return table[columns].rename(columns={"claim": "class"})
 
@@ -100,6 +104,7 @@ class _Job:
     """Runs the task "CLAIM batch=K examples=N". A worker has the catalogue, so only a user's own claims are sent."""
 
     seed: int
+    shrinks: int
     own: dict[str, Claim] | None
 
     @property
@@ -111,7 +116,7 @@ class _Job:
         batch, count = (int(setting.partition("=")[2]) for setting in settings)
         claim, seed, began = self.claims[name], draw_seeds(self.seed, batch + 1)[batch], time.perf_counter()
         if claim.counterexample is None:
-            found = claim.test(count, seed)
+            found = claim.test(count, seed, shrinks=self.shrinks)
         elif (stored := claim.test_on(**claim.counterexample)).result == REFUTED:
             found = claim.test(count, seed, shrinks=_BRIEF_SHRINKING)
         else:

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 from hypothesis import assume
 from hypothesis import strategies as st
+from numpy.typing import ArrayLike
 
 import softhom
 from abstraction import MDP
@@ -262,7 +263,7 @@ def sorg_exact_map_is_optimal(pair: Pair) -> None:
     require_loss(pair.target, softhom.SoftMap(*pair))
 
 
-def _waiting_pair(prizes: Floats) -> Pair:
+def _waiting_pair(prizes: ArrayLike) -> Pair:
     """Action 0 waits for nothing, and each of the others ends the episode with a prize."""
     rewards = np.column_stack([np.zeros(2), prizes])
     source = deterministic([[0, -1, -1], [1, -1, -1]], rewards, 1.0)

@@ -58,7 +58,7 @@ def one_block(mdp: MDP) -> Planted:
 MISLEADING = one_block(deterministic([[1, 0], [1, 0]], [[0, 1], [2, 3]], 0.9))
 """Action 0 is optimal in both states, but action 1 pays more at once, and one block hides where it leads."""
 
-CHATTERING = one_block(deterministic([[0, 1], [0, 1]], [[1, 0], [1, 0.5]], 0.5))
+CHATTERING = one_block(deterministic([[0, 1], [0, 1]], [[1.0, 0.0], [1.0, 0.5]], 0.5))
 """An a_star block whose states disagree on what the worse action is worth."""
 
 HALF_TIED = one_block(deterministic([[0, 0], [1, 1]], [[1, 1], [0, 1]], 0.5))

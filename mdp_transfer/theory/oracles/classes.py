@@ -34,7 +34,7 @@ def in_class(mdp: MDP, labels: Ints, scheme: str, epsilon: float = 0.0) -> bool:
 
     if scheme in ("a_star", "pi_star"):
         good = optimal_actions(mdp, epsilon)
-        shared = all(good[:, block].all(axis=1).any(axis=1).all() for block in blocks)
+        shared = all(stage[block].all(axis=0).any() for stage in good for block in blocks)
         return shared and (scheme == "pi_star" or alike(optimal_q(mdp).max(axis=2)))
     if (mdp.available[one] != mdp.available[other]).any():
         return False

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from abstraction import MDP, FactoredMDP, Rule, Term
+from abstraction import MDP, FactoredMDP
 from abstraction.runtime.arrays import Ints
 
 
@@ -38,7 +38,7 @@ def listed_by_hand(model: FactoredMDP) -> MDP:
     return MDP(moves, rewards, model.discount, columns, model.actions, legal > 0, 1 - going_on, horizon=model.horizon)
 
 
-def _entries(parts: Iterable[Rule | Term], state: dict[str, Any], action: object) -> Iterable[tuple[Any, Any]]:
+def _entries(parts: Iterable[Any], state: dict[str, Any], action: object) -> Iterable[tuple[Any, Any]]:
     """Each rule or term that applies to the action, with its table's entry for the state."""
     for part in parts:
         if part.actions is None or action in part.actions:

@@ -44,7 +44,7 @@ def optimal_q(mdp: MDP) -> Floats:
     while True:
         q = policy_q(mdp, policy)[0]
         if not (better := q.max(axis=1) > q[states, policy] + 1e-12 * mdp.reward_scale / (1 - mdp.discount)).any():
-            return frozen(q[None])
+            return frozen(np.array([q], float))
         policy = np.where(better, q.argmax(axis=1), policy)
 
 

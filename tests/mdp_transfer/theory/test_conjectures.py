@@ -58,7 +58,7 @@ def test_bad_conjectures_are_refused():
 
 @pytest.mark.compiled
 def test_a_function_is_placed_among_the_five_classes():
-    table = classify(lambda mdp: solve(mdp, 1e-10).policy, strategies.mdps(max_states=2), examples=20)
+    table = classify(lambda mdp: solve(mdp, 1e-10).policy, strategies.mdps(max_states=2), examples=20, shrinks=0)
     assert table["result"].tolist() == ["refuted"] * 4 + ["holds"]
     assert table["reason"][2].startswith("One block holds")
     assert set(classify(lambda mdp: np.arange(mdp.n_states), examples=3)["nontrivial"]) == {0}
