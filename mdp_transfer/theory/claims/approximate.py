@@ -155,7 +155,7 @@ def outcome_max_states(mdp: MDP, scheme: str, max_states: int) -> None:
     Assumes: γ < 1; every action is legal.
     """
     phi = abstract_table(mdp, scheme, max_states=max_states)
-    nontrivial(phi.epsilon > 0)
+    nontrivial(phi.n_states < mdp.n_states)
     require(phi.n_states <= max_states, f"there are {phi.n_states} blocks")
     require(oracles.in_class(mdp, phi.labels, scheme, phi.epsilon), "two states of a block are more than ε apart")
     require_loss(mdp, planned(phi), oracles.loss(mdp, planned(Abstraction(mdp, np.zeros(mdp.n_states)))))

@@ -136,19 +136,21 @@ def repair(model: FactoredMDP, kept: list[str], listed: bool) -> None:
 
 @claim(
     "Ours",
-    tasks=strategies.task_families(relevant=3, irrelevant=0, covered=False),
+    tasks=strategies.task_families(relevant=3, irrelevant=0, max_sources=1, covered=False),
     scheme=st.sampled_from(["pi_star", "a_star", "q_star"]),
 )
 def repair_of_trees(tasks: Tasks, scheme: str) -> None:
-    """A tree learned on any sources gives an optimal policy for any target, once it is repaired.
+    """A tree learned on one task gives an optimal policy for any other, once it is repaired.
 
-    Assumes: γ < 1.
+    Assumes: γ < 1; the tree is not certified for the target as it stands.
     """
     learned = gata.fit(tasks.sources, scheme, tree=True)
     table, plain = oracles.listed_by_hand(tasks.target), learned.solve(tasks.target, repair=False)
     require_loss(table, plain, plain.loss_bound)
-    nontrivial(plain.loss_bound > oracles.SLACK)
-    require_loss(table, learned.solve(tasks.target))
+    assume(plain.loss_bound > oracles.SLACK)
+    plan = learned.solve(tasks.target)
+    nontrivial(plan.loss_bound < plain.loss_bound)
+    require_loss(table, plan)
 
 
 @claim("Ours", mdp=undiscounted_mazes())

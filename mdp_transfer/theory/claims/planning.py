@@ -34,6 +34,17 @@ def undiscounted_mazes(draw: st.DrawFn) -> MDP:
     return deterministic(successors, 1.0 * (successors < 0), 1.0)
 
 
+def _with_seesaw(case: Planted) -> MDP:
+    """Adds two states that lead to each other, and one pays. At γ = 1 they are alike only at even steps to go."""
+    mdp, n = case.mdp, case.mdp.n_states
+    moves = np.pad(oracles.moves(mdp), [(0, 2), (0, 0), (0, 2)])
+    moves[n, :, n + 1] = moves[n + 1, :, n] = 1
+    rewards, ends = (np.pad(part, [(0, 2), (0, 0)]) for part in (mdp.rewards, mdp.ends))
+    rewards[n] = 1
+    legal = np.pad(mdp.available, [(0, 2), (0, 0)], constant_values=True)
+    return MDP(moves, rewards, mdp.discount, available=legal, ends=ends, horizon=mdp.horizon)
+
+
 def _plans_optimally(case: Planted, weights: Floats, scheme: str) -> None:
     """Both in the planted partition and in the coarsest."""
     require(check(*case, scheme), f"the planted partition is not taken for {scheme}")
@@ -97,19 +108,21 @@ def walsh_1_a_star_with_ties(case: Planted, weights: Floats) -> None:
 
 @claim(
     _SOURCE,
-    case=strategies.planted("model", discounts=(0.5, 1.0), horizons=(2, 3, 4), ends=True, illegal=True),
+    mdp=strategies.planted("model", discounts=(1.0, 0.5), horizons=(2, 3, 4), ends=True, illegal=True).map(
+        _with_seesaw
+    ),
     weights=strategies.weights,
 )
-def walsh_1_under_a_horizon(case: Planted, weights: Floats) -> None:
+def walsh_1_under_a_horizon(mdp: MDP, weights: Floats) -> None:
     """Planning in a model, q_pi, q_star or a_star abstraction is optimal under a horizon, at any discount.
 
     Assumes: the class's condition holds at every number of steps to go.
     """
     for scheme in FIVE_CLASSES[:-1]:
-        phi = abstract(case.mdp, scheme, weights=weights)
-        nontrivial(phi.n_states < case.mdp.n_states)
-        require(oracles.in_class(case.mdp, phi.labels, scheme.replace("q_pi", "q_star")), f"{scheme} fails at a stage")
-        require_loss(case.mdp, planned(phi))
+        phi = abstract(mdp, scheme, weights=weights)
+        nontrivial(phi.n_states < mdp.n_states)
+        require(oracles.in_class(mdp, phi.labels, scheme.replace("q_pi", "q_star")), f"{scheme} fails at a stage")
+        require_loss(mdp, planned(phi))
 
 
 @claim(_SOURCE, {"case": MISLEADING}, case=strategies.planted("pi_star"))
