@@ -19,7 +19,7 @@ _WARM_UP = 40  # Steps left out of each game: no catch is likely just after a st
 def chase(offsets: ArrayLike) -> Ints:
     """The near-optimal baseline: move toward the mouse along the larger offset. Takes one observation or many."""
     x, y = np.asarray(offsets).T
-    return np.where(np.abs(x) > np.abs(y), 2 + (x > 0), y > 0)
+    return np.asarray(np.where(np.abs(x) > np.abs(y), 2 + (x > 0), y > 0))
 
 
 def average_reward(policy: Callable[[Floats], ArrayLike] | None, steps: int = 1_000_000, seed: int = 0) -> float:
