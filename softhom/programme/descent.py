@@ -1,5 +1,9 @@
-"""Accelerated projected gradient descent, preconditioned, with restarts and a step that follows the curvature."""
+"""Spectral projected gradient descent, preconditioned: each step's length comes from the curvature along the last.
 
+The objective may rise for a while, but never above its highest of the last few iterations.
+"""
+
+from collections import deque
 from dataclasses import dataclass
 from numbers import Real
 
@@ -8,7 +12,7 @@ import numpy as np
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import ConvergenceError, InputError
 from abstraction.runtime.progress import report
-from softhom.programme.kernels import projected_step
+from softhom.programme.kernels import projected_step, secant_products
 from softhom.programme.objective import Objective, Quadratic
 
 ROUNDING = 1e-15
@@ -17,6 +21,8 @@ ROUNDING = 1e-15
 MAX_ITERATIONS = 200_000
 
 _CHECK_EVERY = 4
+_MEMORY = 10
+_FIRST_LENGTH = 0.6
 
 
 @dataclass(frozen=True)
@@ -37,9 +43,8 @@ def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float
     """
     matrix, gradient = np.array(start), np.empty(start.shape)
     value = objective(matrix, gradient)
-    earlier, earlier_gradient = matrix.copy(), gradient.copy()
-    scratch, floor = np.empty(matrix.shape[1]), ROUNDING * len(matrix)
-    length, growth, run = 0.6, 0.03, 0
+    moved, moved_gradient = np.empty(matrix.shape), np.empty(matrix.shape)
+    lengths, recent, floor = _StepLengths(), deque([value], _MEMORY), ROUNDING * len(matrix)
     for iteration in range(max_iterations + 1):
         if iteration % _CHECK_EVERY == 0 or iteration == max_iterations:
             gap = objective.gap(matrix, gradient, value)
@@ -47,26 +52,41 @@ def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float
             if converged or iteration == max_iterations:
                 break
             report("Fitting the map", iteration)
-        momentum = run / (run + 3)
-        projected_step(matrix, gradient, earlier, earlier_gradient, objective.ease, momentum, length, scratch)
-        reached = objective(earlier, earlier_gradient)
-        if reached > value * (1 + 1e-13):
-            # The step was too long, or momentum overshot. If neither can be, the rise is rounding.
-            too_long = length * _curvature(earlier - matrix, earlier_gradient - gradient, objective.ease) > 0.3
-            if too_long:  # Growth fades, or an ill-conditioned problem would lose its momentum again and again.
-                length, growth = 0.75 * length, 0.7 * growth
-            if too_long or run:
-                run = 0
-                continue
-        matrix, gradient, earlier, earlier_gradient = earlier, earlier_gradient, matrix, gradient
-        value, run, length = reached, run + 1, length * (1 + growth)
+        projected_step(matrix, gradient, objective.ease, lengths.next, moved)
+        reached = objective(moved, moved_gradient)
+        size, bend, change = secant_products(matrix, gradient, moved, moved_gradient, objective.ease)
+        lengths.observe(size, bend, change)
+        if reached > max(recent) * (1 + 1e-13) and bend > 0:
+            # Go back to the lowest point of the parabola. The gradient is linear, so that needs no further pass.
+            slope = (reached - value - bend) / 2
+            share = min(max(-slope / bend, 0.0), 1.0)
+            for new, old in [(moved, matrix), (moved_gradient, gradient)]:
+                new *= share
+                new += (1 - share) * old
+            reached = value + share * (2 * slope + share * bend)
+        matrix, gradient, moved, moved_gradient, value = moved, moved_gradient, matrix, gradient, reached
+        recent.append(value)
     return Descent(matrix, value, gap, converged, iteration)
 
 
-def _curvature(step: Floats, gradient_change: Floats, ease: Floats) -> float:
-    """The objective's curvature along a step, in the preconditioner's units."""
-    size = np.vdot(step, step / np.where(ease > 0, ease, 1))
-    return float(np.vdot(step, gradient_change) / size) if size else 0.0
+class _StepLengths:
+    """Barzilai and Borwein's two lengths: short steps damp the steep directions, until a long one is safe."""
+
+    def __init__(self) -> None:
+        self.next, self._threshold = _FIRST_LENGTH, 0.5
+        self._short: deque[float] = deque(maxlen=3)
+
+    def observe(self, size: float, bend: float, change: float) -> None:
+        """Set `next` from the `secant_products` of the last step."""
+        if not (bend > 0 and change > 0):  # The step was lost in rounding.
+            self.next = _FIRST_LENGTH
+            return
+        long, short = size / bend, bend / change
+        self._short.append(short)
+        if short < self._threshold * long:
+            self.next, self._threshold = min(self._short), 0.9 * self._threshold
+        else:
+            self.next, self._threshold = long, 1.1 * self._threshold
 
 
 def minimise(objective: Objective, tol: float, start: Floats | None = None) -> Floats:

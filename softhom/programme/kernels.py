@@ -1,4 +1,4 @@
-"""The two compiled passes of an iteration: the target's side of the gradient, and the projected step."""
+"""The compiled passes of an iteration: the target's side of the gradient, the step, its curvature, and the gap."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,67 +21,78 @@ def subtract_target(
     gradient: Floats,
 ) -> None:
     """Turn rows of F [T'_1 … T'_A O'], from state `first` on, into residuals E, and subtract Tᵀ E from `gradient`."""
-    n_actions, width = legal.shape[1], matrix.shape[1]
+    n_actions, width = np.uint64(legal.shape[1]), np.uint64(matrix.shape[1])  # Unsigned, so no index can wrap round.
     for row in range(errors.shape[0]):
         state = np.uint64(first + row)
         for action in range(n_actions):
-            error = errors[row, action * width :]
+            pair, block = state * n_actions + np.uint64(action), np.uint64(action) * width
             if not legal[state, action]:
-                for x in range(width):
-                    error[x] = 0.0
-            pair = state * np.uint64(n_actions) + np.uint64(action)
+                for x in range(block, block + width):
+                    errors[row, x] = 0.0
             begin, end = starts[pair], starts[pair + np.uint64(1)]
             for entry in range(begin, end):
                 chance, successor = chances[entry], successors[entry]
                 for x in range(width):
-                    error[x] -= chance * matrix[successor, x]
+                    errors[row, block + x] -= chance * matrix[successor, x]
             for entry in range(begin, end):
                 chance, successor = chances[entry], successors[entry]
                 for x in range(width):
-                    gradient[successor, x] -= chance * error[x]
-        misses = errors[row, n_actions * width :]
-        for k in range(outputs.shape[1]):
-            misses[k] = (misses[k] - outputs[state, k]) * counted[state, k]
+                    gradient[successor, x] -= chance * errors[row, block + x]
+        block = n_actions * width
+        for k in range(np.uint64(outputs.shape[1])):
+            errors[row, block + k] = (errors[row, block + k] - outputs[state, k]) * counted[state, k]
 
 
 @kernel
-def projected_step(
-    matrix: Floats,
-    gradient: Floats,
-    earlier: Floats,
-    earlier_gradient: Floats,
-    ease: Floats,
-    momentum: float,
-    length: float,
-    moved: Floats,
-) -> None:
-    """Overwrite `earlier` with the next iterate. `ease` scales each entry's step, and is 0 where it is barred.
+def projected_step(matrix: Floats, gradient: Floats, ease: Floats, length: float, moved: Floats) -> None:
+    """Write the next iterate to `moved`. `ease` scales each entry's step, and is 0 where it is barred.
 
     A row's projection on the simplex is max(moved − level·ease, 0). Any subset of entries gives a level that is not
-    too high, so Newton's method starts from the present support, which is nearly always the right one.
+    too high, so Newton's method starts from the present support, which is nearly always the right one. From
+    there the level only rises, so entries can be clipped in place.
     """
     n_rows, width = matrix.shape
     for s in range(n_rows):
-        for x in range(width):
-            slope = gradient[s, x] + momentum * (gradient[s, x] - earlier_gradient[s, x])
-            moved[x] = matrix[s, x] + momentum * (matrix[s, x] - earlier[s, x]) - length * ease[s, x] * slope
         mass, give = -1.0, 0.0
         for x in range(width):
+            moved[s, x] = matrix[s, x] - length * ease[s, x] * gradient[s, x]
             inside = matrix[s, x] > 0.0
-            mass += moved[x] * inside
+            mass += moved[s, x] * inside
             give += ease[s, x] * inside
-        level = mass / give
-        for _ in range(width):
-            mass, give = -1.0, 0.0
+        for _ in range(width + 1):
+            rise, mass, give = mass / give, -1.0, 0.0
             for x in range(width):
-                inside = moved[x] > level * ease[s, x]
-                mass += moved[x] * inside
-                give += ease[s, x] * inside
-            if not mass / give > level:
+                entry = max(moved[s, x] - rise * ease[s, x], 0.0)
+                moved[s, x] = entry
+                mass += entry
+                give += ease[s, x] * (entry > 0.0)
+            if mass < 1e-15:
                 break
-            level = mass / give
-        for x in range(width):
-            earlier[s, x] = max(moved[x] - level * ease[s, x], 0.0)
+
+
+@kernel
+def secant_products(
+    matrix: Floats, gradient: Floats, moved: Floats, moved_gradient: Floats, ease: Floats
+) -> tuple[float, float, float]:
+    """For a step d that changed the gradient by y: d·d, d·y and y·y, in the preconditioner's units.
+
+    Only the part of y along the simplex's face counts, since no step follows the rest.
+    """
+    step_step, step_change, change_change = 0.0, 0.0, 0.0
+    for s in range(matrix.shape[0]):
+        size, bend, squares, total, give = 0.0, 0.0, 0.0, 0.0, 0.0
+        for x in range(matrix.shape[1]):
+            step, change = moved[s, x] - matrix[s, x], moved_gradient[s, x] - gradient[s, x]
+            free = ease[s, x] * (matrix[s, x] + moved[s, x] > 0.0)
+            size += step * step / (ease[s, x] + 1e-300)  # A barred entry has no ease, and takes no step.
+            bend += step * change
+            squares += free * change * change
+            total += free * change
+            give += free
+        step_step += size
+        step_change += bend
+        change_change += squares - total * total / give
+    return step_step, step_change, change_change
 
 
 @kernel

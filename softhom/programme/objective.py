@@ -66,14 +66,21 @@ class Quadratic(ABC):
 class Objective(Quadratic):
     """The programme for two models whose actions are in the same order.
 
-    `counted` says which entries of `outputs` are in the sum; by default, all.
+    `counted` says which entries of `outputs` are in the sum; by default, all. `allowed` says which entries of the map
+    may be positive; by default, `allowed_entries`.
     """
 
     def __init__(
-        self, target: MDP, source: MDP, outputs: Floats, source_outputs: Floats, counted: Bools | None = None
+        self,
+        target: MDP,
+        source: MDP,
+        outputs: Floats,
+        source_outputs: Floats,
+        counted: Bools | None = None,
+        allowed: Bools | None = None,
     ) -> None:
         self.target, self.source = target, source
-        self.allowed = allowed_entries(target, source)
+        self.allowed = allowed_entries(target, source) if allowed is None else allowed
         # Rows of F sum to 1, so a common shift changes nothing. Without it the outputs would look too steep.
         centre = np.median(source_outputs, axis=0)
         self.outputs, self.source_outputs = np.ascontiguousarray(outputs - centre), source_outputs - centre

@@ -67,6 +67,22 @@ def test_descent_alone_finds_the_counter():
     assert np.allclose(matrix, np.eye(8)[np.arange(16) % 8], atol=1e-6)
 
 
+def test_a_step_that_is_far_too_long_is_cut_back(monkeypatch):
+    monkeypatch.setattr(descent, "_FIRST_LENGTH", 1e3)
+    target, source = random_mdp(7, 1), random_mdp(4, 2)
+    sums = programme.Objective.of_rewards(target, source, 1.0)
+    start = descent.minimise(sums, 0.1)
+    found = descent.descend(sums, start, 1)
+    assert found.value == pytest.approx(objective(target, source, found.matrix, 1.0), rel=1e-10)
+    assert found.value < objective(target, source, start, 1.0)
+
+
+@pytest.mark.compiled
+def test_the_jittered_counter_takes_few_iterations():
+    sums = programme.Objective.of_rewards(counter(10, jitter=0.05), counter(3), 1.0)
+    assert descent.descend(sums, sums.uniform(), 100).converged
+
+
 def test_a_counter_that_saturates_has_no_exact_map():
     wrapping = counter(3)
     found = softhom.least_squares(
