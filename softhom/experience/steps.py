@@ -17,6 +17,8 @@ from abstraction.runtime.progress import report
 from abstraction.runtime.work import add_work
 from abstraction.tabular.mdp import MDP
 
+_OTHER_END_FLAGS = {"done", "dones", "terminal", "terminals", "is_terminal", "ended"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experience(ShownAsTable):
@@ -149,6 +151,11 @@ def _from_frame(frame: pd.DataFrame) -> Experience:
         raise InputError(
             f"The table has the columns {', '.join(frame.columns)}; give, once each, action, reward, optionally "
             "terminated, and for each part x of the observation both x and next_x."
+        )
+    if "terminated" not in spelled and (flags := sorted(spelled.keys() & _OTHER_END_FLAGS - {*map(str.lower, pairs)})):
+        raise InputError(
+            f"The column {spelled[flags[0]]!r} may mark real ends or time limits. Rename it to terminated if its "
+            "episodes really ended there, or else drop it."
         )
     before, after = frame_observations(frame, list(pairs)), frame_observations(frame, list(pairs.values()))
     ended = frame[spelled["terminated"]] if "terminated" in spelled else None

@@ -3,6 +3,7 @@ import pickle
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
 
@@ -163,3 +164,10 @@ def test_bad_experience(steps, small_grid):
             learn(experience, small_grid)
     with pytest.raises(InputError, match="feed more"):
         _ = OnlineLearner(small_grid).map
+
+
+def test_a_done_column_is_not_silently_ignored():
+    steps = pd.DataFrame({"x": [0, 1] * 4, "action": 0, "reward": [0, 1] * 4, "next_x": 1, "Done": [False, True] * 4})
+    with pytest.raises(InputError, match=r"'Done'.*Rename it to terminated"):
+        softhom.learn_source(steps)
+    assert softhom.learn_source(steps.rename(columns={"Done": "terminated"})).ends.tolist() == [[0], [1]]
