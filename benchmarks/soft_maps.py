@@ -1,6 +1,6 @@
 """Soft maps: `least_squares` against cvxpy's solvers, the counter at scale, and what `fit`'s policies earn.
 
-python -m benchmarks.soft_maps [peers] [counters] [policies] [warm_starts]
+python -m benchmarks.soft_maps [peers] [counters] [policies] [hazards] [warm_starts]
 """
 
 import sys
@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from functools import partial
 
 import cvxpy
+import gymnasium
 import numpy as np
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 import domains
 import softhom
@@ -99,6 +101,29 @@ def policies() -> Iterator[Row]:
         yield Row("fit", case, found.evaluation.v.mean() / optimum, "of optimal", at_least=0.95, note=note)
 
 
+def hazard_pairs(count: int, seed: int) -> dict[str, tuple[MDP, MDP]]:
+    """Gymnasium's FrozenLake 8×8, lakes that it draws, and CliffWalking; all from FrozenLake 4×4."""
+    targets = {name: gymnasium.make(name) for name in ("FrozenLake8x8-v1", "CliffWalking-v1")}
+    for number in range(count):
+        size, slippery = 6 + number, number % 4 != 3
+        layout = generate_random_map(size, 0.85, seed + number)
+        name = f"{size}×{size} lake{', firm' * (not slippery)}"
+        targets[name] = gymnasium.make("FrozenLake-v1", desc=layout, is_slippery=slippery)
+    source = domains.load("gym:FrozenLake-v1", discount=0.99).listed()
+    return {name: (domains.from_gymnasium(env, discount=0.99), source) for name, env in targets.items()}
+
+
+def hazards() -> Iterator[Row]:
+    def share(value: float, optimum: float) -> float:
+        return value / optimum if optimum > 0 else optimum / value
+
+    for case, (target, source) in hazard_pairs(10, seed=500).items():
+        found, optimum = softhom.fit(target, source), solve(target).start_value
+        plain = share(found.candidates.query("not look_ahead")["value"].max(), optimum)
+        note = f"{found.method}; without the backup {plain:.2f}"
+        yield Row("fit, from the start", case, share(found.value, optimum), "of optimal", note=note)
+
+
 def warm_starts() -> Iterator[Row]:
     pairs = {
         "8-bit counter from 3-bit": (counter(8), counter(3)),
@@ -114,7 +139,7 @@ def warm_starts() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     softhom.fit(room(4, 4, (1, 1), 0.2), room(3, 3, (1, 1), 0.2))  # These two load every kernel.
     softhom.least_squares(counter(5), counter(3))
-    for part in (peers, counters, policies, warm_starts):
+    for part in (peers, counters, policies, hazards, warm_starts):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             yield from part()
 

@@ -71,7 +71,7 @@ def closest_matching(target: MDP, source: MDP, unit: Adaptation, weight: float) 
             break
         results: list[tuple[float, Matching, Floats]] = []
         for matching, start in runners:
-            adaptation = feasible(target, source, replace(unit, mixture=one_hot(matching, source)))
+            adaptation = matched(target, source, unit, matching)
             objective = Objective.of_rewards(target, adaptation.restate(source), weight)
             found = descend(objective, objective.uniform() if start is None else start, iterations)
             results.append((found.value * (0.98 if matching == named else 1), matching, found.matrix))
@@ -80,8 +80,9 @@ def closest_matching(target: MDP, source: MDP, unit: Adaptation, weight: float) 
     return runners[0][0]
 
 
-def feasible(target: MDP, source: MDP, adaptation: Adaptation) -> Adaptation:
-    """`adaptation` or, if it leaves a target state no image, one in which an illegal action stays put."""
+def matched(target: MDP, source: MDP, unit: Adaptation, matching: Matching) -> Adaptation:
+    """The adaptation that follows `matching`. If that leaves a target state no image, an illegal action stays put."""
+    adaptation = replace(unit, mixture=one_hot(matching, source))
     if source.available.all():
         return adaptation
     try:

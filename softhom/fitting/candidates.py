@@ -1,4 +1,5 @@
-"""The maps that `fit` chooses among. Each comes from residuals of the homomorphism equations, and none from a value.
+"""The maps that `fit` chooses among. Each comes from residuals of the homomorphism equations, and none from a value
+of the target.
 
 The least-squares optimum fails where the models differ in size: far from a reward, a nearly uniform row leaves the
 least residual, and it points nowhere. A slower source covers more of the target before it runs out of states.
@@ -8,12 +9,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
-from abstraction.runtime.arrays import Bools, Floats
+from abstraction.runtime.arrays import Floats
 from abstraction.tabular.mdp import MDP
-from softhom.adaptation import Adaptation, one_hot, with_loops
-from softhom.fitting.actions import Matching, bisimilar_matchings, feasible, refit_mixture
+from softhom.adaptation import Adaptation, one_hot
+from softhom.fitting.actions import Matching, bisimilar_matchings, matched, refit_mixture
 from softhom.programme.descent import ROUNDING, descend
 from softhom.programme.discrete import bisimilar_map
 from softhom.programme.objective import Objective
@@ -21,10 +21,8 @@ from softhom.soft_map import SoftMap
 
 PACES = (1.0, 0.5, 0.25, 0.125, 0.0625, 0.03125)
 MIXED_PACES = (0.25, 0.25, 0.125, 0.125, 0.0625, 0.0625)
-SMOOTH_WEIGHTS = (0.5, 0.15, 0.04, 0.01)
 
 _ITERATIONS = 40
-_SMOOTH_ITERATIONS = 150
 _EXACT_ITERATIONS = 3000
 
 
@@ -70,7 +68,7 @@ def bisimilar_maps(target: MDP, source: MDP, unit: Adaptation, weight: float) ->
 
 def exact_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, matching: Matching) -> Iterator[SoftMap]:
     """The exact soft map, if there is one. The duality gap soon shows when there is none."""
-    adaptation = feasible(target, source, replace(unit, mixture=one_hot(matching, source)))
+    adaptation = matched(target, source, unit, matching)
     objective = Objective.of_rewards(target, adaptation.restate(source), weight)
     found = descend(objective, objective.uniform(), _EXACT_ITERATIONS, tol=0.999)
     if found.value <= 1e3 * ROUNDING * target.n_states:
@@ -80,62 +78,17 @@ def exact_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, matchi
 
 def slowed_maps(target: MDP, source: MDP, unit: Adaptation, weight: float, matching: Matching) -> Iterator[SoftMap]:
     """A map at each pace, each starting from the one before. From the middle pace, a mixture is fitted as well."""
-    matched = feasible(target, source, replace(unit, mixture=one_hot(matching, source)))
+    paired = matched(target, source, unit, matching)
     matrices: dict[float, Floats] = {}
     matrix = None
     for pace in PACES:
-        adaptation = replace(matched, pace=pace)
+        adaptation = replace(paired, pace=pace)
         objective = Objective.of_rewards(target, adaptation.restate(source), weight)
         matrix = descend(objective, objective.uniform() if matrix is None else matrix, _ITERATIONS).matrix
         matrices[pace] = matrix
         yield SoftMap(target, source, matrix, adaptation, False, weight, "slowed" if pace < 1 else "unchanged")
-    adaptation, matrix = matched, matrices[MIXED_PACES[0]]
+    adaptation, matrix = paired, matrices[MIXED_PACES[0]]
     for pace in MIXED_PACES:
         adaptation = refit_mixture(target, source, replace(adaptation, pace=pace), weight, matrix)
         matrix = descend(Objective.of_rewards(target, adaptation.restate(source), weight), matrix, _ITERATIONS).matrix
         yield SoftMap(target, source, matrix, adaptation, False, weight, "mixed")
-
-
-def smooth_maps(
-    target: MDP, source: MDP, unit: Adaptation, weight: float, matching: Matching, pooled: bool
-) -> Iterator[SoftMap]:
-    """Maps fitted at pace 0, which lift the values of the source at its own pace.
-
-    The objective is then Σ_a ‖F − T_a F‖² plus the misses in rewards and ends. So F is pinned where the target pays or
-    ends, and varies as little as it can along the target's moves, round walls and through doors. The less the pins
-    weigh, the further they reach. Source states that pay and end alike cannot be told apart, so they are fitted as one.
-
-    `pooled` averages each source state's rewards and ends over its actions. That suits a target whose goal is entered
-    from a side that the source's has not.
-    """
-    matched = feasible(target, source, replace(unit, mixture=one_hot(matching, source)))
-    adapted = matched.restate(source)
-    outputs, source_outputs = (np.hstack([weight**0.5 * mdp.rewards, mdp.ends]) for mdp in (target, adapted))
-    if pooled:
-        by_action = source_outputs.reshape(source.n_states, 2, -1)
-        means = by_action.mean(axis=2, where=adapted.available[:, None])
-        source_outputs = np.repeat(means, target.n_actions, axis=1)
-    _, members, kinds, sizes = np.unique(
-        np.hstack([source_outputs.round(9), adapted.available]),
-        axis=0,
-        return_index=True,
-        return_inverse=True,
-        return_counts=True,
-    )
-    legal = adapted.available[members]
-    still = _endless(sp.csr_array((legal.size, len(legal))), np.ones(legal.shape), legal)
-    endless = _endless(target.transitions, target.ends, target.available)
-    counted, matrix = np.hstack([target.available] * 2), None
-    for pin in SMOOTH_WEIGHTS:
-        objective = Objective(endless, still, pin**0.5 * outputs, pin**0.5 * source_outputs[members], counted)
-        matrix = descend(objective, objective.uniform() if matrix is None else matrix, _SMOOTH_ITERATIONS).matrix
-        yield SoftMap(
-            target, source, (matrix / sizes)[:, kinds], matched, False, pin * weight, "pooled" if pooled else "smooth"
-        )
-
-
-def _endless(moves: sp.csr_array, ends: Floats, legal: Bools) -> MDP:
-    """The dynamics alone, in which a step that would end the episode stays put."""
-    nothing, start = np.zeros(legal.shape), np.full(len(legal), 1 / len(legal))
-    actions = tuple(range(legal.shape[1]))
-    return MDP.trusted(with_loops(moves, ends * legal), nothing, 0.0, None, actions, legal, nothing, start, None)

@@ -11,8 +11,8 @@ from abstraction.model import Model
 from abstraction.runtime.errors import UnboundedValueError
 from abstraction.runtime.progress import report
 from abstraction.tabular.mdp import MDP
-from softhom.fitting import candidates
-from softhom.fitting.actions import closest_matching, named_matching
+from softhom.fitting import candidates, smoothing
+from softhom.fitting.actions import closest_matching, matched, named_matching
 from softhom.programme.objective import check_size
 from softhom.soft_map import Candidate, SoftMap, listed_pair
 
@@ -69,8 +69,10 @@ def _maps(target: MDP, source: MDP) -> Iterator[SoftMap]:
             yield from candidates.exact_maps(target, source, unit, weight, matching)
     for matching in matchings:
         yield from candidates.slowed_maps(target, source, units[0], weight, matching)
+    adaptation = matched(target, source, units[0], matchings[0])
     for pooled in (False, True):
-        yield from candidates.smooth_maps(target, source, units[0], weight, matchings[0], pooled)
+        yield from smoothing.smooth_maps(target, source, adaptation, weight, pooled)
+    yield from smoothing.guarded_maps(target, source, adaptation, weight)
 
 
 def _row(found: SoftMap) -> Candidate:

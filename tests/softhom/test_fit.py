@@ -3,6 +3,7 @@ import pytest
 
 import domains
 import softhom
+from abstraction import planning
 from abstraction.planning import evaluate, solve
 from abstraction.runtime.errors import UnboundedValueError
 from abstraction.tabular.mdp import MDP
@@ -21,6 +22,16 @@ def named(mdp):
     return mdp.replace(actions=list("NSEW"))
 
 
+def cliff(width, height):
+    """Steps cost 1 until the far corner. The cells between it and the start cost 100, and lead back to the start."""
+    floor = room(width, height, (0, 0), 0.2)
+    x, y = floor.features.to_numpy().T
+    falls, goal, moves = (y == 0) & (x > 0) & (x < width - 1), (y == 0) & (x == width - 1), dense(floor)
+    kept = moves * ~(falls | goal)
+    kept[:, :, 0] += moves @ falls
+    return MDP(kept, -1 - 99 * moves @ falls, 0.95, ends=moves @ goal, start=0)
+
+
 @compiled
 @pytest.mark.parametrize("case", list(grid_pairs()))
 def test_grid_pairs(case):
@@ -32,6 +43,37 @@ def test_grid_pairs(case):
 def test_the_papers_gridworld(at_goal):
     target, source = (domains.load(f"gridworld:{size},at_goal={at_goal}") for size in ("size=12,goal_x=2", "size=5"))
     assert share(softhom.fit(target, source)) >= 0.95
+
+
+@compiled
+@pytest.mark.parametrize("discount", [0.95, 0.99])
+def test_holes_are_avoided(discount):
+    target, source = (domains.load(f"gym:FrozenLake{size}-v1", discount=discount) for size in ("8x8", ""))
+    assert softhom.fit(target, source).value >= 0.95 * solve(target).start_value
+
+
+@compiled
+def test_a_fall_to_the_start_is_no_short_cut():
+    target = cliff(12, 5)
+    assert solve(target).start_value / softhom.fit(target, cliff(5, 3)).value >= 0.95
+
+
+@compiled
+def test_the_target_is_never_solved_and_its_evaluations_only_choose(monkeypatch):
+    target, source = (domains.load(f"gym:FrozenLake{size}-v1", discount=0.95).listed() for size in ("8x8", ""))
+    policies, solved, precise = [], [], planning.precise
+    monkeypatch.setattr(planning, "precise", lambda mdp: solved.append(mdp.n_states) or precise(mdp))
+
+    def candidates_when(judge):
+        policies.clear()
+        monkeypatch.setattr(planning, "evaluate", lambda mdp, found: policies.append(found.q) or judge(mdp, found))
+        softhom.fit(target, source)
+        return np.array(policies)
+
+    honest = candidates_when(evaluate)
+    assert len(honest) > 40
+    assert np.array_equal(honest, candidates_when(lambda mdp, _: evaluate(mdp, np.zeros(64, int))))
+    assert set(solved) == {source.n_states}
 
 
 @compiled
