@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from abstraction.model import States
 from abstraction.runtime.arrays import Ints
 from abstraction.runtime.errors import InputError
 
-_COLUMNS = (list, np.ndarray, pd.Series, range)
+_COLUMNS = (list, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
 
 def describe_state(features: pd.DataFrame, state: int) -> str:
@@ -84,7 +85,7 @@ def _from_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
         raise InputError(f"The states do not form a table ({error}); give each feature one value per state.") from None
 
 
-def checked_state_numbers(states: Any, n_states: int) -> Ints:
+def checked_state_numbers(states: Any, n_states: int) -> NDArray[np.int64]:
     """States given by number, as an array."""
     numbers = np.atleast_1d(np.asarray(states))
     if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):

@@ -80,7 +80,7 @@ def scout(layout: Layout, found: Codes, done: int, allowance: Allowance, transit
     while waiting.any() and 1.5 * spent <= (index.count - len(found)) * transitions_per_state:
         report("Looking ahead for reachable states", index.count)
         picks = np.unique(rng.integers(index.count, size=min(quick.batch_size, index.count // 8 + 16)))
-        picks = picks[waiting[picks]] if waiting[picks].any() else waiting.argmax(keepdims=True)
+        picks = picks[waiting[picks]] if waiting[picks].any() else np.flatnonzero(waiting)[: len(picks)]
         batch = Batch(quick, index.keys[picks])
         allowance.enforce(int(batch.counts.max()), batch.n_transitions, SO_FAR)
         for keys, _ in batch.successors():

@@ -157,7 +157,8 @@ class _Rows:
         np.cumsum(counts, out=starts[1:])
         if order is not None:
             successors = np.argsort(order).astype(np.int32)[successors]
-        moves = sp.csr_array((np.asarray(chances, np.float64), successors, starts), shape=(len(counts), len(start)))
+        entries: Any = (chances, successors, starts)
+        moves = sp.csr_array(entries, shape=(len(counts), len(start)))
         if order is not None:
             moves = moves[(order[:, None] * model.n_actions + np.arange(model.n_actions)).ravel()]
             available, rewards, ends = available[order], rewards[order], ends[order]

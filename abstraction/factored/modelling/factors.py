@@ -56,6 +56,10 @@ class Local(ABC, Generic[_Value]):
             return self._take(self._valid_table, self.space.ravel(self.parents, codes))
         return self._evaluate(codes, needed or (lambda: self._perhaps_legal(codes)))
 
+    def unchecked(self, codes: Codes) -> _Value:
+        """The value from a fresh call, with harmless values where it is invalid."""
+        return self._evaluate(codes, lambda: np.zeros(1, bool))
+
     def table(self) -> _Value:
         """The value for every combination of the parents, the first changing slowest."""
         ROWS.enforce(self.n_rows, f"Tabulating {self.subject}")
@@ -90,7 +94,7 @@ class Local(ABC, Generic[_Value]):
         except (MDPTransferError, MemoryError):
             raise
         except Exception as error:
-            raise self._fault(
+            raise self.fault(
                 f"raised {type(error).__name__}: {error}",
                 f"It is called with one array for each of {list(self.space.named(self.parents))}; "
                 "use np.where, & and | in place of if, and and or.",
@@ -103,7 +107,7 @@ class Local(ABC, Generic[_Value]):
         entries = [self.function.get(key, self.function.get(key[0]) if len(key) == 1 else None) for key in keys]
         absent = np.array([entry is None for entry in entries], bool)[rows]
         if (row := _first(absent, needed)) is not None:
-            raise self._fault("has no entry", "Add one to its table.", codes[:, row])
+            raise self.fault("has no entry", "Add one to its table.", codes[:, row])
         return entries, rows
 
     def _numbers(self, numbers: Any, n_rows: int) -> Floats:
@@ -112,7 +116,7 @@ class Local(ABC, Generic[_Value]):
                 raise TypeError("it is None")
             return np.broadcast_to(np.asarray(numbers, np.float64), n_rows)
         except (TypeError, ValueError) as error:
-            raise self._fault(f"gives no number per row ({error})", "Give a number or an array.") from None
+            raise self.fault(f"gives no number per row ({error})", "Give a number or an array.") from None
 
     def _perhaps_legal(self, codes: Codes) -> Bools:
         """Where no single condition rules out all of our actions, whatever the other features are."""
@@ -124,7 +128,7 @@ class Local(ABC, Generic[_Value]):
                 legal[applies] &= guard.reduced(shared, np.max).ravel()[rows] != 0
         return np.asarray(legal.any(axis=0))
 
-    def _fault(self, problem: str, remedy: str, codes: Codes | None = None) -> InputError:
+    def fault(self, problem: str, remedy: str, codes: Codes | None = None) -> InputError:
         first, *others = np.flatnonzero(self.actions)
         action = f"{self._action_names[first]!r}" + (f" (and {len(others)} more)" if others else "")
         where = f" where {self.space.describe(self.parents, codes)}" if codes is not None and self.parents else ""
@@ -148,7 +152,7 @@ class Factor(Local[Outcomes]):
             return len(self._valid_table.chances)
         sizes = np.array(self.space.shape(self.parents), np.int64)[:, None]
         sample = np.random.default_rng(0).integers(sizes, size=(len(sizes), 64))
-        return len(self._evaluate(sample, lambda: np.zeros(64, bool)).chances)
+        return len(self.unchecked(sample).chances)
 
     def n_fitting(self, states: Codes, rows: Ints) -> int:
         """How many of these rows of `states` to evaluate at once. Rows are padded to the widest of them."""
@@ -177,11 +181,11 @@ class Factor(Local[Outcomes]):
                 try:
                     nexts[place, slot] = feature.encode(value)
                 except (TypeError, ValueError) as error:
-                    raise self._fault(f"gives no value per row ({error})", "Give a value or an array.") from None
+                    raise self.fault(f"gives no value per row ({error})", "Give a value or an array.") from None
                 if (row := _first((nexts[place, slot] < 0) & (chances[slot] != 0), needed)) is not None:
                     stranger = value if isinstance(value, tuple) else np.broadcast_to(value, n_rows).tolist()[row]
                     remedy = f"The values of {feature.name!r} are {feature.choices()}."
-                    raise self._fault(f"gives the value {stranger!r}", remedy, codes[:, row])
+                    raise self.fault(f"gives the value {stranger!r}", remedy, codes[:, row])
         np.maximum(nexts, 0, out=nexts)
         return Outcomes(nexts, self._distributions(chances, codes, needed)).merged()
 
@@ -189,11 +193,11 @@ class Factor(Local[Outcomes]):
         least, totals = chances.min(axis=0), chances.sum(axis=0)
         negative = ~(least >= -1e-12)  # 1 − .9 − .1 is just below 0.
         if (row := _first(negative, needed)) is not None:
-            raise self._fault(f"gives the probability {least[row]}", "Give a number from 0 to 1.", codes[:, row])
+            raise self.fault(f"gives the probability {least[row]}", "Give a number from 0 to 1.", codes[:, row])
         invalid = negative | ~(np.abs(totals - 1) <= SUM_TOLERANCE)
         if (row := _first(invalid, needed)) is not None:
             problem = f"has probabilities that sum to {totals[row]:.9g}"
-            raise self._fault(problem, "They must sum to 1; give the chance of ending in `ends`.", codes[:, row])
+            raise self.fault(problem, "They must sum to 1; give the chance of ending in `ends`.", codes[:, row])
         if invalid.any():
             chances[:, invalid] = 0
             chances[0, invalid] = totals[invalid] = 1
@@ -205,11 +209,11 @@ class Factor(Local[Outcomes]):
             outcomes = list(outcomes.items())
         pairs = outcomes if isinstance(outcomes, list) else [(outcomes, 1.0)]
         if not pairs or not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-            raise self._fault("gives a list of something else than outcomes", "List (next value, probability) pairs.")
+            raise self.fault("gives a list of something else than outcomes", "List (next value, probability) pairs.")
         if len(self.writes) == 1:
             return [((value,), chance) for value, chance in pairs]
         if not all(isinstance(values, tuple | list) and len(values) == len(self.writes) for values, _ in pairs):
-            raise self._fault("does not give a value per feature", f"Give tuples of {len(self.writes)} next values.")
+            raise self.fault("does not give a value per feature", f"Give tuples of {len(self.writes)} next values.")
         return [(tuple(values), chance) for values, chance in pairs]
 
     def _table_pairs(self, codes: Codes, needed: Needed) -> list[tuple[tuple[Any, ...], Any]]:
@@ -262,7 +266,7 @@ class Piece(Local[Floats]):
         else:
             valid = (numbers == 0) | (numbers == 1)
         if (row := _first(~valid, needed)) is not None:
-            raise self._fault(f"is {numbers[row]}", _REMEDIES[self.role], codes[:, row])
+            raise self.fault(f"is {numbers[row]}", _REMEDIES[self.role], codes[:, row])
         return np.where(valid, np.minimum(numbers, 1) if self.role == "ends" else numbers, 0.0)
 
 

@@ -17,6 +17,7 @@ from abstraction.factored.listing import tables
 from abstraction.factored.modelling import steps
 from abstraction.factored.modelling.binding import Binder
 from abstraction.factored.modelling.factors import Factor, Local, Piece
+from abstraction.factored.modelling.purity import check_pure
 from abstraction.factored.modelling.rules import Rule, Term
 from abstraction.factored.modelling.space import Codes, Scope, Space
 from abstraction.factored.modelling.start import Start
@@ -90,6 +91,8 @@ class FactoredMDP(Model):
         space, names = Space(features), checked_names(actions, "action")
         if not names:
             raise InputError("The model has no action; give at least one.")
+        if not isinstance(groups, Mapping | None):
+            raise InputError('Give `groups` as a dict from features to group names, such as {"x1": "x", "x2": "x"}.')
         space.scope(groups or ())
         lists = {"rules": rules, "rewards": rewards, "available": available, "ends": ends}
         lists = {name: tuple(given) if isinstance(given, Iterable) else (given,) for name, given in lists.items()}
@@ -117,6 +120,8 @@ class FactoredMDP(Model):
         if not reachable_only:  # Otherwise a fault may lie in a state that never occurs.
             for part in (*self.legal_terms, *guarded):
                 part.check()
+        for each in self.factors + self.terms:
+            check_pure(each)
 
     @property
     def n_states(self) -> int:

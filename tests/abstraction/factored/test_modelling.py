@@ -150,3 +150,28 @@ def test_a_sparse_rule_with_one_very_wide_row(monkeypatch):
         model.replace(rules=[Rule("n", "n", matrix[1:])])
     with pytest.raises(InputError, match=r"n=0.* sum to 2"):
         model.replace(rules=[Rule("n", "n", 2 * matrix)])
+
+
+@pytest.mark.parametrize("size", [3, 10**6])
+@pytest.mark.parametrize("is_rule", [True, False])
+@pytest.mark.parametrize(
+    "function",
+    [lambda n: np.random.default_rng(0).integers(3, size=len(n)), lambda n: max(n), lambda n: np.any([n > 0, n > 1])],
+)
+def test_a_function_that_draws_or_mixes_states_is_refused(size, is_rule, function):
+    parts = ([Rule("n", "n", function)], []) if is_rule else ([], [Term("n", function)])
+    with pytest.raises(InputError, match="different answers for one state"):
+        FactoredMDP({"n": range(size)}, ["go"], *parts, 0.9)
+
+
+def test_groups_must_be_a_dict():
+    with pytest.raises(InputError, match="`groups` as a dict"):
+        FactoredMDP(FEATURES, ["go"], [], [], 0.9, groups=["sky"])
+
+
+def test_states_may_come_in_any_kind_of_column():
+    model = FactoredMDP(FEATURES, ["go"], [], [], 0.9)
+    states = model.states().iloc[[4, 0]]
+    columns = {"sky": states["sky"].array, "n": states.set_index("n").index}
+    assert model.codes(columns).tolist() == [[1, 0], [1, 0]]
+    assert model.listed().state_numbers(columns).tolist() == [4, 0]
