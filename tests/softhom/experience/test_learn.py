@@ -169,5 +169,5 @@ def test_bad_experience(steps, small_grid):
 def test_a_done_column_is_not_silently_ignored():
     steps = pd.DataFrame({"x": [0, 1] * 4, "action": 0, "reward": [0, 1] * 4, "next_x": 1, "Done": [False, True] * 4})
     with pytest.raises(InputError, match=r"'Done'.*Rename it to terminated"):
-        softhom.learn_source(steps)
-    assert softhom.learn_source(steps.rename(columns={"Done": "terminated"})).ends.tolist() == [[0], [1]]
+        learn_source(steps)
+    assert learn_source(steps.rename(columns={"Done": "terminated"})).ends.tolist() == [[0], [1]]
