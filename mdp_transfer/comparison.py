@@ -80,8 +80,9 @@ class _Trial:
 
     def __call__(self, seed: int) -> list[Row]:
         family = self.family
-        model = family(seed) if callable(family) else family[seed % len(family)]
-        task = family.name(seed) if isinstance(family, NamedFamily) else f"task {seed}"
+        number = seed if callable(family) else seed % len(family)
+        model = family(number) if callable(family) else family[number]
+        task = family.name(number) if isinstance(family, NamedFamily) else f"task {number}"
         return [{"task": task, "seed": seed} | row for row in measure_schemes(model, self.schemes, self.requests)]
 
 

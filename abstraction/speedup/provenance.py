@@ -1,22 +1,31 @@
 """What a table of results needs beside it to be reproduced: the seed, the parameters and the versions."""
 
+import argparse
+import dis
 import hashlib
 import inspect
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
+from abstraction.factored import FactoredMDP
 from abstraction.tabular.mdp import MDP
 
-_DEEPEST = 12
+_DEEPEST = 24
+# The globals that count as a function's settings. Others, such as a logger or a progress bar, differ between runs.
+_SETTINGS = (
+    *(str, int, float, tuple, list, Mapping, set, frozenset, range, Path, partial, SimpleNamespace, argparse.Namespace),
+    *(np.generic, np.ndarray, pd.DataFrame, pd.Series, sp.sparray, sp.spmatrix, MDP, FactoredMDP),
+)
 
 
 def with_provenance(table: pd.DataFrame, trial: object, seed: int) -> pd.DataFrame:
@@ -35,20 +44,20 @@ def versions() -> dict[str, str]:
     return found
 
 
-def describe(value: Any, depth: int = 0) -> Any:
+def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
     """Plain JSON values that say what `value` is, the same in every process.
 
     Functions, models and files carry a digest of their contents, so that a study is not resumed on changed ones. An
-    object may say what stands for it with a method `described_by`.
+    object may say what stands for it with a method `described_by`. `within` has the ids of what holds `value`.
     """
-    inner = partial(describe, depth=depth + 1)
+    inner = partial(describe, within=(*within, id(value)))
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str | int | None):
         return value
     if isinstance(value, float):
         return value if np.isfinite(value) else str(value)
-    if depth > _DEEPEST or inspect.ismodule(value) or isinstance(value, type):
+    if id(value) in within or len(within) > _DEEPEST or inspect.ismodule(value) or isinstance(value, type):
         return getattr(value, "__name__", type(value).__name__)
     if hasattr(value, "described_by"):
         return inner(value.described_by())
@@ -69,15 +78,21 @@ def _with_digest(value: Any, inner: Any) -> str:
     name = type(value).__name__
     contents: list[Any]
     if isinstance(value, FunctionType):
-        closed = [cell.cell_contents for cell in value.__closure__ or ()]
-        settings = [value.__globals__.get(used) for used in value.__code__.co_names]
-        plain = [setting for setting in settings if isinstance(setting, str | int | float | tuple)]
-        name, contents = value.__qualname__, [value.__code__, value.__defaults__, value.__kwdefaults__, closed, plain]
+        name, contents = value.__qualname__, list(_code_and_settings(value))
+    elif isinstance(value, MethodType):
+        name, contents = value.__qualname__, [value.__func__, value.__self__]
     elif isinstance(value, CodeType):
         contents = [value.co_code.hex(), value.co_consts, value.co_names]
     elif isinstance(value, MDP):
         name, contents = repr(value), [*value.rows, value.rewards, value.available, value.ends, value.start]
         contents += [value.actions, value.feature_names, pd.util.hash_pandas_object(value.features).to_numpy()]
+    elif isinstance(value, FactoredMDP):
+        name, contents = repr(value), [value.arguments]  # Its other attributes are caches, which solving fills.
+    elif isinstance(value, pd.DataFrame | pd.Series):
+        contents = [value.to_csv()]
+    elif sp.issparse(value):
+        entries = sp.coo_array(value)
+        contents = [entries.shape, entries.data, *entries.coords]
     elif isinstance(value, Path):
         return f"{value.name} #{_digest(value.read_bytes() if value.is_file() else b'')}"
     elif isinstance(value, np.ndarray):
@@ -85,8 +100,28 @@ def _with_digest(value: Any, inner: Any) -> str:
     elif isinstance(value, range):
         return repr(value)
     else:
-        contents = [getattr(value, "__dict__", None)]
+        contents = [getattr(value, "__dict__", None), type(value).__call__ if callable(value) else None]
     return f"{name} #{_digest(repr(inner(contents)).encode())}"
+
+
+def _code_and_settings(function: FunctionType) -> Iterator[Any]:
+    """What decides a function's answers: its code and the values it reads, and those of its helpers in the same file."""
+    functions = [function]
+    for one in functions:
+        yield one.__code__, one.__defaults__, one.__kwdefaults__, [cell.cell_contents for cell in one.__closure__ or ()]
+        for name in _globals_read(one.__code__):
+            value = one.__globals__.get(name)
+            is_own = getattr(value, "__module__", None) == function.__module__
+            if is_own and isinstance(value, FunctionType):
+                functions += [] if value in functions else [value]
+            elif is_own or isinstance(value, _SETTINGS):
+                yield name, value
+
+
+def _globals_read(code: CodeType) -> list[str]:
+    """The global names in `code`, and in the lambdas and comprehensions inside it."""
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return sorted(names.union(*(_globals_read(part) for part in code.co_consts if isinstance(part, CodeType))))
 
 
 def _digest(contents: bytes) -> str:

@@ -31,6 +31,7 @@ def size_against_loss(table: pd.DataFrame, ax: Axes | None = None, *, loss: str 
     if not finite.all():
         ax.axhline(ceiling, color="0.6", linestyle=":")
         ax.annotate("infinite", (1, ceiling), xycoords=("axes fraction", "data"), ha="right", va="top", color="0.4")
+    ax.set_ylim(-0.04 * ceiling, 1.04 * ceiling)  # No loss is negative, even where all are 0.
     _logarithmic(ax, "x")
     return finish(ax, "states", {"loss": "loss at the worst state"}.get(loss, loss.replace("_", " ")), series)
 
@@ -53,10 +54,14 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
     others = [name for name in others if name != {"ground_states": "target"}.get(against, against)]
     ax, series = axes_or_new(ax), {}
     schemes = list(table["scheme"].unique())
-    for (key, rows), style in zip(table.groupby(["scheme", *others], sort=False), styles(), strict=False):
+    groups = table.groupby(["scheme", *others], sort=False)
+    for place, ((key, rows), style) in enumerate(zip(groups, styles(), strict=False)):
         rows = rows.sort_values(against)
         x = rows["scheme"].map(schemes.index) if against == "scheme" else rows[against]
-        name = ", ".join([str(key[0]), *(f"{column} {value}" for column, value in zip(others, key[1:], strict=True))])
+        # Series stand a little apart, or one's interval would hide another's.
+        aside = (place - (len(groups) - 1) / 2) * min(0.04, 0.3 / len(groups)) * bool(against != "scheme" or others)
+        x = x * np.exp(aside) if against == "ground_states" else x + aside
+        name = ", ".join([str(key[0]), *(f"{column}={value}" for column, value in zip(others, key[1:], strict=True))])
         series[name] = _with_intervals(ax, x, rows[rows[ratio] > 0].reindex(rows.index), ratio, style)
         missed = x[rows[ratio] == 0]
         ax.plot(missed, np.full(len(missed), 0.02), "x", color=style["color"], transform=ax.get_xaxis_transform())
@@ -68,9 +73,9 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
         _logarithmic(ax, "x")
-    label = f"speedup in {'work' if 'work' in ratio else 'seconds'}" + (
-        " (× is 0: a miss)" * (table[ratio] == 0).any().item()
-    )
+    label = f"speedup in {'work' if 'work' in ratio else 'seconds'}"
+    if (table[ratio] == 0).any():
+        label += " (× is 0: a miss)"
     return finish(ax, _SWEPT[against], label, series if against != "scheme" or others else None)
 
 
@@ -98,7 +103,9 @@ def learning_curves(runs: Any, ax: Axes | None = None) -> Axes:
     for (name, group), style in zip(
         (runs if isinstance(runs, Mapping) else {"": runs}).items(), styles(), strict=False
     ):
-        curves: list[Any] = [getattr(run, "curve", run) for run in (group if isinstance(group, list | tuple) else [group])]
+        curves: list[Any] = [
+            getattr(run, "curve", run) for run in (group if isinstance(group, list | tuple) else [group])
+        ]
         for curve in curves:
             require(curve, [], "q_learning")
         labels = [literal(column).replace("_", " ") for column in curves[0].columns[:2]]

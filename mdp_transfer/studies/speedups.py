@@ -9,11 +9,10 @@ import pandas as pd
 
 import gata
 import softhom
-from abstraction import Family
+from abstraction import Family, InputError
 from abstraction.model import checked_count
 from abstraction.speedup import Row, Trial, draw_seeds, summarise
 from abstraction.speedup.provenance import with_provenance
-from gata.studies.speedup import COMPARED
 from mdp_transfer.studies.study import Study
 
 
@@ -42,12 +41,17 @@ def speedup(
         run: The `Study` that runs the trials.
         options: Those of `gata.speedup`: `schemes`, `repair`, `learning`, `tol` and `budget`.
     """
+    if isinstance(targets, list | tuple):
+        raise InputError("Several families of targets need names; give a dict, such as {'small': ..., 'large': ...}.")
     named = targets if isinstance(targets, Mapping) else {"": targets or family}
     counts = [1] if soft_map else list(m) if isinstance(m, Iterable) else [m]
+    if not named or not counts:
+        raise InputError("There is nothing to measure; give at least one family of targets and one value of m.")
     if votes != 1:
-        options["schemes"] = {
-            name: partial(gata.fit, scheme=name, votes=votes) for name in options.get("schemes", COMPARED)
-        }
+        schemes = gata.SpeedupTrial(family, **options).schemes
+        if soft_map or isinstance(schemes, Mapping):
+            raise InputError("`votes` needs schemes given by name; leave it out, or pass it to your own `fit`.")
+        options["schemes"] = {name: partial(gata.fit, scheme=name, votes=votes) for name in schemes}
 
     def trial(tasks: Family, count: int) -> Trial:
         if soft_map:
@@ -61,7 +65,7 @@ def speedup(
     tables = []
     for position, (name, count) in enumerate(cells.values()):
         if rows := [row for rows in found[position * trials : (position + 1) * trials] for row in rows]:
-            table = summarise(rows) if soft_map else gata.summarise_speedup(rows)
+            table = summarise(rows, seed) if soft_map else gata.summarise_speedup(rows)
             tables.append(pd.concat([pd.DataFrame({"target": name, "m": count}, table.index), table], axis=1))
     return with_provenance(pd.concat(tables, ignore_index=True), sweep, seed)
 

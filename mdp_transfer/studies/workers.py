@@ -2,6 +2,7 @@
 
 import json
 import os
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from typing import Any, NamedTuple
@@ -27,7 +28,14 @@ def attempt(job: Job, task: Task) -> Outcome:
     try:
         return Outcome(task, json.loads(json.dumps(job(task), default=_plain)))
     except Exception as error:
-        return Outcome(task, [], str(error) if isinstance(error, MDPTransferError) else repr(error))
+        return Outcome(task, [], str(error) if isinstance(error, MDPTransferError) else _with_place(error))
+
+
+def _with_place(error: Exception) -> str:
+    """The error and its line, in the user's own code where that is known, since a worker shows no traceback."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = ([frame for frame in frames if "site-packages" not in frame.filename] or frames)[-1]
+    return f"{error!r} at {os.path.basename(frame.filename)}, line {frame.lineno}"
 
 
 def here(job: Job, tasks: list[Task]) -> Iterator[Outcome]:

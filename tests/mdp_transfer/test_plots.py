@@ -81,3 +81,14 @@ def test_the_wrong_table_is_refused():
 def test_each_command_draws_its_picture(line, tmp_path):
     assert run(f"{line} --plot {tmp_path}/picture.png").status == 0
     assert plt.imread(tmp_path / "picture.png").std() > 0.05
+
+
+def test_intervals_do_not_hide_one_another():
+    table = pd.DataFrame({"scheme": [*"aabb"], "m": [1, 2] * 2, "speedup": 3, "speedup_low": 2, "speedup_high": 5})
+    first, second = (bars.get_segments()[0][0, 0] for bars in plots.speedup(table).collections)
+    assert 0.9 < first < second < 1.1
+
+
+def test_the_loss_axis_shows_no_negative_loss_when_all_are_zero():
+    ax = plots.size_against_loss(pd.DataFrame({"scheme": ["a", "b"], "states": [2, 8], "loss": 0.0}))
+    assert min(tick for tick in ax.get_yticks() if tick >= ax.get_ylim()[0]) == 0

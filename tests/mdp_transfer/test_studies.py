@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import domains
+import gata
 from abstraction import InputError
 from mdp_transfer import Study, compare, speedup
 from tests.mdp_transfer.running import rows, run
@@ -127,3 +128,80 @@ def test_the_speedup_command_reports_a_miss_as_a_ratio_of_zero():
         (0, True, False),
         (1, False, True),
     ]
+
+
+SCRIPT = """
+import argparse, functools, logging, numpy as np, pandas as pd, scipy.sparse as sp
+from abstraction import MDP
+{setting}
+def tasks(seed):
+    logging.debug("building")
+    return MDP([[[1.0]]], [[(lambda: {read})()]], 0.5)
+"""
+
+
+@pytest.mark.parametrize(
+    ("setting", "read"),
+    [
+        ("PAY = ?", "PAY"),
+        ("PAY = {'a': [?]}", "PAY['a'][0]"),
+        ("PAY = np.array([?])", "PAY[0]"),
+        ("PAY = sp.csr_array([[?]])", "PAY.sum()"),
+        ("PAY = pd.DataFrame({'a': [?]})", "PAY['a'][0]"),
+        ("args = argparse.Namespace(pay=?)", "args.pay"),
+        ("def pay(n): return pay(n - 1) if n else deeper()\ndef deeper(): return ?", "pay(2)"),
+        ("@functools.cache\ndef pay(): return ?", "pay()"),
+        ("class Shop:\n def __call__(self): return ?\npay = Shop()", "pay()"),
+        ("class Shop:\n def pay(self): return ?\npay = Shop().pay", "pay()"),
+    ],
+)
+def test_a_record_is_refused_once_a_setting_or_helper_of_the_family_changes(tmp_path, setting, read):
+    def study(pay):
+        script = {"__name__": "script"}
+        exec(SCRIPT.format(setting=setting.replace("?", pay), read=read), script)
+        return compare(script["tasks"], [], trials=1, run=Study(record=tmp_path / "rows.jsonl"))
+
+    assert study("1").equals(study("1"))
+    with pytest.raises(InputError, match="differs in family"):
+        study("2")
+
+
+def test_factored_models_resume_after_they_have_been_solved(tmp_path):
+    models, study = [domains.load(f"color-counter:d={d}") for d in (2, 3)], Study(record=tmp_path / "rows.jsonl")
+    first = compare(models, "q_star", run=study)
+    assert first.equals(compare(models, "q_star", run=study))
+    with pytest.raises(InputError, match="differs in family"):
+        compare(models[::-1], "q_star", run=study)
+
+
+def test_a_task_from_a_list_is_named_by_its_place():
+    assert compare([FAMILY(0), FAMILY(1)], [], seed=1)["task"].tolist() == ["task 1", "task 0"]
+
+
+def test_a_fault_in_the_users_family_is_reported_with_its_line():
+    def family(seed):
+        return pd.Series([1])["missing"]
+
+    with pytest.raises(InputError, match=f"KeyError.*test_studies.py, line {family.__code__.co_firstlineno + 1}"):
+        compare(family, trials=1)
+
+
+@pytest.mark.compiled
+def test_a_sweep_of_one_cell_is_gatas_own_table():
+    counters, options = domains.family("color-counter"), {"schemes": "q_star", "trials": 5, "seed": 3}
+    own = gata.speedup(counters, **options)
+    assert_same_rows(speedup(counters, **options)[own.columns], own)
+    assert speedup(counters, votes=2, **options)["scheme"].tolist() == ["q_star"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"m": []}, "nothing to measure"),
+        ({"targets": [FAMILY, FAMILY]}, "give a dict"),
+        ({"votes": 2, "schemes": {"q_star": gata.fit}}, "by name"),
+    ],
+)
+def test_a_mistaken_sweep_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        speedup(FAMILY, **options)
