@@ -85,7 +85,7 @@ def _numbers(mdp: MDP, policy: Any) -> Ints:
     whole = policy.dtype.kind == "f" and (policy == np.floor(policy)).all() and np.isfinite(policy).all()
     if policy.dtype.kind not in "iu" and not whole:
         codes, names = pd.factorize(policy.astype(object), use_na_sentinel=False)
-        return np.array([mdp.action_number(name) for name in names])[codes]
+        return np.take([mdp.action_number(name) for name in names], codes)
     if (outside := (policy < 0) | (policy >= mdp.n_actions)).any():
         state = int(outside.argmax())
         raise InputError(
@@ -104,4 +104,5 @@ def _probabilities(mdp: MDP, policy: Any) -> Floats:
             f"The policy's probabilities in {mdp.describe_state(state)} are {chances[state]}; "
             "give numbers from 0 to 1 that sum to 1."
         )
-    return frozen(chances / totals)
+    shares: Floats = chances / totals
+    return frozen(shares)

@@ -3,8 +3,9 @@
 If the residuals of V lie in [low, high], which holds zero, then V*, and the value of the greedy policy too, lie in
 V + [low, high]/(1 − γ). The methods bring the residuals down, and one full sweep measures them, round-off included.
 
-Modified policy iteration runs first, and finishes where the chain mixes fast. Where it is seen to be slow, waves are
-tried, and the policy's equations are solved. A method that does not help is tried again only after the work doubles.
+Modified policy iteration runs first, and finishes where the chain mixes fast. Where it is seen to be slow, paths and
+waves are tried, and the policy's equations are solved. A method that does not help is tried again only after the work
+doubles.
 """
 
 import math
@@ -15,6 +16,7 @@ import numpy as np
 
 from abstraction.planning.methods.accuracy import Estimate
 from abstraction.planning.methods.linear import DENSE_STATES, Equations, dense_values
+from abstraction.planning.methods.paths import path_values
 from abstraction.planning.methods.policy_iteration import PolicyIteration
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Table
@@ -27,6 +29,7 @@ _SLOW_SWEEPS = 100  # With more sweeps than this to go, other methods are worth 
 _FAST_RATE = 0.75  # Sweeps go on for as long as each leaves less than this share of the spread.
 _STALLED_RATE = 0.9
 _NEAR_ROUNDS = 8  # How long waves wait where many states are sources.
+_PATH_ROUNDS = 20  # In this many rounds, the number of states that switch has to halve.
 _PATIENCE = 30  # Rounds with the same policy and no progress, after which only round-off is left.
 
 
@@ -67,7 +70,7 @@ class _Search:
         self.equations = Equations()
         self.waves: Waves | None = None
         self.unhurried: Floats | None = None
-        self.waves_due, self.equations_due = 0, 0
+        self.waves_due, self.paths_due, self.equations_due = 0, 0, 0
 
     def run(self) -> Sweep:
         iteration, least, since_least, idle = self.iteration, math.inf, 0, 0
@@ -102,6 +105,10 @@ class _Search:
                 continue
             slow_sweeps = rate and rounds > 1 and math.log(goal / iteration.spread) < _SLOW_SWEEPS * math.log(rate)
             slow_rounds = rounds > 4 and spread > recent[0] / 3  # The policy improves only a few states at a time.
+            # Where few states switch, values travel as a front, which waves follow in fewer rounds.
+            widespread = switches * 100 > len(iteration.v) or self.waves_due
+            if slow_sweeps and widespread and iteration.work >= self.paths_due and (found := self._try_paths()):
+                return found
             due = (slow_sweeps or slow_rounds) and iteration.work >= self.waves_due
             if due and (sources := self._sources(rounds)) is not None:
                 if found := self._try_waves(sources, goal):
@@ -146,6 +153,26 @@ class _Search:
             return check
         iteration.restart(check.v if check and check.spread < iteration.spread else iteration.v)
         self.waves_due = 2 * (iteration.work + self.waves.work)
+        return None
+
+    def _try_paths(self) -> Sweep | None:
+        """The answer, if Howard's iteration finds it while policies follow paths and ever fewer states switch."""
+        iteration, rows, check = self.iteration, self.iteration.rows, None
+        switches: list[int] = []
+        while (v := path_values(self.table, rows)) is not None:
+            check = _checked(self.table, v, self.tie)
+            if self._is_done(check):
+                return check
+            report("Solving")
+            switches.append(int(np.count_nonzero(check.rows != rows)))
+            rows = check.rows
+            stalled = len(switches) > _PATH_ROUNDS and switches[-1] >= switches[-1 - _PATH_ROUNDS] / 2
+            if stalled or not switches[-1]:
+                break
+        if check:
+            iteration.restart(check.v)
+            iteration.follow()
+        self.paths_due = 2 * (iteration.work + len(switches) * len(self.table.ends))
         return None
 
     def _try_equations(self, target: float, goal: float, rate: float) -> None:

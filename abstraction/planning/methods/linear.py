@@ -27,7 +27,7 @@ def dense_values(table: Table, rows: Indices) -> Floats:
     matrix, rewards = np.zeros((len(rows), len(rows))), np.empty(len(rows))
     _write_equations(*table.arrays[1:], table.discount, rows, matrix, rewards)
     add_work(len(rows))
-    return np.linalg.solve(matrix, rewards)
+    return np.asarray(np.linalg.solve(matrix, rewards), np.float64)
 
 
 class Equations:

@@ -47,7 +47,7 @@ class PolicyIteration:
 
     def set_aside(self) -> None:
         """Forget all but the values, so that another method can have the memory until `restart`."""
-        self._policy = ()
+        self._policy: tuple[NDArray[Any], ...] = ()
         del self.rows, self._spare, self._safe_until
 
     def _take_memory(self) -> None:
@@ -57,7 +57,7 @@ class PolicyIteration:
         slots = np.empty(n_states + 1, np.uint32)
         room = int(_lay_out(first, starts, slots))
         entries = (np.empty(room + int(AHEAD), np.uint32), np.empty(room))
-        self._policy: tuple[NDArray[Any], ...] = (slots, slots[:-1].copy(), *entries, np.empty(n_states))
+        self._policy = (slots, slots[:-1].copy(), *entries, np.empty(n_states))
         self._cost = room + n_states
 
     def improve(self) -> int:
@@ -108,8 +108,8 @@ class PolicyIteration:
         if before is None or not (norm := before[0] @ before[0]) > 0:
             return 1.0
         # The eigenvalue that would explain how the last residuals came from those before them.
-        eigenvalue = 1 - (1 - residuals @ before[0] / norm) / before[1]
-        return float(1 / (1 - max(eigenvalue, -1.0))) if eigenvalue < -0.1 and self.step == 1 else 1.0
+        eigenvalue = float(1 - (1 - residuals @ before[0] / norm) / before[1])
+        return 1 / (1 - max(eigenvalue, -1.0)) if eigenvalue < -0.1 and self.step == 1 else 1.0
 
     def _advance(self, fall: float, high: float, backups: int, step: float = 1.0) -> None:
         if self.table.leaks:  # The end is one more state, whose value never changes.
@@ -188,7 +188,7 @@ def _improve(
                 value = rewards[row] + discount * total
                 loser = best if value > best else value
                 second = loser if loser > second else second
-                choice = row if value > best else choice
+                choice = np.uint64(row) if value > best else choice
                 best = value if value > best else best
                 backups += 1
             ahead = AHEAD

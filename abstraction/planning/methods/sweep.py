@@ -74,7 +74,7 @@ def _sweep(
                 total += chances[entry] * v[successors[entry]]
             q[row] = value = rewards[row] + discount * total
             top = value if value > top else top
-            choice = row if value > chosen + tie else choice
+            choice = np.uint64(row) if value > chosen + tie else choice
             chosen = value if value > chosen + tie else chosen
         old = v[state]
         best[state], rows[state] = top, choice

@@ -53,7 +53,7 @@ class Waves:
             if check.spread <= goal:
                 break
             residuals = np.abs(check.v - v)
-            left = np.count_nonzero(residuals > goal / 2)
+            left = int(np.count_nonzero(residuals > goal / 2))
             if check.spread > spread / 4 and left > 0.9 * unsettled:
                 break
             spread, unsettled, sources = check.spread, left, residuals >= residuals.max() / 2
@@ -66,8 +66,9 @@ class Waves:
         cuts = np.arange(0, len(v), budget, dtype=np.uint32)[1:]
         layers = np.insert(layers, np.searchsorted(layers, cuts), cuts) if len(cuts) else layers
         while oldest < len(layers) - 1:
-            window = (order, layers, oldest, newest, settled, budget)
-            oldest, newest, backups = _advance(*table.arrays, table.discount, v, *window)
+            oldest, newest, backups = _advance(
+                *table.arrays, table.discount, v, order, layers, oldest, newest, settled, budget
+            )
             self.work += backups
             add_work(backups)
             report("Solving", int(layers[oldest]), len(v))
@@ -75,7 +76,7 @@ class Waves:
     def _layers(self, sources: Bools) -> tuple[Indices, Indices]:
         """The states, nearest to a source first, and where each layer starts. Those that reach none come last."""
         seen, order = sources.copy(), np.empty(len(sources), np.uint32)
-        layers, found = np.zeros(len(sources) + 2, np.uint32), np.count_nonzero(sources)
+        layers, found = np.zeros(len(sources) + 2, np.uint32), int(np.count_nonzero(sources))
         order[:found], depth = np.flatnonzero(sources), 0
         while layers[depth] < found:
             depth, found = _search(self._offsets, self._predecessors, seen, order, layers, depth, found)

@@ -57,7 +57,7 @@ def error_bound(
             break
         level |= broken
     above = slope * steps.max() + shortfall[sure].max(initial=0.0)
-    if floor is not None and (sweep(table, floor).q[rows] - floor >= table.noise(largest(floor))).all():
+    if floor is not None and earns(table, rows, floor):
         below = max((v - floor).max(), 0.0)
     else:
         if above < np.inf and (loops.inside.any() or sure.any()):
@@ -65,6 +65,11 @@ def error_bound(
         below = _slope(falls, _drops(table, steps)[rows])[0] * largest(steps)
     error = above + below + noise
     return float(error), loops if loops.inside.any() else None
+
+
+def earns(table: Table, rows: Indices, floor: Floats) -> bool:
+    """Whether one backup shows that a policy which ends earns at least `floor`."""
+    return bool((sweep(table, floor).q[rows] - floor >= table.noise(largest(floor))).all())
 
 
 def _best_prize(table: Table) -> float:
@@ -85,7 +90,8 @@ def _most_steps(table: Table, loops: Loops, allowed: Bools, final: Bools) -> Flo
 
 def _drops(table: Table, potential: Floats) -> Floats:
     """A lower bound on W − PW for each row."""
-    return potential[table.owners()] - table.moves() @ potential - table.noise(largest(potential))
+    later: Floats = table.moves() @ potential
+    return potential[table.owners()] - later - table.noise(largest(potential))
 
 
 def _slope(needs: Floats, drops: Floats) -> tuple[float, Bools]:

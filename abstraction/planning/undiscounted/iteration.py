@@ -18,6 +18,7 @@ from abstraction.runtime.progress import report
 _MOST_ROUNDS = 300
 _LOOK_AHEAD_ROUNDS = 50
 _LOOK_AHEAD_SWEEPS = 5
+_SETBACK = 0.01  # A fall in value by this share of the largest cannot be plain round-off.
 _PATIENCE = 12  # Attempts at one policy's equations.
 
 
@@ -57,9 +58,15 @@ class _Iteration:
         if rows is None:
             rows = self._ending(sweep(table, v, table.noise(max(largest(v), table.scale))).rows, None)
         rough = 1e-3 * table.scale * bool(self.waves)  # Early policies need not be evaluated exactly.
+        kept: tuple[Floats, Indices] | None = None
         for round_number in range(_MOST_ROUNDS):
             report("Solving")
             v, check = self._evaluate(rows, v, rough)
+            if largest(check.q[rows] - v) <= 2 * table.noise(check.size):
+                if kept and (kept[0] - v).max() > _SETBACK * largest(kept[0]) > 0:
+                    v, rows = kept  # Improving loses nothing, so this policy dawdles for longer than float64 can count.
+                    break
+                kept = v, rows
             goal, gains = self.goal_at(check.size), check.v - check.q[rows]
             if rough > goal and gains.max() <= rough:
                 rough = 0.0

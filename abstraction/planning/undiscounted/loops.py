@@ -42,11 +42,12 @@ class Graph:
         progress, route = np.where(exits[self.rows], 2.0, 0.0), np.full(self.table.n_states, -1)
         route[self.owners[progress > 0][::-1]] = np.flatnonzero(progress)[::-1]
         queue, taken = np.empty(len(route), np.uint32), route >= 0
-        done, found = 0, np.count_nonzero(taken)
+        done, found = 0, int(np.count_nonzero(taken))
         queue[:found] = np.flatnonzero(taken)
         while done < found:
             done, found = _route(*self._into, self._chances, self.owners, progress, route, taken, queue, done, found)
-        return np.append(self.rows.astype(np.int64), -1)[route]
+        routes: Ints = np.append(self.rows.astype(np.int64), -1)[route]
+        return routes
 
     def loops(self) -> Loops:
         """The loops of these rows, none of which may end."""
@@ -72,7 +73,7 @@ class Graph:
     def _prune(self, alive: Bools, roaming: Bools) -> None:
         """Drop rows into states that cannot move on. Without this, a chain would take a round for each state."""
         ways = np.bincount(self.owners[alive & roaming], minlength=self.table.n_states)
-        queue, done, found = np.empty(len(ways), np.uint32), 0, np.count_nonzero(ways == 0)
+        queue, done, found = np.empty(len(ways), np.uint32), 0, int(np.count_nonzero(ways == 0))
         queue[:found] = np.flatnonzero(ways == 0)
         while done < found:
             done, found = _prune(*self._into, self.owners, roaming, alive, ways, queue, done, found)

@@ -10,22 +10,25 @@ import scipy.sparse as sp
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
 from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Table
-from abstraction.planning.undiscounted.bounds import error_bound
+from abstraction.planning.undiscounted.bounds import earns, error_bound
 from abstraction.planning.undiscounted.gains import GAINS, SWINGS, EndlessReward, loop_signs
 from abstraction.planning.undiscounted.iteration import best_ending_policy, improved_policy
 from abstraction.planning.undiscounted.loops import Graph, Loops, collapse, find_loops
 from abstraction.runtime.arrays import Bools, Floats
 
+_PLATEAU = 200  # Values within this many times the round-off of a backup are on one plateau.
+_MERGINGS = 2
 
-def solve_totals(table: Table, accuracy: Accuracy, initial: Floats | None) -> Estimate:
-    """The optimal totals, and a policy that earns them."""
+
+def solve_totals(table: Table, accuracy: Accuracy, initial: Floats | None, mergings: int = _MERGINGS) -> Estimate:
+    """The optimal totals, and a policy that earns them. The bound may merge plateaus up to `mergings` times."""
     free = find_loops(table, table.rewards == 0)
     if not free.inside.any():
-        return _solve_ending(table, accuracy, initial)
+        return _solve_ending(table, accuracy, initial, mergings)
     reduced, origins = collapse(table, free, ~free.inside & (table.rewards > -np.inf), rest=True)
     members = np.unique(free.labels, return_index=True)[1]
     try:
-        estimate = _solve_ending(reduced, accuracy, None if initial is None else initial[members])
+        estimate = _solve_ending(reduced, accuracy, None if initial is None else initial[members], mergings)
     except EndlessReward as error:
         raise EndlessReward(int(members[error.state]), error.cause) from None
 
@@ -57,14 +60,14 @@ def without_loops(chain: Table) -> tuple[Table, Bools]:
     return Table.from_rows(chain.arrays.first, moves, rewards, ends, 1.0), lost
 
 
-def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None) -> Estimate:
-    estimate, level = _certified(table, accuracy.aim, initial)
+def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None, mergings: int) -> Estimate:
+    estimate, level = _certified(table, accuracy.aim, initial, mergings)
 
     def correct(shaped: Table, tol: float) -> Estimate:
         if level is not None:  # Round-off must not make a level loop gain.
             shaped = shaped.paying(np.where(level.inside, np.minimum(shaped.rewards, 0), shaped.rewards))
         try:
-            return _certified(shaped, tol, np.zeros(table.n_states))[0]
+            return _certified(shaped, tol, np.zeros(table.n_states), 0)[0]
         except EndlessReward:  # A loop gains less than round-off could show before.
             return estimate._replace(error=np.inf)
 
@@ -76,7 +79,7 @@ def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None) -> E
     return estimate
 
 
-def _certified(table: Table, tol: float, initial: Floats | None) -> tuple[Estimate, Loops | None]:
+def _certified(table: Table, tol: float, initial: Floats | None, mergings: int) -> tuple[Estimate, Loops | None]:
     v, rows = best_ending_policy(table, 0.0, initial)
     error, level = error_bound(table, v, rows, tol)
     if error > tol and ((table.rewards >= 0) & (table.ends < 1)).any():
@@ -88,8 +91,30 @@ def _certified(table: Table, tol: float, initial: Floats | None) -> tuple[Estima
         values = improved_policy(table, floor, brisk)[0]
         if (other := error_bound(table, values, brisk, tol, floor))[0] < error:
             v, rows, (error, level) = values, brisk, other
+        never_costs = not ((table.rewards < 0) & (table.rewards > -np.inf)).any()
+        if error > tol and mergings and never_costs and earns(table, brisk, floor):
+            ceiling = _ceiling(table, values, tol / 2, mergings - 1)
+            if (width := float((ceiling - floor).max()) + table.noise(largest(ceiling))) < error:
+                v, rows, error, level = np.clip(values, floor, ceiling), brisk, width, None
     final = sweep(table, v)
     return Estimate(final.q, final.v, rows, error, final.size), level
+
+
+def _ceiling(table: Table, v: Floats, tol: float, mergings: int) -> Floats:
+    """An upper bound on the optimal totals: those of the model in which states of nearly equal value are one state.
+
+    That state may take any row of its members, so nothing is lost, and a plateau on which play could dawdle is gone.
+    """
+    order, labels = np.argsort(v), np.empty(len(v), np.int64)
+    rises = np.diff(v[order], prepend=-np.inf) > _PLATEAU * table.noise(largest(v))
+    labels[order] = np.cumsum(rises) - 1
+    legal = table.rewards > -np.inf
+    merged = collapse(table, Loops(labels, np.zeros_like(legal)), legal, rest=False)[0]
+    try:
+        estimate = solve_totals(merged, Accuracy(tol), v[order][rises], mergings)
+    except EndlessReward:  # Merging closed a loop that pays.
+        return np.full(len(v), np.inf)
+    return estimate.v[labels] + estimate.error
 
 
 def _refuse_swings(table: Table, level: Loops, estimate: Estimate) -> None:

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from abstraction import MDP, InputError
 from abstraction.planning import evaluate, precise, solve, value_tolerance
+from abstraction.planning.methods.paths import path_values
+from abstraction.planning.methods.table import Table
 from abstraction.runtime import threads
 from abstraction.runtime.progress import watching
 from abstraction.runtime.work import counting
@@ -64,6 +66,25 @@ def test_slow_chains_take_few_backups_and_the_bound_holds(make, discount):
     assert np.abs(best.v - tight.v).max() <= best.error_bound + tight.error_bound
     assert best.error_bound <= 1e-6
     assert_allclose(evaluate(mdp, best).v, tight.v, rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("chances", [[1.0, 0.0], [0.7, 0.3]])
+def test_paths_give_the_values_of_a_policy_that_moves_to_one_state_or_stays(chances):
+    rng = np.random.default_rng(0)
+    successors = np.dstack([rng.integers(60, size=60), np.arange(60)]).reshape(60, 1, 2)
+    mdp = from_successors(successors, chances, rng.normal(size=(60, 1)), 0.999, [7])
+    exact = np.linalg.solve(np.eye(60) - 0.999 * mdp.transitions.toarray(), mdp.rewards[:, 0])
+    rows = np.arange(60, dtype=np.uint32)
+    assert_allclose(path_values(Table.of(mdp), rows), exact, rtol=1e-10)
+    assert path_values(Table.of(scattered(60, 0.9, width=2)), 3 * rows) is None
+
+
+@pytest.mark.compiled
+def test_a_deterministic_model_takes_few_sweeps():
+    mdp = scattered(20_000, 0.9999, width=1)
+    with counting() as work:
+        solve(mdp)
+    assert work.backups < 100 * mdp.rewards.size
 
 
 @pytest.mark.compiled
