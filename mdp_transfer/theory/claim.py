@@ -3,12 +3,14 @@
 The same seed gives the same outcome. Hypothesis keeps no database here, and writes only to a temporary folder.
 """
 
+import dis
 import inspect
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import hypothesis
@@ -137,10 +139,18 @@ def conjecture(**given: Given) -> Callable[[Check], Claim]:
         drawn = list(given.values())
         if not drawn or not _is_strategy(drawn[0]) or not all(_is_strategy(made) or callable(made) for made in drawn):
             raise InputError("Give a strategy for each argument, as in conjecture(mdp=strategies.mdps()).")
+        if _drops_a_comparison(check):
+            raise InputError("The function makes a comparison and drops its result; put `return` or `assert` first.")
         statement = " ".join((check.__doc__ or "").split())
         return Claim(getattr(check, "__name__", "conjecture"), check, given, statement)
 
     return decorate
+
+
+def _drops_a_comparison(check: Check) -> bool:
+    """A forgotten `return` would let any conjecture survive, since a function that only asserts also gives None."""
+    steps = [step.opname for step in dis.get_instructions(check)] if inspect.isfunction(check) else []
+    return ("COMPARE_OP", "POP_TOP") in pairwise(steps)
 
 
 def _is_strategy(given: object) -> bool:

@@ -80,11 +80,11 @@ def classify(
     """Test whether `scheme`, a function from an MDP to labels, always gives a partition in each of the five classes.
 
     It gives a row per class, with `result`, `examples`, `nontrivial` (the share on which it merged states), `reason`
-    and `counterexample`. By default the `models` have a planted partition of some class. The rest is as for `verify`.
+    and `counterexample`. By default the `models` are a mix of planted and random ones. The rest is as for `verify`.
     """
     if not callable(scheme):
         raise InputError(f"The scheme is {scheme!r}; give a function from an MDP to a label for each state.")
-    drawn = strategies.planted().map(lambda case: case.mdp) if models is None else models
+    drawn = _varied_models() if models is None else models
 
     def is_in(name: str) -> Claim:
         def meets_the_condition(mdp: MDP) -> Verdict:
@@ -97,6 +97,13 @@ def classify(
     table = verify(examples=examples, seed=seed, shrinks=shrinks, claims=map(is_in, FIVE_CLASSES), run=run)
     columns = ["claim", "result", "examples", "nontrivial", "reason", "counterexample"]
     return table[columns].rename(columns={"claim": "class"})
+
+
+def _varied_models() -> st.SearchStrategy[MDP]:
+    """Planted models show whether states that are alike get merged, and two-valued rewards whether others do too."""
+    plain = strategies.mdps()
+    coarse = plain.map(lambda mdp: mdp.replace(rewards=1.0 * (mdp.rewards > 1)))
+    return strategies.planted().map(lambda case: case.mdp) | plain | coarse
 
 
 @dataclass(frozen=True)

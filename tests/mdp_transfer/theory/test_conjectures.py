@@ -47,6 +47,20 @@ def test_a_refutation_does_not_shrink_into_a_crash():
     assert (outcome.result, outcome.counterexample) == ("refuted", {"number": 4})
 
 
+def test_a_forgotten_return_is_refused():
+    def large(number):
+        number > 100  # noqa: B015
+
+    with pytest.raises(InputError, match="drops its result"):
+        conjecture(number=st.integers(0, 9))(large)
+
+
+@pytest.mark.compiled
+def test_merging_by_immediate_reward_is_in_no_class():
+    table = classify(lambda mdp: [tuple(row) for row in mdp.rewards], shrinks=0)
+    assert set(table["result"]) == {"refuted"}
+
+
 def test_bad_conjectures_are_refused():
     with pytest.raises(InputError, match="name one for each argument"):
         conjecture(model=strategies.mdps())(lambda mdp: True)
