@@ -1,9 +1,9 @@
 """Measure schemes on one model: how small each makes it, what that costs, and what its policy really loses."""
 
 import math
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 from abstraction import FIVE_CLASSES, MDP, FactoredMDP, Model, Solution, abstract, precise, solve, true_loss
 from abstraction.factored import core_table
@@ -16,6 +16,7 @@ from abstraction.speedup import Row
 from abstraction.verbs import AnyAbstraction
 
 _NEED_VALUES = ("q_star", "a_star", "pi_star")
+_QUICK_SECONDS = 1.0
 
 
 def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: list[Row]) -> list[Row]:
@@ -31,13 +32,38 @@ def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: 
     ]
     comparison = _Comparison(mdp)
     report("Solving the ground model")
-    rows = [_row("ground", comparison.measure_ground)]
+    ground = measure_ground(comparison.model) | {"scheme": "ground", "epsilon": 0.0}
+    if "seconds" in ground:
+        ground.update(build_seconds=0.0, plan_seconds=ground.pop("seconds"))
+    rows = [ground]
     for done, (name, scheme, request) in enumerate(jobs):
         report(f"Comparing {name}", done, len(jobs))
-        rows.append(_row(name, comparison.measure, scheme, request))
+        rows.append({"scheme": name, "epsilon": 0.0, "status": "ok"})
+        try:
+            comparison.measure(rows[-1], scheme, request)
+        except (SizeLimitError, ConvergenceError) as error:
+            rows[-1]["status"] = str(error)
     for row in rows:
         row["frontier"] = "loss" in row and not any(_beats(other, row) for other in rows if "loss" in other)
     return rows
+
+
+def measure_ground(model: Model) -> Row:
+    """The size of `model`, and the seconds and the bound of solving it as it is; or in `status`, why that failed."""
+    row: Row = {"states": model.n_states, "features": model.feature_names, "status": "ok"}
+    n_modules = len(sys.modules)
+    try:
+        with counting() as work:
+            best = solve(model)
+    except (SizeLimitError, ConvergenceError) as error:
+        return row | {"status": str(error)}
+    # A program's first solve also imports modules, which on a small model would flatter every row after it.
+    if len(sys.modules) > n_modules and work.seconds < _QUICK_SECONDS:
+        fresh = model.replace()
+        with counting() as work:
+            solve(fresh)
+    row.update(states=listed_count(model), seconds=work.seconds)
+    return row | {"loss": 0.0, "start_loss": 0.0, "loss_bound": best.error_bound}
 
 
 class _Comparison:
@@ -64,14 +90,6 @@ class _Comparison:
         with counting() as work:
             best = precise(table)
         return best, work.seconds
-
-    def measure_ground(self, row: Row) -> None:
-        model = self.model
-        row.update(states=model.n_states, features=model.feature_names)
-        with counting() as work:
-            best = solve(model)
-        row.update(states=listed_count(model), build_seconds=0.0, plan_seconds=work.seconds)
-        row.update(loss=0.0, start_loss=0.0, loss_bound=best.error_bound)
 
     def measure(self, row: Row, scheme: Scheme, request: Row) -> None:
         row["epsilon"] = request.get("epsilon", math.nan) if request else 0.0
@@ -106,15 +124,6 @@ def listed_count(model: Model) -> int:
         except SizeLimitError:
             pass
     return model.n_states
-
-
-def _row(name: str, measure: Callable[..., None], *arguments: Any) -> Row:
-    row: Row = {"scheme": name, "epsilon": 0.0, "status": "ok"}
-    try:
-        measure(row, *arguments)
-    except (SizeLimitError, ConvergenceError) as error:
-        row["status"] = str(error)
-    return row
 
 
 def _features_needed(phi: AnyAbstraction) -> tuple[str, ...] | None:

@@ -17,7 +17,7 @@ from abstraction.runtime.arrays import Ints
 from abstraction.runtime.progress import report
 from abstraction.runtime.work import counting
 from abstraction.speedup import Row
-from mdp_transfer.measuring import listed_count
+from mdp_transfer.measuring import measure_ground
 from mdp_transfer.tables import from_rows
 
 _COLUMNS = ("stage", "states", "features", "seconds", "loss", "start_loss", "loss_bound", "status")
@@ -61,7 +61,7 @@ class Transfer(Result):
         planning there. Where the target is too large to measure a loss, the bound stands alone.
         """
         learn, reduce, lift = self._own_stages
-        ground = self._ground_stage()
+        ground = {"stage": "ground"} | measure_ground(self.model)
         planned = self._projection.lift(solve(self._projection.mdp))
         with counting() as work:
             plan = self.learned.solve(self.model)
@@ -77,16 +77,6 @@ class Transfer(Result):
     @cached_property
     def _lifted(self) -> Any:
         return self._projection.lift(self.map)
-
-    def _ground_stage(self) -> Row:
-        row = _stage_row("ground", self.model.n_states, self.model.feature_names, math.nan)
-        try:
-            with counting() as work:
-                best = solve(self.model)
-        except SizeLimitError as error:
-            return row | {"status": str(error)}
-        row.update(states=listed_count(self.model), seconds=work.seconds)
-        return row | {"loss": 0.0, "start_loss": 0.0, "loss_bound": best.error_bound}
 
     def _losses(self, policy: Result, bound: float) -> Row:
         try:

@@ -42,13 +42,13 @@ def printable(text: str) -> str:
 
 def to_json(table: pd.DataFrame) -> str:
     """A list of row objects. JSON has no NaN or infinity, so they become null and "inf"."""
-    rows = [{str(name): json_value(value) for name, value in row.items()} for row in table.to_dict("records")]
+    rows = [{str(name): _json_value(value) for name, value in row.items()} for row in table.to_dict("records")]
     return json.dumps(rows, indent=2, ensure_ascii=False, allow_nan=False, default=str)
 
 
-def json_value(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     if isinstance(value, tuple | list):
-        return [json_value(item) for item in value]
+        return [_json_value(item) for item in value]
     if pd.isna(value):
         return None
     plain = value.item() if isinstance(value, np.generic) else value

@@ -105,7 +105,7 @@ def _with_digest(value: Any, inner: Any) -> str:
 
 
 def _code_and_settings(function: FunctionType) -> Iterator[Any]:
-    """What decides a function's answers: its code and the values it reads, and those of its helpers in the same file."""
+    """A function's code and the values that it reads, and those of its helpers in the same file."""
     functions = [function]
     for one in functions:
         yield one.__code__, one.__defaults__, one.__kwdefaults__, [cell.cell_contents for cell in one.__closure__ or ()]

@@ -1,9 +1,12 @@
+import sys
+
 import numpy as np
 import pytest
 
 import domains
 from abstraction import MDP, InputError, abstract, solve
-from mdp_transfer import compare
+from abstraction.runtime.work import add_work
+from mdp_transfer import compare, measuring
 
 
 def by_scheme(*arguments, **options):
@@ -69,3 +72,15 @@ def test_a_scheme_past_a_limit_keeps_its_row_and_says_why():
 def test_a_misspelt_scheme_is_refused_before_any_work():
     with pytest.raises(InputError, match="Did you mean 'q_star'"):
         compare(domains.load("color-counter:d=1000000"), ["model", "qstar"])
+
+
+def test_the_ground_row_is_not_charged_for_a_first_import(monkeypatch):
+    def importing_solve(model):
+        if "imported_by_the_first_solve" not in sys.modules:
+            monkeypatch.setitem(sys.modules, "imported_by_the_first_solve", sys)
+            add_work(seconds=1000)
+        return solve(model)
+
+    monkeypatch.setattr(measuring, "solve", importing_solve)
+    monkeypatch.setattr(measuring, "_QUICK_SECONDS", 2000)
+    assert compare(domains.load("nchain"), [])["plan_seconds"].item() < 1000
