@@ -19,7 +19,7 @@ from abstraction.planning import Solution, backup, evaluate, precise, true_loss,
 from abstraction.result import Result, Stage
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.errors import UnboundedValueError
+from abstraction.runtime.errors import ConvergenceError, UnboundedValueError
 from abstraction.runtime.progress import report
 
 _VISIT_STEPS = 50  # Visits only guide the rounding, so a short sum will do.
@@ -80,7 +80,7 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
     mdp, tolerance = blocks.mdp, value_tolerance(blocks.mdp, blocks.best)
     limits.CELLS.enforce(3 * blocks.shape[0] * mdp.rewards.size, "Policy search under this horizon")
     found: tuple[Solution, Ints] | None = None
-    value, evaluations = -np.inf, 0
+    value, unscored, evaluations = -np.inf, -np.inf, 0
     # Each node holds minus its parent's bound, its number, and the choices that lead to it.
     nodes: list[tuple[float, int, tuple[tuple[int, int, int], ...]]] = [(-blocks.best.start_value, 0, ())]
     while nodes and -nodes[0][0] > value + tolerance and evaluations < max_evaluations:
@@ -90,20 +90,35 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
         if bound <= value + tolerance:
             continue
         policies = regrets.argmin(axis=2)
-        candidate = evaluate(mdp, blocks.on_table(policies))
+        candidate = _scored(blocks, policies)
         evaluations += 1
         report("Policy search", evaluations, max_evaluations)
-        if found is None or candidate.start_value > value:
+        if candidate is not None and (found is None or candidate.start_value > value):
             found, value = (candidate, policies), candidate.start_value
         doubts = np.where(allowed.sum(axis=2) > 1, regrets.min(axis=2), -1)
-        if doubts.max() >= 0 and bound > candidate.start_value + candidate.error_bound + tolerance:
+        if doubts.max() < 0:
+            unscored = max(unscored, bound) if candidate is None else unscored
+        elif candidate is None or bound > candidate.start_value + candidate.error_bound + tolerance:
             stage, block = (int(index) for index in np.unravel_index(doubts.argmax(), doubts.shape))
             for action in np.flatnonzero(allowed[stage, block]).tolist():
                 number = -evaluations * mdp.n_actions - action  # Among equal bounds, the newest goes first.
                 heapq.heappush(nodes, (-bound, number, (*choices, (stage, block, action))))
-    assert found is not None
-    gap = -nodes[0][0] - value if nodes and -nodes[0][0] > value + tolerance else 0.0
+    if found is None:
+        raise ConvergenceError(
+            f"Each of the {evaluations} policies tried takes too long to end for its value to be certified. "
+            "Raise max_evaluations, keep more features, or give a discount below 1 or a horizon."
+        )
+    most = max(unscored, -nodes[0][0]) if nodes else unscored
+    gap = most - value if most > value + tolerance else 0.0
     return SearchedPolicy(model, frozen(found[1][-1]), gap, evaluations, found[0], blocks)
+
+
+def _scored(blocks: ListedBlocks, policies: Ints) -> Solution | None:
+    """A candidate's values, or None if its episodes are too long for them to be certified."""
+    try:
+        return evaluate(blocks.mdp, blocks.on_table(policies))
+    except ConvergenceError:
+        return None
 
 
 def _allowed(blocks: ListedBlocks, choices: tuple[tuple[int, int, int], ...]) -> Bools:
@@ -125,7 +140,8 @@ def _relaxed(blocks: ListedBlocks, allowed: Bools, inherited: float) -> tuple[fl
     else:
         try:
             plan = precise(mdp.replace(available=allowed[0][blocks.labels]))
-        except UnboundedValueError:  # Some state is left to loop at a cost, but the start may never meet it.
+        except (UnboundedValueError, ConvergenceError):
+            # Some state is left to loop or dawdle at a cost, but the start may never meet it.
             return inherited, np.where(allowed, 0.0, np.inf)
         stages, bound = [plan.q], plan.start_value
 

@@ -5,6 +5,7 @@ import pytest
 
 import domains
 from abstraction import MDP, evaluate, policy_search, project, solve, true_loss
+from abstraction.runtime.errors import ConvergenceError
 from tests.abstraction.learning.worlds import pi_star_trap, tangled
 
 LABELS = np.array([0, 1, 2, 1, 2, 1])
@@ -47,3 +48,21 @@ def test_search_at_discount_one_avoids_endless_loops():
     moves[0, 1, 0] = moves[1, 0, 1] = 1
     found = policy_search(MDP(moves, [[0, -1, -5], [-1, 0, -5]], 1, ends=ends), [0, 0])
     assert (found.block_policy.tolist(), found.start_value, found.gap) == ([2], pytest.approx(-5), 0)
+
+
+@pytest.mark.compiled
+def test_a_candidate_that_hardly_ever_ends_is_passed_over():
+    # Either action advances in every other state and slips back in the rest; "quit" costs 100 and ends.
+    n, states = 30, np.arange(30)
+    moves, ends = np.zeros((n, 3, n)), np.zeros((n, 3))
+    for action in (0, 1):
+        forward = np.where(states % 2 == action, 0.9, 0.01)
+        moves[states[:-1], action, states[1:]] = forward[:-1]
+        moves[states[:-1], action, np.maximum(states[:-1] - 1, 0)] = 1 - forward[:-1]
+    ends[-1] = ends[:, 2] = 1
+    mdp = MDP(moves, np.tile([-0.1, -0.1, -100], (n, 1)), 1, ends=ends, start=0)
+    found = policy_search(mdp, np.zeros(n, int))
+    assert found.block_policy.tolist() == [2]
+    assert found.start_value == pytest.approx(-100)
+    with pytest.raises(ConvergenceError, match="too long to end"):
+        policy_search(mdp, np.zeros(n, int), max_evaluations=1)
