@@ -11,7 +11,7 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -91,7 +91,7 @@ def _with_digest(value: Any, inner: Any) -> str:
     elif isinstance(value, pd.DataFrame | pd.Series):
         contents = [value.to_csv()]
     elif sp.issparse(value):
-        entries = sp.coo_array(value)
+        entries = sp.coo_array(cast(Any, value))
         contents = [entries.shape, entries.data, *entries.coords]
     elif isinstance(value, Path):
         return f"{value.name} #{_digest(value.read_bytes() if value.is_file() else b'')}"
