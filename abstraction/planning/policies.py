@@ -10,6 +10,7 @@ from abstraction.planning.methods.table import Table
 from abstraction.result import Result
 from abstraction.runtime.arrays import Floats, Ints, frozen
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.threads import interruptibly
 from abstraction.tabular.mdp import MDP
 from abstraction.tabular.validation import SUM_TOLERANCE, per_pair
 
@@ -53,7 +54,7 @@ class Choices:
             return table.following(self._rows)
         rows, n_states = np.flatnonzero(self.probabilities), table.n_states
         weights = (self.probabilities.ravel()[rows], (rows // self.probabilities.shape[1], rows))
-        moves = sp.csr_array(weights, (n_states, len(table.ends))) @ table.moves()
+        moves = interruptibly(lambda: sp.csr_array(weights, (n_states, len(table.ends))) @ table.moves(), table.cost)
         rewards = self.mean(table.rewards)
         # Rewards that cancel must not leave a trace, which a loop would add up for ever.
         rewards[np.abs(rewards) <= np.finfo(float).eps * self.mean(np.abs(table.rewards))] = 0

@@ -43,8 +43,13 @@ def in_pieces(
     return list(_pool(threads, os.getpid()).map(lambda piece: function(*piece, *arguments), pieces))
 
 
-def interruptibly(call: Callable[[], _Answer]) -> _Answer:
-    """Wait for a long call into a library in a way that Ctrl-C can end. The call must release the GIL."""
+def interruptibly(call: Callable[[], _Answer], cost: int | None = None) -> _Answer:
+    """Wait for a long call into a library in a way that Ctrl-C can end. The call must release the GIL.
+
+    `cost` is how many entries it reads, if that is known. A short call is then made directly.
+    """
+    if cost is not None and cost < _LARGEST_PIECE // 10:
+        return call()
     outcome: Future[_Answer] = Future()
 
     def run() -> None:

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from abstraction.partitions.blocks.labels import count_blocks, first_members
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.threads import interruptibly
 from abstraction.tabular.mdp import MDP
 from abstraction.tabular.validation import as_floats
 
@@ -85,7 +86,7 @@ def averaged_mdp(mdp: MDP, labels: Ints, weights: Floats | None, features: pd.Da
         )
     mean = averaging(labels, shares(mdp, labels, weights) * legal[labels])
     rewards, ends = ((mean @ part.ravel()).reshape(legal.shape) for part in (mdp.rewards, mdp.ends))
-    moves = mean @ into_blocks(mdp.transitions, labels)
+    moves = interruptibly(lambda: mean @ into_blocks(mdp.transitions, labels), mdp.transitions.nnz)
     return _over_blocks(mdp, labels, moves, rewards, features, legal, np.minimum(ends, 1))
 
 

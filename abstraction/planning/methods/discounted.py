@@ -29,7 +29,7 @@ _SLOW_SWEEPS = 100  # With more sweeps than this to go, other methods are worth 
 _FAST_RATE = 0.75  # Sweeps go on for as long as each leaves less than this share of the spread.
 _STALLED_RATE = 0.9
 _NEAR_ROUNDS = 8  # How long waves wait where many states are sources.
-_PATH_ROUNDS = 20  # In this many rounds, the number of states that switch has to halve.
+_PATH_ROUNDS = 20  # In this many rounds, the number of states that switch has to fall by a tenth.
 _PATIENCE = 30  # Rounds with the same policy and no progress, after which only round-off is left.
 
 
@@ -166,7 +166,7 @@ class _Search:
             report("Solving")
             switches.append(int(np.count_nonzero(check.rows != rows)))
             rows = check.rows
-            stalled = len(switches) > _PATH_ROUNDS and switches[-1] >= switches[-1 - _PATH_ROUNDS] / 2
+            stalled = len(switches) > _PATH_ROUNDS and switches[-1] >= 0.9 * switches[-1 - _PATH_ROUNDS]
             if stalled or not switches[-1]:
                 break
         if check:
@@ -181,8 +181,9 @@ class _Search:
         if sweeps < 3 * _SLOW_SWEEPS:
             return
         guess = self._centred()
-        # A factoring serves one policy, and there are usually about ten to go.
-        v = self.equations.policy_values(self.table, iteration.rows, guess, target / 2, sweeps / 10)
+        if (v := path_values(self.table, iteration.rows)) is None:
+            # A factoring serves one policy, and there are usually about ten to go.
+            v = self.equations.policy_values(self.table, iteration.rows, guess, target / 2, sweeps / 10)
         before = iteration.spread
         if v is not guess:
             iteration.restart(v)

@@ -25,7 +25,7 @@ def path_values(table: Table, rows: Indices) -> Floats | None:
     v, weights, nexts = np.empty(count), np.empty(count), np.empty(count, np.uint32)
     if not all(in_pieces(_link, count, 3 * count, *table.arrays[1:], table.discount, rows, v, weights, nexts)):
         return None
-    interruptibly(lambda: _add_up(v, weights, nexts, np.zeros(count, np.uint8), np.empty(count, np.uint32)))
+    interruptibly(lambda: _add_up(v, weights, nexts, np.zeros(count, np.uint8), np.empty(count, np.uint32)), 3 * count)
     add_work(2 * count)
     return v
 
