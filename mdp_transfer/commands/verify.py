@@ -42,10 +42,9 @@ def verify(
     else:
         show(table, form)
     if plot:
-        from mdp_transfer.plots import save_figure
-        from mdp_transfer.theory.picture import plot_claims
+        from mdp_transfer import plots
 
-        save_figure(plot_claims(table), plot)
+        plots.save_figure(plots.claims(table), plot)
     if not table["as_expected"].all():
         raise typer.Exit(1)
 

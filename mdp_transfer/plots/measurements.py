@@ -139,6 +139,9 @@ def _logarithmic(ax: Axes, which: str) -> None:
     ax.set(**{f"{which}scale": "log"})
     axis = ax.xaxis if which == "x" else ax.yaxis
     low, high = axis.get_data_interval()
+    if low == high:  # Left alone, the axis would span a decade, and its numbers would run together.
+        low, high = low / 2, high * 2
+        ax.set(**{f"{which}lim": (low, high)})
     plain = FuncFormatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}")
     axis.set_major_formatter(plain)
     axis.set_minor_formatter(plain if high < 3 * low else NullFormatter())

@@ -92,3 +92,8 @@ def test_intervals_do_not_hide_one_another():
 def test_the_loss_axis_shows_no_negative_loss_when_all_are_zero():
     ax = plots.size_against_loss(pd.DataFrame({"scheme": ["a", "b"], "states": [2, 8], "loss": 0.0}))
     assert min(tick for tick in ax.get_yticks() if tick >= ax.get_ylim()[0]) == 0
+
+
+def test_an_axis_with_one_size_has_few_numbers():
+    ax = plots.size_against_loss(pd.DataFrame({"scheme": ["a", "b"], "states": 104, "loss": 0.0}))
+    assert {text for text in texts(ax) if text.isdigit()} == {"100", "200"}

@@ -9,7 +9,7 @@ from mdp_transfer.plots.canvas import axes_or_new, finish, literal, require
 _COLOURS = {"holds": "C0", "refuted, as listed": "0.6", "not as expected": "C3"}
 
 
-def plot_claims(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def claims(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The rows of `verify`: a bar for each claim's share of non-trivial examples, coloured by how it came out."""
     require(table, ["claim", "result", "as_expected", "examples", "nontrivial"], "verify")
     ax, places = axes_or_new(ax, (8, 1.2 + 0.19 * len(table))), range(len(table))
