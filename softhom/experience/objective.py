@@ -24,7 +24,7 @@ class SourceTables:
     """A source as the objective reads it. Rewards run from 0 to 1; a map uses only the `usable` states."""
 
     def __init__(self, source: MDP) -> None:
-        self.usable = source.available.all(axis=1)
+        self.usable = np.asarray(source.available.all(axis=1))
         if not self.usable.any():
             raise InputError("No source state offers every action; give a source with the target's actions.")
         rewards = source.rewards[self.usable]
@@ -53,9 +53,9 @@ def smoother(source: SourceTables, encoding: Linear | Tabular) -> Callable[[Floa
 
     if isinstance(encoding, Tabular):
         return np.array
-    links = sum(source.moves[1:] + source.inflows, source.moves[0]) / (2 * len(source.moves))
-    roughness = sp.csr_array(laplacian(links))
-    blur = sp.eye_array(len(source.usable)) - roughness / max(2 * roughness.diagonal().max(), 1)
+    links: Any = sum(source.moves[1:] + source.inflows, source.moves[0]) / (2 * len(source.moves))
+    roughness: Any = laplacian(links)
+    blur: Any = sp.eye_array(len(source.usable)) - sp.csr_array(roughness) / max(2 * roughness.diagonal().max(), 1)
 
     def smoothed(weights: Floats) -> Floats:
         blurred = weights

@@ -71,7 +71,7 @@ class _Kinds:
             np.hstack([outputs.round(9), legal]), axis=0, return_index=True, return_inverse=True, return_counts=True
         )
         self.outputs, legal = outputs[members], legal[members]
-        self.still = _dynamics(with_loops(sp.csr_array((legal.size, len(legal))), 1.0 * legal), legal)
+        self.still = _dynamics(with_loops(sp.csr_array((legal.size, len(legal))), legal.astype(float)), legal)
 
     def maps(self, target: MDP, outputs: Floats, allowed: Bools) -> Iterator[tuple[float, Floats]]:
         """A map onto the source's states for each weight of the pins, each starting from the one before."""
@@ -98,9 +98,9 @@ def _two_way_moves(mdp: MDP) -> sp.csr_array:
 
 def _with_end_state(moves: sp.csr_array, mdp: MDP) -> MDP:
     """Some of the moves of `mdp`, with a last state to which its ends lead. The other moves stay put."""
-    table = sp.hstack([moves, sp.csr_array(mdp.ends.reshape(-1, 1))], format="csr")
+    ends, last_rows = sp.csr_array(mdp.ends.reshape(-1, 1)), sp.csr_array((mdp.n_actions, mdp.n_states + 1))
+    table = sp.csr_array(sp.vstack([sp.hstack([moves, ends]), last_rows]))
     legal = np.vstack([mdp.available, np.ones(mdp.n_actions, bool)])
-    table.resize((legal.size, len(legal)))
     return _dynamics(with_loops(table, np.maximum(legal - table.sum(axis=1).reshape(legal.shape), 0)), legal)
 
 

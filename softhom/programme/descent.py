@@ -1,9 +1,5 @@
-"""Spectral projected gradient descent, preconditioned: each step's length comes from the curvature along the last.
+"""Descent to a duality gap: by spectral steps and, if those do not soon close it, with momentum."""
 
-The objective may rise for a while, but never above its highest of the last few iterations.
-"""
-
-from collections import deque
 from dataclasses import dataclass
 from numbers import Real
 
@@ -12,7 +8,7 @@ import numpy as np
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import ConvergenceError, InputError
 from abstraction.runtime.progress import report
-from softhom.programme.kernels import projected_step, secant_products
+from softhom.programme.iterates import Point, accelerated, spectral
 from softhom.programme.objective import Objective, Quadratic
 
 ROUNDING = 1e-15
@@ -21,8 +17,7 @@ ROUNDING = 1e-15
 MAX_ITERATIONS = 200_000
 
 _CHECK_EVERY = 4
-_MEMORY = 10
-_FIRST_LENGTH = 0.6
+_SPECTRAL_ITERATIONS = 300
 
 
 @dataclass(frozen=True)
@@ -42,51 +37,19 @@ def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float
     With `tol` just below 1 it stops as soon as it has either found an exact map or proved that there is none.
     """
     matrix, gradient = np.array(start), np.empty(start.shape)
-    value = objective(matrix, gradient)
-    moved, moved_gradient = np.empty(matrix.shape), np.empty(matrix.shape)
-    lengths, recent, floor = _StepLengths(), deque([value], _MEMORY), ROUNDING * len(matrix)
+    point = Point(matrix, gradient, objective(matrix, gradient))
+    points, floor = spectral(objective, point), ROUNDING * len(matrix)
     for iteration in range(max_iterations + 1):
         if iteration % _CHECK_EVERY == 0 or iteration == max_iterations:
-            gap = objective.gap(matrix, gradient, value)
-            converged = gap <= tol * value + floor
+            gap = objective.gap(*point)
+            converged = gap <= tol * point.value + floor
             if converged or iteration == max_iterations:
                 break
             report("Fitting the map", iteration)
-        projected_step(matrix, gradient, objective.ease, lengths.next, moved)
-        reached = objective(moved, moved_gradient)
-        size, bend, change = secant_products(matrix, gradient, moved, moved_gradient, objective.ease)
-        lengths.observe(size, bend, change)
-        if reached > max(recent) * (1 + 1e-13) and bend > 0:
-            # Go back to the lowest point of the parabola. The gradient is linear, so that needs no further pass.
-            slope = (reached - value - bend) / 2
-            share = min(max(-slope / bend, 0.0), 1.0)
-            for new, old in [(moved, matrix), (moved_gradient, gradient)]:
-                new *= share
-                new += (1 - share) * old
-            reached = value + share * (2 * slope + share * bend)
-        matrix, gradient, moved, moved_gradient, value = moved, moved_gradient, matrix, gradient, reached
-        recent.append(value)
-    return Descent(matrix, value, gap, converged, iteration)
-
-
-class _StepLengths:
-    """Barzilai and Borwein's two lengths: short steps damp the steep directions, until a long one is safe."""
-
-    def __init__(self) -> None:
-        self.next, self._threshold = _FIRST_LENGTH, 0.5
-        self._short: deque[float] = deque(maxlen=3)
-
-    def observe(self, size: float, bend: float, change: float) -> None:
-        """Set `next` from the `secant_products` of the last step."""
-        if not (bend > 0 and change > 0):  # The step was lost in rounding.
-            self.next = _FIRST_LENGTH
-            return
-        long, short = size / bend, bend / change
-        self._short.append(short)
-        if short < self._threshold * long:
-            self.next, self._threshold = min(self._short), 0.9 * self._threshold
-        else:
-            self.next, self._threshold = long, 1.1 * self._threshold
+        if iteration == _SPECTRAL_ITERATIONS:
+            points = accelerated(objective, point)
+        point = next(points)
+    return Descent(point.matrix, point.value, gap, converged, iteration)
 
 
 def minimise(objective: Objective, tol: float, start: Floats | None = None) -> Floats:

@@ -29,7 +29,7 @@ def cvxpy_problem(target: MDP, source: MDP, reward_weight: float, constraints: C
     allowed = allowed_entries(target, source)
     matrix = cp.Variable(allowed.shape, nonneg=True)
     terms = []
-    for action in np.flatnonzero(target.available.any(axis=0)):
+    for action in np.flatnonzero(target.available.any(axis=0)).tolist():
         states = np.flatnonzero(target.available[:, action])
         rows = matrix if len(states) == target.n_states else matrix[states]
         moves = target.transitions[states * target.n_actions + action]

@@ -7,7 +7,7 @@ from abstraction.planning import solve
 from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
 from abstraction.tabular.mdp import MDP
 from benchmarks.models import chain, counter
-from softhom.programme import descent
+from softhom.programme import descent, iterates
 from softhom.programme import objective as programme
 from tests.softhom.pairs import objective, random_mdp, soft_pair, with_actions
 
@@ -68,7 +68,7 @@ def test_descent_alone_finds_the_counter():
 
 
 def test_a_step_that_is_far_too_long_is_cut_back(monkeypatch):
-    monkeypatch.setattr(descent, "_FIRST_LENGTH", 1e3)
+    monkeypatch.setattr(iterates, "_FIRST_LENGTH", 1e3)
     target, source = random_mdp(7, 1), random_mdp(4, 2)
     sums = programme.Objective.of_rewards(target, source, 1.0)
     start = descent.minimise(sums, 0.1)
@@ -81,6 +81,20 @@ def test_a_step_that_is_far_too_long_is_cut_back(monkeypatch):
 def test_the_jittered_counter_takes_few_iterations():
     sums = programme.Objective.of_rewards(counter(10, jitter=0.05), counter(3), 1.0)
     assert descent.descend(sums, sums.uniform(), 100).converged
+
+
+@pytest.mark.compiled
+def test_momentum_finishes_ill_conditioned_problems():
+    target, source = random_mdp(20, 0), random_mdp(11, 50)
+    sums = programme.Objective.of_rewards(target.replace(rewards=source.rewards[np.arange(20) % 11]), source, 1e4)
+    assert descent.descend(sums, sums.uniform(), 25_000).converged  # Spectral steps alone need over 40,000.
+
+
+def test_momentum_alone_reaches_the_same_optimum(monkeypatch):
+    target, source = random_mdp(7, 1, illegal=True), random_mdp(4, 2, illegal=True)
+    best = softhom.least_squares(target, source).objective
+    monkeypatch.setattr(descent, "_SPECTRAL_ITERATIONS", 0)
+    assert softhom.least_squares(target, source).objective == pytest.approx(best, rel=1e-6)
 
 
 def test_a_counter_that_saturates_has_no_exact_map():
