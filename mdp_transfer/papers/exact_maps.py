@@ -147,7 +147,7 @@ def _residuals(target: MDP, source: MDP, maps: Floats) -> Floats:
     """For each of a stack of maps, the most by which it breaks equation 25 or 26."""
     moving = maps[:, None] @ _moves(source) - _moves(target) @ maps[:, None]
     paying = maps @ source.rewards - target.rewards
-    return np.maximum(np.abs(moving).max(axis=(1, 2, 3)), np.abs(paying).max(axis=(1, 2)))
+    return np.asarray(np.maximum(np.abs(moving).max(axis=(1, 2, 3)), np.abs(paying).max(axis=(1, 2))))
 
 
 def _equations(target: MDP, source: MDP) -> Floats:

@@ -69,14 +69,14 @@ def judge_curves(table: pd.DataFrame) -> list[Finding]:
             "Figure 6",
             "A useful map can be learned online (we ask that the mean reward beats random moves).",
             f"{online['mean']:.3g} a step {after}, against {random['mean']:.2g}",
-            [online["mean"] > random["upper_quartile"]],
+            [bool(online["mean"] > random["upper_quartile"])],
         ),
         Finding(
             "Figure 6",
             f"The best runs are close to optimal (we ask for {_NEAR_OPTIMAL:.0%} of chase at the upper quartile).",
             f"upper quartile {best:.0%}, median {online['share']:.0%}, lower quartile "
             f"{online['lower_quartile'] / chase['median']:.0%} of chase, {after}",
-            [best >= _NEAR_OPTIMAL],
+            [bool(best >= _NEAR_OPTIMAL)],
         ),
     ]
 
@@ -125,11 +125,11 @@ def _draw(table: pd.DataFrame) -> "Axes":
     ax, series = axes_or_new(None), {}
     for (method, rows), style in zip(table.groupby("method", sort=False), styles(), strict=False):
         if method in _BASELINES:
-            series[method] = ax.axhline(rows["mean"].iloc[0], color="0.4", linestyle=_BASELINES[str(method)])
+            series[str(method)] = ax.axhline(rows["mean"].iloc[0], color="0.4", linestyle=_BASELINES[str(method)])
         else:
             samples = rows["samples"].astype(int)
             ax.vlines(samples, rows["lower_quartile"], rows["upper_quartile"], color=style["color"], linewidth=1)
-            (series[method],) = ax.plot(samples, rows["mean"], **style)
+            (series[str(method)],) = ax.plot(samples, rows["mean"], **style)
     ax.set(xscale="log", ylim=(0, None))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     return finish(ax, "samples from Cat-and-Mouse", "reward per step", series)

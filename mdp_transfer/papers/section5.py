@@ -155,13 +155,13 @@ def _learning(worst: pd.DataFrame, search_loss: float) -> list[Finding]:
             "Theorem 4.2",
             "With a_star and a fixed behaviour, Q-learning converges, and its greedy policy is optimal.",
             losses.format_map(coarse),
-            list(coarse <= _SAME_VALUE),
+            list(coarse.to_numpy() <= _SAME_VALUE),
         ),
         Finding(
             "Theorem 4.3",
             "With pi_star, Q-learning can converge to a suboptimal policy.",
             losses.format_map(coarsest),
-            list(coarsest > _SAME_VALUE),
+            list(coarsest.to_numpy() > _SAME_VALUE),
         ),
         Finding(
             "Theorem 4.3",
