@@ -18,6 +18,7 @@ from domains.loading import TABLE_SUFFIXES
 from mdp_transfer.tables import to_csv
 
 _TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".rddl")
+_ROWS_AT_ONCE = 100_000
 _NOT_CSV_SUFFIXES = (".npz", ".rddl", ".xlsx", ".xls", ".json", ".parquet", ".gz", ".zip")
 
 
@@ -69,7 +70,8 @@ def export(value: Any, path: FilePath) -> None:
         raise InputError(f"A table is written as CSV, which {path} would misname; name it *.csv.")
     with replacing(path) as file:
         for position, table in enumerate(_tables(value)):
-            file.write(to_csv(table, header=position == 0).encode())
+            for first in range(0, len(table) or 1, _ROWS_AT_ONCE):  # As text, a table takes many times its memory.
+                file.write(to_csv(table.iloc[first : first + _ROWS_AT_ONCE], header=position == first == 0).encode())
 
 
 def _tables(value: Any) -> Iterator[pd.DataFrame]:

@@ -11,6 +11,7 @@ from abstraction.model import Model
 from abstraction.result import Result
 from abstraction.runtime.arrays import Bools, Floats
 from abstraction.runtime.errors import InputError, unknown
+from abstraction.runtime.threads import interruptibly
 from abstraction.tabular.mdp import MDP
 
 _DIRECT_STATES = 1000  # Past this a factorisation may fill in, so iteration is tried first.
@@ -56,7 +57,7 @@ def chain(mdp: MDP, chances: Floats) -> sp.csr_array:
     """The state-to-state probabilities under a policy, (S, S)."""
     pairs = np.flatnonzero(chances)
     choice = sp.csr_array((chances.ravel()[pairs], (pairs // mdp.n_actions, pairs)), shape=(len(chances), chances.size))
-    return sp.csr_array(choice @ mdp.transitions)
+    return sp.csr_array(interruptibly(lambda: choice @ mdp.transitions, mdp.transitions.nnz))
 
 
 def usual_restart(model: Model) -> float:
@@ -94,7 +95,7 @@ def state_frequencies(mdp: MDP, chances: Floats, restart: float) -> Floats:
         others = np.flatnonzero(np.arange(len(reached)) != pivot)
         system = sp.csc_array(sp.eye_array(len(others)) - inflow[others][:, others])
         shares = np.ones(len(reached))
-        shares[others] = spsolve(system, inflow[others][:, [pivot]].toarray().ravel())
+        shares[others] = interruptibly(lambda: spsolve(system, inflow[others][:, [pivot]].toarray().ravel()))
     frequencies = np.zeros(mdp.n_states)
     frequencies[reached[1:]] = np.maximum(shares[1:], 0)
     return np.asarray(frequencies / frequencies.sum())

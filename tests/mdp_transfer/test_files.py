@@ -141,3 +141,9 @@ def test_a_file_of_another_kind_is_not_overwritten(write, name, tmp_path):
 def test_a_folder_is_no_place_to_save_as(tmp_path):
     with pytest.raises(InputError, match="is a folder"):
         save(awkward_model(), tmp_path)
+
+
+@pytest.mark.parametrize("n_rows", [0, 100_001])
+def test_an_export_has_one_header_at_any_length(tmp_path, n_rows):
+    export(pd.DataFrame({"number": range(n_rows)}), tmp_path / "table.csv")
+    assert (tmp_path / "table.csv").read_text().split() == ["number", *map(str, range(n_rows))]

@@ -16,6 +16,7 @@ from abstraction.partitions.blocks.labels import count_blocks, in_company, renum
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.compiled import kernel
 from abstraction.runtime.progress import report
+from abstraction.runtime.threads import interruptibly
 from abstraction.tabular.mdp import MDP
 
 # A refinable partition is one uint32 array, so that a call passes one reference. These are its rows.
@@ -101,9 +102,9 @@ def _entering(mdp: MDP, wanted: Bools) -> tuple[Ints, Ints, Floats]:
     table = mdp.transitions
     if wanted.mean() < 0.5:  # Otherwise the copy costs more than it saves.
         rows = np.flatnonzero(np.repeat(wanted, mdp.n_actions))
-        columns = table[rows].tocsc()
+        columns = interruptibly(lambda: table[rows].tocsc(), table.nnz)
         return columns.indptr.astype(np.uint32), rows.astype(np.uint32)[columns.indices], columns.data
-    columns = table.tocsc()
+    columns = interruptibly(table.tocsc, table.nnz)
     return columns.indptr.view(np.uint32), columns.indices.view(np.uint32), columns.data
 
 

@@ -12,6 +12,7 @@ from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.compiled import kernel
 from abstraction.runtime.progress import report
+from abstraction.runtime.threads import interruptibly
 
 _STATES_A_CALL = 200_000
 
@@ -28,9 +29,9 @@ class Graph:
 
     def __init__(self, table: Table, rows: Ints) -> None:
         self.table, self.rows, self.owners = table, rows, table.owners()[rows]
-        self.moves = table.moves()[rows]
+        self.moves = interruptibly(lambda: table.moves()[rows], table.cost)
         self.moves.eliminate_zeros()
-        into = self.moves.tocsc()
+        into = interruptibly(self.moves.tocsc, table.cost)
         self._into = (into.indptr.astype(np.uint32), into.indices.astype(np.uint32))
         self._chances = into.data
 
