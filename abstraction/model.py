@@ -1,8 +1,7 @@
 """What every model offers, tabular or factored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from numbers import Integral, Real
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
@@ -46,6 +45,11 @@ class Model(ABC):
         """A copy with some of the constructor's arguments changed, such as `discount=0.9`."""
 
     @property
+    def n_listed(self) -> int:
+        """The number of states that results have values for. Of some factored models, only the reachable ones."""
+        return self.n_states
+
+    @property
     def n_actions(self) -> int:
         return len(self.actions)
 
@@ -60,28 +64,12 @@ Family = Callable[[int], Model]
 """A family of related tasks: any function that gives a model for a seed, and the same model for the same seed."""
 
 
-def checked_discount(discount: object) -> float:
-    if not isinstance(discount, Real) or not 0 <= float(discount) <= 1:
-        raise InputError(f"The discount is {discount!r}; give a number from 0 to 1.")
-    return float(discount)
+def checked_model(model: object, role: str = "The model") -> Model:
+    if not isinstance(model, Model):
+        raise InputError(f"{role} is a {type(model).__name__}, not a model; use MDP(...) or domains.load(...).")
+    return model
 
 
-def checked_horizon(horizon: object) -> int | None:
-    return None if horizon is None else checked_count(horizon, "The horizon")
-
-
-def checked_count(count: object, what: str, least: int = 1) -> int:
-    """`count` as an int, or an error that starts with `what`."""
-    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < least:
-        raise InputError(f"{what} is {count!r}; give a whole number of at least {least}.")
-    return int(count)
-
-
-def checked_names(names: Sequence[Hashable], kind: str) -> tuple[Hashable, ...]:
-    """The names of actions or features as a tuple, none of them twice."""
-    if isinstance(names, str):
-        raise InputError(f"The {kind}s are the single string {names!r}; give a list of names.")
-    index = pd.Index(list(names), tupleize_cols=False)
-    if index.has_duplicates:
-        raise InputError(f"The {kind} {index[index.duplicated()][0]!r} is named twice; give each {kind} its own name.")
-    return tuple(index.tolist())
+def listed(model: object, role: str = "The model") -> "MDP":
+    """The model as a table, or an error if it is not a model."""
+    return checked_model(model, role).listed()

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from abstraction.model import Model, States, checked_count
+from abstraction.model import Model, States
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Floats, Ints, frozen
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.notebook import ShownAsTable

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from abstraction import factored, partitions, planning
 from abstraction.factored import FactoredMDP, FactoredSolution, Projection, StructuredAbstraction
 from abstraction.factored.solving import Method
-from abstraction.model import Model
+from abstraction.model import Model, listed
 from abstraction.partitions import Abstraction, Scheme
-from abstraction.partitions.abstraction import listed
 from abstraction.result import Result
 from abstraction.runtime.errors import InputError
 

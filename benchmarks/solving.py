@@ -97,7 +97,7 @@ PEERS: dict[str, Callable[[MDP], Solver]] = {
 }
 _QUANTECON = ["QuantEcon k=2", "QuantEcon k=5", "QuantEcon k=10"]
 
-# On the grid, QuantEcon and mdpsolver take 10 s and more; the argument "every-peer" runs all three on every model.
+# Each model races the tools that come near to winning on it; the argument "every-peer" runs all three on every model.
 LARGE: dict[str, tuple[Callable[[], MDP], list[str]]] = {
     "random, 2e5 states, γ .95": (lambda: models.random_model(200_000), _QUANTECON),
     "random, 2e5 states, γ .999": (lambda: models.random_model(200_000).replace(discount=0.999), _QUANTECON),

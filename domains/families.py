@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.model import Model, checked_count, checked_discount, checked_horizon
+from abstraction.model import Model
+from abstraction.runtime.arguments import checked_count, checked_discount, checked_horizon
 from abstraction.runtime.errors import InputError
 from domains.catalogue import WORLDS, World, find_world
 from domains.functions import users_function

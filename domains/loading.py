@@ -58,6 +58,8 @@ def _from_string(spec: str) -> Model:
         return world.build(**parameters)
     if os.path.exists(spec) or Path(prefix).suffix or os.sep in prefix:
         return _from_file(Path(spec))
+    if rest.isidentifier() and os.path.exists(f"{prefix}.py"):
+        raise InputError(f"{spec} names a function of the seed, which is a family; give it as one, with --family.")
     raise unknown("model", prefix, [*WORLDS, "gym:ID", "rddl:DOMAIN/INSTANCE", "the path of a file"])
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from abstraction.model import Model, checked_count
+from abstraction.model import Model, checked_model
 from abstraction.partitions import FIVE_CLASSES
-from abstraction.partitions.schemes import checked_amount
+from abstraction.runtime.arguments import checked_amount, checked_count
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.runtime.progress import report
 from gata.demands import VALUE_SCHEMES
 from gata.discovery.learning import Learning
 from gata.discovery.source import Source
-from gata.learned import LearnedFeatures, LearnedTree, checked_model, matching_names
+from gata.learned import LearnedFeatures, LearnedTree, matching_names
 from gata.trees.fitting import fit_tree
 
 SCHEMES = (*FIVE_CLASSES, "homomorphism", "structure")

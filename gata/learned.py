@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from abstraction.factored import FactoredMDP
-from abstraction.model import Model
+from abstraction.model import Model, checked_model
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.notebook import ShownAsTable
 from gata.repair.goal import Goal
@@ -17,12 +17,6 @@ from gata.repair.reductions import Contexts, FeatureSet, Reduced
 from gata.repair.suspects import structure
 from gata.trees.solving import solve_with_tree
 from gata.trees.tree import Tree
-
-
-def checked_model(model: object, role: str) -> Model:
-    if not isinstance(model, Model):
-        raise InputError(f"{role} is a {type(model).__name__}, not a model; use MDP(...) or domains.load(...).")
-    return model
 
 
 def matching_names(model: Model) -> dict[str, str]:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from abstraction import SCHEMES, Family, InputError, Model
-from abstraction.model import checked_count
 from abstraction.partitions import Scheme
-from abstraction.partitions.schemes import checked_amount
+from abstraction.runtime.arguments import checked_amount, checked_count
 from abstraction.runtime.errors import unknown
 from abstraction.speedup import Row
 from abstraction.speedup.provenance import with_provenance

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from abstraction import FIVE_CLASSES, MDP, FactoredMDP, Model, Solution, abstract, precise, solve, true_loss
 from abstraction.factored import core_table
+from abstraction.model import listed
 from abstraction.partitions import APPROXIMATE_SCHEMES, Abstraction, Scheme, minimal_features
-from abstraction.partitions.abstraction import listed
 from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
 from abstraction.runtime.progress import report
 from abstraction.runtime.work import counting
@@ -62,7 +62,7 @@ def measure_ground(model: Model) -> Row:
         fresh = model.replace()
         with counting() as work:
             solve(fresh)
-    row.update(states=listed_count(model), seconds=work.seconds)
+    row.update(states=model.n_listed, seconds=work.seconds)
     return row | {"loss": 0.0, "start_loss": 0.0, "loss_bound": best.error_bound}
 
 
@@ -114,16 +114,6 @@ class _Comparison:
         row["epsilon_bound"] = math.nan if bound is None else bound
         shared = self.solved[0] if isinstance(ground, MDP) and ground is self.table else None
         row["loss"], row["start_loss"] = true_loss(ground, lifted, shared)
-
-
-def listed_count(model: Model) -> int:
-    """The number of states that a result has values for: the reachable ones, where only those count."""
-    if isinstance(model, FactoredMDP) and model.reachable_only:
-        try:
-            return int(model.listed_codes.shape[1])
-        except SizeLimitError:
-            pass
-    return model.n_states
 
 
 def _features_needed(phi: AnyAbstraction) -> tuple[str, ...] | None:

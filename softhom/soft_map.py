@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from abstraction import planning
-from abstraction.model import Model
+from abstraction.model import Model, listed
 from abstraction.result import Result, Stage
 from abstraction.runtime.arrays import Floats, frozen
 from abstraction.runtime.errors import InputError
@@ -231,10 +231,7 @@ _OWN_FIELDS = ("look_ahead", "reward_weight", "method")
 
 
 def listed_pair(target: Model, source: Model) -> tuple[MDP, MDP]:
-    for name, model in [("target", target), ("source", source)]:
-        if not isinstance(model, Model):
-            raise InputError(f"The {name} is a {type(model).__name__}; give a model, such as an MDP.")
-    return target.listed(), source.listed()
+    return listed(target, "The target"), listed(source, "The source")
 
 
 def checked_weight(weight: object, name: str = "reward_weight") -> float:

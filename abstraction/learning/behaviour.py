@@ -1,6 +1,5 @@
 """Fixed behaviour policies, and how often they visit each state."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,13 @@ import scipy.sparse as sp
 from abstraction.learning.blocks import ListedBlocks
 from abstraction.model import Model
 from abstraction.result import Result
+from abstraction.runtime.arguments import checked_chance
 from abstraction.runtime.arrays import Bools, Floats
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.runtime.threads import interruptibly
 from abstraction.tabular.mdp import MDP
 
 _DIRECT_STATES = 1000  # Past this a factorisation may fill in, so iteration is tried first.
-
-
-def checked_chance(chance: object, name: str) -> float:
-    if isinstance(chance, bool) or not isinstance(chance, Real) or not 0 <= float(chance) <= 1:
-        raise InputError(f"{name} is {chance!r}; give a number from 0 to 1.")
-    return float(chance)
 
 
 def action_chances(blocks: ListedBlocks, behaviour: Any) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 from abstraction import factored, partitions, planning
 from abstraction.factored.listing.sizes import estimated_transitions
 from abstraction.factored.projection.projection import exact_projection
-from abstraction.model import Model
+from abstraction.model import Model, checked_model
 from abstraction.partitions.blocks.labels import checked_labels
 from abstraction.partitions.blocks.quotient import throughout
 from abstraction.result import Result, Stage
@@ -194,8 +194,7 @@ def _has_table_within(model: factored.FactoredMDP, size: int) -> bool:
 
 def _feature_names(model: Model, through: Any) -> tuple[str, ...] | None:
     """The features that `through` keeps, or None if it gives its blocks in another way."""
-    if not isinstance(model, Model):
-        raise InputError(f"The model is a {type(model).__name__}; give an MDP or a FactoredMDP.")
+    checked_model(model)
     if through is None:
         return model.feature_names
     if isinstance(through, factored.Projection):

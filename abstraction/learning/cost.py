@@ -16,8 +16,9 @@ import pandas as pd
 from abstraction.learning.blocks import blocks_of
 from abstraction.learning.learner import usual_steps
 from abstraction.learning.runs import Run
-from abstraction.model import Model, checked_count
+from abstraction.model import Model
 from abstraction.result import Result
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.notebook import ShownAsTable
 from abstraction.runtime.work import add_work, counting

@@ -16,7 +16,8 @@ import pandas as pd
 from abstraction.learning.blocks import Blocks, blocks_of
 from abstraction.learning.results import BlockResult
 from abstraction.learning.runs import Run
-from abstraction.model import Model, checked_count
+from abstraction.model import Model
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Ints, frozen
 from abstraction.runtime.progress import report
 from abstraction.runtime.work import add_work

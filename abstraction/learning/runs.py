@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from abstraction.learning import kernels
-from abstraction.learning.behaviour import checked_chance
 from abstraction.learning.blocks import Blocks, ListedBlocks, UnlistedBlocks
 from abstraction.learning.free_loops import free_loops
 from abstraction.learning.results import BlockResult
 from abstraction.learning.walkers import RuleWalker, TableWalker
-from abstraction.model import checked_count
 from abstraction.result import Result
+from abstraction.runtime.arguments import checked_chance, checked_count
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report

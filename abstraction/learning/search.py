@@ -14,10 +14,11 @@ import numpy as np
 
 from abstraction.learning.behaviour import chain
 from abstraction.learning.blocks import ListedBlocks, listed_blocks
-from abstraction.model import Model, States, checked_count
+from abstraction.model import Model, States
 from abstraction.planning import Solution, backup, evaluate, precise, true_loss, value_tolerance
 from abstraction.result import Result, Stage
 from abstraction.runtime import limits
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
 from abstraction.runtime.errors import ConvergenceError, UnboundedValueError
 from abstraction.runtime.progress import report

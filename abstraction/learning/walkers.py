@@ -8,8 +8,9 @@ import numpy as np
 
 from abstraction.factored.modelling.steps import sample_steps
 from abstraction.learning import kernels
-from abstraction.learning.behaviour import action_chances, checked_chance, legal_chances, restart_chance, usual_restart
+from abstraction.learning.behaviour import action_chances, legal_chances, restart_chance, usual_restart
 from abstraction.learning.blocks import ListedBlocks, UnlistedBlocks
+from abstraction.runtime.arguments import checked_chance
 from abstraction.runtime.arrays import Floats, Ints
 
 _EPISODES = 512

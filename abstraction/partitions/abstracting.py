@@ -2,13 +2,14 @@
 
 from numpy.typing import ArrayLike
 
-from abstraction.model import Model, checked_count
-from abstraction.partitions.abstraction import Abstraction, listed
+from abstraction.model import Model, listed
+from abstraction.partitions.abstraction import Abstraction
 from abstraction.partitions.blocks.labels import checked_labels
 from abstraction.partitions.blocks.quotient import checked_weights
 from abstraction.partitions.outcomes import best_within_size, smallest_within_loss
-from abstraction.partitions.schemes import Partitioner, Scheme, checked_amount, checked_scheme
+from abstraction.partitions.schemes import Partitioner, Scheme, checked_scheme
 from abstraction.planning import Solution
+from abstraction.runtime.arguments import checked_amount, checked_count
 from abstraction.runtime.errors import InputError
 
 

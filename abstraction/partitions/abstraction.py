@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from abstraction.model import Model
+from abstraction.model import Model, listed
 from abstraction.partitions.blocks.labels import checked_labels, count_blocks, first_members
 from abstraction.partitions.blocks.quotient import averaged_mdp, checked_weights, numbered_blocks, representative_mdp
 from abstraction.partitions.classes.bounds import epsilon_bound
@@ -18,13 +18,6 @@ from abstraction.runtime.arrays import Floats, Ints, frozen
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.notebook import ShownAsTable
 from abstraction.tabular.mdp import MDP
-
-
-def listed(model: object) -> MDP:
-    """The model as a table, or an error if it is not a model."""
-    if not isinstance(model, Model):
-        raise InputError(f"Expected a model, not {type(model).__name__}; build one with MDP(...) or domains.load(...).")
-    return model.listed()
 
 
 class Abstraction(ShownAsTable):

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from abstraction.metric import Clusters
-from abstraction.model import Model
-from abstraction.partitions.abstraction import listed
+from abstraction.model import Model, listed
 from abstraction.partitions.bisimulation.distributions import BlockDistributions
 from abstraction.partitions.bisimulation.model import distribution_width, reward_width
 from abstraction.partitions.blocks.grouping import too_wide
@@ -17,8 +16,9 @@ from abstraction.partitions.blocks.labels import Labelled, checked_labels, count
 from abstraction.partitions.blocks.quotient import throughout
 from abstraction.partitions.classes.optimal import near_optimal, stages
 from abstraction.partitions.classes.q_pi import Trials
-from abstraction.partitions.schemes import Partitioner, checked_amount, checked_scheme
+from abstraction.partitions.schemes import Partitioner, checked_scheme
 from abstraction.planning import Solution, value_tolerance
+from abstraction.runtime.arguments import checked_amount
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.tabular.mdp import MDP
 

@@ -6,8 +6,8 @@ from functools import partial, reduce
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from abstraction.model import Model
-from abstraction.partitions.abstraction import Abstraction, listed
+from abstraction.model import Model, listed
+from abstraction.partitions.abstraction import Abstraction
 from abstraction.partitions.blocks.labels import Labelled, checked_labels, combined, count_blocks, one_block
 from abstraction.partitions.blocks.quotient import checked_weights
 from abstraction.runtime.arrays import Ints

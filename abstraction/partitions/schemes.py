@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,12 +38,6 @@ def checked_scheme(scheme: object, approximate: bool) -> str:
     if approximate and scheme not in APPROXIMATE_SCHEMES:
         raise InputError(f"The scheme {scheme!r} is exact only; choose from {', '.join(APPROXIMATE_SCHEMES)}.")
     return scheme
-
-
-def checked_amount(amount: object, name: str) -> float:
-    if isinstance(amount, bool) or not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
-        raise InputError(f"`{name}` is {amount!r}; give a finite number of at least 0.")
-    return float(amount)
 
 
 class Partitioner:

@@ -38,7 +38,8 @@ def missing_extra(extra: str, purpose: str) -> MissingExtraError:
 def unknown(kind: str, name: object, choices: Iterable[object]) -> InputError:
     """The error for a name that is not among the choices, with the nearest one as a hint."""
     names = [str(choice) for choice in choices]
-    nearest = get_close_matches(str(name), names[:1000], n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    lowered = {choice.lower(): choice for choice in names[:1000]}
+    nearest = get_close_matches(str(name).lower(), lowered, n=1)
+    hint = f" Did you mean {lowered[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {listed}.")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.progress import report
 
 Row = dict[str, Any]

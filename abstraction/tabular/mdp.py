@@ -9,8 +9,9 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
-from abstraction.model import Model, States, checked_discount, checked_horizon, checked_names
+from abstraction.model import Model, States
 from abstraction.runtime import limits
+from abstraction.runtime.arguments import checked_discount, checked_horizon, checked_names
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
 from abstraction.runtime.errors import InputError, SizeLimitError
 from abstraction.runtime.notebook import ShownAsTable

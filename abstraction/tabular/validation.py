@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from abstraction.model import checked_names
 from abstraction.runtime import limits
+from abstraction.runtime.arguments import checked_names
 from abstraction.runtime.arrays import Bools, Floats
 from abstraction.runtime.errors import InputError
 from abstraction.tabular.states import StateFinder, describe_state

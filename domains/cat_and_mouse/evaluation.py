@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from abstraction.learning.estimate import checked_numbers
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report

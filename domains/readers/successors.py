@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.model import checked_discount, checked_names
 from abstraction.runtime import limits
+from abstraction.runtime.arguments import checked_discount, checked_names
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report
 from abstraction.tabular.mdp import MDP

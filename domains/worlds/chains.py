@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_chance, checked_count
 from abstraction.tabular.mdp import MDP
 from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
-from domains.worlds.parameters import check_table_size, checked_chance, checked_index, generator
+from domains.worlds.parameters import check_table_size, checked_index, generator
 
 
 def counter(bits: int = 8, jitter: float = 0.0, seed: int = 0) -> MDP:

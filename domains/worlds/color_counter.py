@@ -3,7 +3,7 @@
 import numpy as np
 
 from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 
 
 def color_counter(d: int = 10) -> FactoredMDP:

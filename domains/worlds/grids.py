@@ -7,13 +7,14 @@ import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.model import Model, checked_count
+from abstraction.model import Model
+from abstraction.runtime.arguments import checked_chance, checked_count
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import unknown
 from abstraction.tabular.mdp import MDP
 from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.worlds.distractors import distractor_parts
-from domains.worlds.parameters import check_table_size, checked_chance, checked_index, generator
+from domains.worlds.parameters import check_table_size, checked_index, generator
 
 _MOVES = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
 _AT_GOAL = ("reset", "end", "continue")

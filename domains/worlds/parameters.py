@@ -1,20 +1,12 @@
 """Checks of the worlds' parameters, made before any memory is taken."""
 
-from numbers import Real
-
 import numpy as np
 
-from abstraction.model import checked_count
 from abstraction.runtime import limits
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.errors import InputError
 
 FEATURES = limits.Limit("MDP_TRANSFER_MAX_WORLD_FEATURES", 10_000, "features")
-
-
-def checked_chance(chance: object, name: str, most: float = 1.0) -> float:
-    if isinstance(chance, bool) or not isinstance(chance, Real) or not 0 <= float(chance) <= most:
-        raise InputError(f"{name} is {chance!r}; give a number from 0 to {most:g}.")
-    return float(chance)
 
 
 def checked_index(index: object, name: str, count: int) -> int:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.model import checked_count
 from abstraction.runtime import limits
+from abstraction.runtime.arguments import checked_chance, checked_count
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.tabular.mdp import MDP
 from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.worlds.distractors import FAIR_COIN, distractor_parts
-from domains.worlds.parameters import check_table_size, checked_chance, checked_index, generator, numbered_features
+from domains.worlds.parameters import check_table_size, checked_index, generator, numbered_features
 
 
 def random_model(states: int = 100, actions: int = 4, successors: int = 5, seed: int = 0) -> MDP:

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from abstraction.learning import q_learning
-from abstraction.model import checked_count
-from abstraction.partitions.schemes import checked_amount
 from abstraction.runtime import limits
+from abstraction.runtime.arguments import checked_amount, checked_count
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report

@@ -9,8 +9,8 @@ import numpy as np
 
 from abstraction.factored import ProjectedResult
 from abstraction.model import Model
-from abstraction.partitions.schemes import checked_amount
 from abstraction.result import Result
+from abstraction.runtime.arguments import checked_amount
 from abstraction.runtime.errors import ConvergenceError, InputError
 
 _USUAL_TOLERANCE = 1e-6

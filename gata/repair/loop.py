@@ -9,7 +9,7 @@ the measured loss.
 from functools import partial
 from typing import TypeVar
 
-from abstraction.factored import FactoredMDP, Projection
+from abstraction.factored import Projection
 from abstraction.model import Model
 from abstraction.runtime.errors import UnboundedValueError
 from abstraction.runtime.progress import report
@@ -37,7 +37,7 @@ def solve_reduced(target: Model, reduction: Reduction, goal: Goal) -> tuple[Redu
     while True:
         if reduction.keeps_all(target):  # There is nothing to project or to certify.
             best = solve(target, goal.tol)
-            found, n_states = Certified(best, best.error_bound, met=True), count_listed(target)
+            found, n_states = Certified(best, best.error_bound, met=True), target.n_listed
             break
         reduction, reduced, demanded = legal_reduction(target, reduction)
         added += demanded
@@ -49,11 +49,6 @@ def solve_reduced(target: Model, reduction: Reduction, goal: Goal) -> tuple[Redu
     kept = set(reduction.features)
     features = tuple(name for name in target.feature_names if name in kept)
     return reduction, Plan(target, found.result, features, tuple(dict.fromkeys(added)), n_states, found.loss_bound)
-
-
-def count_listed(model: Model) -> int:
-    """The number of states that a solver sees: of some factored models, only the reachable ones."""
-    return Projection(model, model.feature_names).n_states if isinstance(model, FactoredMDP) else model.n_states
 
 
 def _attempt(reduced: Reduced, goal: Goal) -> Certified | Suspect:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from abstraction.factored import ProjectedResult
-from abstraction.model import Family, Model
+from abstraction.model import Family, Model, checked_model
 from abstraction.result import Result
 from abstraction.runtime.errors import InputError, UnboundedValueError
 from abstraction.speedup import draw_seeds
 from abstraction.verbs import true_loss
-from gata.learned import LearnedFeatures, checked_model
+from gata.learned import LearnedFeatures
 from gata.repair.goal import Goal
 from gata.repair.plan import Plan
 

@@ -12,8 +12,8 @@ from functools import cache
 
 import pandas as pd
 
-from abstraction.model import Family, checked_count
-from abstraction.partitions.schemes import checked_amount
+from abstraction.model import Family
+from abstraction.runtime.arguments import checked_amount, checked_count
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.speedup import Row, Runner, run_trials
 from abstraction.speedup.provenance import with_provenance

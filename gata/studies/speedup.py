@@ -13,9 +13,10 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from abstraction.learning import learning_cost, q_learning
-from abstraction.model import Family, Model, checked_count
+from abstraction.model import Family, Model
 from abstraction.partitions import FIVE_CLASSES
 from abstraction.planning import precise
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.runtime.work import counting
 from abstraction.speedup import Cost, Row, Runner, cost_row, run_trials, summarise
@@ -24,7 +25,6 @@ from abstraction.tabular.mdp import MDP
 from abstraction.verbs import solve
 from gata.fitting import SCHEMES, fit
 from gata.learned import LearnedFeatures, LearnedTree
-from gata.repair.loop import count_listed
 from gata.studies.draws import attempt, check_families, draw_tasks, is_miss
 
 Fitter = Callable[[list[Model]], LearnedFeatures]
@@ -70,7 +70,7 @@ class SpeedupTrial:
     def __call__(self, seed: int) -> list[Row]:
         sources, target = draw_tasks(self.family, self.targets, self.m, seed)
         ground, transfer = self._learning(target, seed) if self.learning else self._planning(target)
-        size = {"ground_states": float(min(count_listed(target), sys.float_info.max))}
+        size = {"ground_states": float(min(target.n_listed, sys.float_info.max))}
         rows, outcomes = [], dict[object, tuple[Cost, bool, Row]]()
         for name in self.schemes:
             fitter = self.schemes[name] if isinstance(self.schemes, Mapping) else partial(fit, scheme=name)

@@ -46,7 +46,6 @@ def solve(
     import domains
     from mdp_transfer import files
     from mdp_transfer.commands.output import show, showing_progress
-    from mdp_transfer.measuring import listed_count
     from mdp_transfer.tables import from_rows
 
     with showing_progress():
@@ -68,7 +67,7 @@ def solve(
                 found = {"error_bound": best.error_bound}
         # An abstract model's value is an estimate, and may be far from what its policy earns.
         value = "start_value" if "error_bound" in found else "abstract_start_value"
-        size = {"states": listed_count(mdp), "actions": mdp.n_actions, "discount": mdp.discount, "horizon": mdp.horizon}
+        size = {"states": mdp.n_listed, "actions": mdp.n_actions, "discount": mdp.discount, "horizon": mdp.horizon}
         row = {**size, value: result.start_value, **found, "seconds": work.seconds}
     show(from_rows([row], list(row)), form)
     if policy:

@@ -10,7 +10,7 @@ import pandas as pd
 import domains
 import softhom
 from abstraction import MDP, InputError, estimate_model, solve
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Floats, Ints
 from abstraction.runtime.errors import unknown
 from abstraction.speedup import Row, Runner, run_trials

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.speedup.provenance import versions
 from mdp_transfer.papers.effort import FULL, Effort
 from mdp_transfer.papers.exact_maps import counters, theorem2

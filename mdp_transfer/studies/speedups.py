@@ -10,7 +10,7 @@ import pandas as pd
 import gata
 import softhom
 from abstraction import Family, InputError
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.speedup import Row, Trial, draw_seeds, summarise
 from abstraction.speedup.provenance import with_provenance
 from mdp_transfer.studies.study import Study

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from abstraction import InputError
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.progress import report
 from abstraction.speedup import Row
 from abstraction.speedup.provenance import describe

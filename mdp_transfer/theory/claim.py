@@ -18,7 +18,7 @@ from hypothesis import configuration, errors
 from hypothesis import strategies as st
 
 from abstraction import InputError, watching
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from mdp_transfer.theory.printing import as_code
 
 HOLDS, REFUTED, ERROR = "holds", "refuted", "error"

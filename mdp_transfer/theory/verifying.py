@@ -10,7 +10,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from abstraction import FIVE_CLASSES, MDP, InputError, Verdict, abstract, check
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.errors import unknown
 from abstraction.speedup import Row, draw_seeds
 from abstraction.speedup.provenance import with_provenance

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.model import Model, checked_count
+from abstraction.model import Model
 from abstraction.planning import solve
 from abstraction.runtime import limits
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.progress import report

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.model import Model, checked_count
+from abstraction.model import Model
 from abstraction.planning import solve
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError
 from softhom.experience.batch import checked_positive, listed_source, minimised

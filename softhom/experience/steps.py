@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abstraction.learning.estimate import checked_numbers, checked_outcomes, estimate_model
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import InputError
 from abstraction.runtime.notebook import ShownAsTable

@@ -5,6 +5,7 @@ model costs nothing in its number of states or in the length of a feature's rang
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -21,7 +22,8 @@ from abstraction.factored.modelling.purity import check_pure
 from abstraction.factored.modelling.rules import Rule, Term
 from abstraction.factored.modelling.space import Codes, Scope, Space
 from abstraction.factored.modelling.start import Start
-from abstraction.model import Model, States, checked_count, checked_discount, checked_horizon, checked_names
+from abstraction.model import Model, States
+from abstraction.runtime.arguments import checked_count, checked_discount, checked_horizon, checked_names
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
 from abstraction.runtime.errors import InputError, SizeLimitError
 from abstraction.runtime.limits import count_text
@@ -127,6 +129,14 @@ class FactoredMDP(Model):
     def n_states(self) -> int:
         """The number of combinations of the features' values, reachable or not."""
         return self.space.count(self.space.everything)
+
+    @property
+    def n_listed(self) -> int:
+        """The number of listed states; or of all states, if the reachable ones are too many to count."""
+        if self.reachable_only:
+            with suppress(SizeLimitError):
+                return int(self.listed_codes.shape[1])
+        return self.n_states
 
     @property
     def feature_names(self) -> tuple[str, ...]:

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abstraction.model import States, checked_names
+from abstraction.model import States
+from abstraction.runtime.arguments import checked_names
 from abstraction.runtime.errors import InputError, unknown
 from abstraction.tabular.states import as_table, checked_state_numbers, one_state
 

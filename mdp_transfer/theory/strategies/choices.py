@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from abstraction import MDP, Model
-from abstraction.partitions.abstraction import listed
+from abstraction.model import listed
 from abstraction.runtime.arrays import Floats, Ints
 from mdp_transfer.theory.strategies.planted import Planted, merging_labels
 from mdp_transfer.theory.strategies.sketches import whole_numbers

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hypothesis import strategies as st
 
 from abstraction import FactoredMDP, Rule, Term
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from mdp_transfer.theory.strategies.sketches import DISCOUNTS, sometimes, timings, whole_numbers
 
 _ACTIONS = ["left", "right"]

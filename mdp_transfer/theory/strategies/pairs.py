@@ -10,7 +10,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from abstraction import MDP, InputError
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Floats
 from mdp_transfer.theory.strategies.planted import merging_labels, rewards_for
 from mdp_transfer.theory.strategies.sketches import Options, Sketch, sketches, whole_numbers

@@ -15,7 +15,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from abstraction import FIVE_CLASSES, MDP, InputError
-from abstraction.model import checked_count
+from abstraction.runtime.arguments import checked_count
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import unknown
 from mdp_transfer.theory.strategies.sketches import DISCOUNTS, Options, Sketch, sketches

@@ -16,7 +16,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from abstraction import MDP, InputError
-from abstraction.model import checked_count, checked_discount, checked_horizon
+from abstraction.runtime.arguments import checked_count, checked_discount, checked_horizon
 from abstraction.runtime.arrays import Bools, Floats, Ints
 
 DISCOUNTS = (0.5, 0.9, 0.75)
