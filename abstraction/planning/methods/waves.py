@@ -38,7 +38,7 @@ class Waves:
             in_pieces(_list_predecessors, n_states, table.cost, *arguments, serial=True)
 
     def run(self, v: Floats, sources: Bools, goal: float, tie: float = 0.0) -> Sweep | None:
-        """Improve `v` in place while that pays or until the residuals are within `goal`, and return its backup.
+        """Improve `v` in place while that pays or until residuals are within `goal` or round-off; return its backup.
 
         Returns None, with `v` untouched, if every state is so near a source that the order cannot matter.
         """
@@ -50,6 +50,7 @@ class Waves:
             self._wave(v, order, layers, goal / 8)
             del check, order, layers  # The sweep needs their memory.
             check = sweep(self.table, v, max(self.table.noise(largest(v)), tie))
+            goal = max(goal, 2 * self.table.noise(check.size))  # Only now is the size of the values known.
             if check.spread <= goal:
                 break
             residuals = np.abs(check.v - v)

@@ -121,6 +121,14 @@ def test_values_cross_a_large_grid_in_a_few_sweeps():
 
 
 @pytest.mark.compiled
+def test_a_shortest_path_takes_one_wave():
+    mdp = slippery(200, -1 - np.random.default_rng(0).random(200**2), 1, final=[0])
+    with counting() as work:
+        solve(mdp)
+    assert work.backups < 70 * mdp.rewards.size
+
+
+@pytest.mark.compiled
 def test_results_do_not_depend_on_the_threads(monkeypatch):
     mdp, results = scattered(5000, 0.95), []
     monkeypatch.setattr(threads, "_SMALLEST_PIECE", 1000)
