@@ -14,6 +14,7 @@ NAMES = (
     "loading",
     "rddl",
     "commands",
+    "scaling",
 )
 
 

@@ -86,7 +86,8 @@ def _numbers(mdp: MDP, policy: Any) -> Ints:
     whole = policy.dtype.kind == "f" and (policy == np.floor(policy)).all() and np.isfinite(policy).all()
     if policy.dtype.kind not in "iu" and not whole:
         codes, names = pd.factorize(policy.astype(object), use_na_sentinel=False)
-        return np.take([mdp.action_number(name) for name in names], codes)
+        numbers: Ints = np.array([mdp.action_number(name) for name in names])[codes]
+        return numbers
     if (outside := (policy < 0) | (policy >= mdp.n_actions)).any():
         state = int(outside.argmax())
         raise InputError(
