@@ -125,7 +125,7 @@ def test_abstractions_are_immutable_and_picklable(coin):
     ("call", "message"),
     [
         (lambda mdp: abstract(mdp, "qstar"), "Did you mean 'q_star'"),
-        (lambda mdp: abstract("gym:Taxi-v4", "model"), "Expected a model"),
+        (lambda mdp: abstract("gym:Taxi-v4", "model"), "a str, not a model"),
         (lambda mdp: abstract(mdp, "q_pi", epsilon=0.1), "exact only"),
         (lambda mdp: abstract(mdp, "model", epsilon=float("nan")), "`epsilon` is nan"),
         (lambda mdp: abstract(mdp, "model", epsilon=1, max_states=2), "only one"),
