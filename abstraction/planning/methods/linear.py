@@ -35,6 +35,7 @@ class Equations:
 
     def __init__(self) -> None:
         self._direct, self._steps = False, _KRYLOV_STEPS
+        self.singular = False  # Whether the last system was, as far as float64 can tell.
 
     def policy_values(self, table: Table, rows: Indices, v: Floats, target: float, sweeps: float = np.inf) -> Floats:
         """Values nearer to the policy's own than `v`, if possible with residuals within `target`."""
@@ -44,7 +45,7 @@ class Equations:
 
     def solve(self, matrix: sp.csr_array, right: Floats, guess: Floats, target: float, sweeps: float) -> Floats:
         """Improve on `guess`, or return it. `sweeps` is what the caller would spend without us."""
-        residual = right - matrix @ guess
+        residual, self.singular = right - matrix @ guess, False
         size = float(np.abs(residual).max())
         if size <= target:
             return guess
@@ -55,10 +56,12 @@ class Equations:
             if reached or sweeps < _SWEEPS_A_FACTORING:
                 return guess + size * step if step.any() else guess
             self._steps = min(2 * self._steps, 100 * _KRYLOV_STEPS)
-        if sweeps >= _SWEEPS_A_FACTORING and (direct := _factored(matrix, residual)) is not None:
-            step, self._direct = direct, True
-        else:
-            self._direct = False
+        self._direct = False
+        if sweeps >= _SWEEPS_A_FACTORING and _front(matrix) <= _WIDEST_FRONT:
+            direct = _factored(matrix, residual)
+            self.singular = direct is None
+            if direct is not None:
+                step, self._direct = direct, True
         return guess + size * step if step.any() else guess
 
     def _krylov(self, matrix: sp.csr_array, right: Floats, reduction: float) -> tuple[Floats, bool]:
@@ -78,17 +81,16 @@ class Equations:
 
 
 def _factored(matrix: sp.csr_array, right: Floats) -> Floats | None:
-    """The solution by sparse LU, or None if the factors would be too large or the matrix is singular."""
+    """The solution by sparse LU, or None if the matrix is singular."""
     from scipy.sparse.linalg import splu
 
-    if _front(matrix) > _WIDEST_FRONT:
-        return None
     add_work(matrix.shape[0])
     report("Solving")
     try:
-        return interruptibly(lambda: splu(matrix.tocsc(), panel_size=4, relax=1).solve(right))
+        solution = interruptibly(lambda: splu(matrix.tocsc(), panel_size=4, relax=1).solve(right))
     except RuntimeError:
         return None
+    return solution if np.isfinite(solution).all() else None
 
 
 def _front(matrix: sp.csr_array) -> int:

@@ -64,7 +64,7 @@ def error_bound(
             steps = best_ending_policy(table.following(rows).paying(np.ones(len(rows))), _STEP_RESIDUAL, None)[0]
         below = _slope(falls, _drops(table, steps)[rows])[0] * largest(steps)
     error = above + below + noise
-    return float(error), loops if loops.inside.any() else None
+    return np.inf if np.isnan(error) else float(error), loops if loops.inside.any() else None
 
 
 def earns(table: Table, rows: Indices, floor: Floats) -> bool:

@@ -62,6 +62,10 @@ class _Iteration:
         for round_number in range(_MOST_ROUNDS):
             report("Solving")
             v, check = self._evaluate(rows, v, rough)
+            # A first guess may end only after longer than float64 can count.
+            if not round_number and self._is_lost(v, check, rows, rough) and ((routes := self._routes()) != rows).any():
+                rows = routes.astype(np.uint32)
+                v, check = self._evaluate(rows, np.zeros(len(v)), rough)
             if largest(check.q[rows] - v) <= 2 * table.noise(check.size):
                 if kept and (kept[0] - v).max() > _SETBACK * largest(kept[0]) > 0:
                     v, rows = kept  # Improving loses nothing, so this policy dawdles for longer than float64 can count.
@@ -107,7 +111,18 @@ class _Iteration:
                 break
             v = self.equations.policy_values(table, rows, v, target / 4)
             check = sweep(table, v)
+            if self.equations.singular:
+                break
         return v, check
+
+    def _is_lost(self, v: Floats, check: Sweep, rows: Indices, rough: float) -> bool:
+        """Whether a policy's evaluation failed, or round-off in its values is as large as a reward."""
+        solved = largest(check.q[rows] - v) <= max(rough, 1000 * self.goal_at(check.size))
+        return not (solved and 1000 * self.table.noise(check.size) <= self.table.scale)
+
+    def _routes(self) -> Ints:
+        """For each state the legal row that heads most surely for an end, or −1 if there is none."""
+        return Graph(self.table, np.flatnonzero(self.table.rewards > -np.inf)).routes(self.table.ends > 0)
 
     def _stuck(self, rows: Indices) -> Ints:
         """The states from which the policy never ends."""
@@ -123,8 +138,7 @@ class _Iteration:
             if fallback is not None:  # Only the loops go back, so that the other improvements are kept.
                 rows = np.where(looping, fallback, rows)
                 continue
-            legal = table.rewards > -np.inf
-            routes = Graph(table, np.flatnonzero(legal)).routes(table.ends > 0)
+            routes = self._routes()
             if (routes < 0).any():
                 raise EndlessReward(int(routes.argmin()), LOSES)
             rows[stuck] = routes[stuck]

@@ -123,3 +123,12 @@ def test_shaping_by_a_potential_shifts_the_values():
     potential = -np.random.default_rng(0).random(144)
     shaped = mdp.replace(rewards=mdp.rewards + (mdp.transitions @ potential).reshape(-1, 4) - potential[:, None])
     assert_allclose(solve(shaped).v, solve(mdp).v - potential, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_states", [60, pytest.param(120, marks=pytest.mark.compiled)])
+def test_a_first_policy_that_takes_ages_to_end_is_left(n_states):
+    states = np.arange(n_states)
+    successors = np.clip(states[:, None, None] + [[1, -1], [1, -1]], 0, n_states - 1)
+    forward = np.where(states[:, None] % 2 == [0, 1], 0.9, 0.01)
+    mdp = from_successors(successors, np.dstack([forward, 1 - forward]), -np.ones((n_states, 2)), 1, [n_states - 1])
+    assert_allclose(solve(mdp).v, solve(mdp.replace(horizon=1000)).v, atol=1e-6)
