@@ -15,6 +15,7 @@ from abstraction.model import States
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Floats, Ints
 from abstraction.runtime.errors import InputError
+from abstraction.runtime.threads import interruptibly
 from abstraction.tabular.mdp import MDP
 from abstraction.tabular.states import describe_state
 
@@ -77,7 +78,10 @@ def from_outcomes(
     def per_pair(weights: Floats | None) -> Any:
         return np.bincount(pairs, weights, n_pairs).reshape(shape)
 
-    moves = sp.csr_array((chances[~ended], (pairs[~ended], successors[~ended])), shape=(n_pairs, len(features)))
+    def table() -> sp.csr_array:
+        return sp.csr_array((chances[~ended], (pairs[~ended], successors[~ended])), shape=(n_pairs, len(features)))
+
+    moves = interruptibly(table, len(chances))
     totals = per_pair(chances)
     means = per_pair(chances * rewards) / np.where(totals > 0, totals, 1)
     return MDP(moves, means, discount, features, actions, per_pair(None) > 0, per_pair(chances * ended), start, horizon)
