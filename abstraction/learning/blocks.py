@@ -20,7 +20,7 @@ from abstraction.partitions.blocks.quotient import throughout
 from abstraction.result import Result, Stage
 from abstraction.runtime import limits
 from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.errors import InputError, SizeLimitError
+from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
 from abstraction.tabular.mdp import MDP
 
 _SMALL_TABLE = 200_000  # Transitions. Up to here a factored model is listed whole, even if some features are idle.
@@ -109,7 +109,11 @@ class ListedBlocks(Blocks):
         return planning.loss_bound(self.mdp, _Spread(self.mdp, self.labels, q, policies))
 
     def start_loss(self, policies: Ints) -> float:
-        return planning.true_loss(self.mdp, self.on_table(policies), self.best)[1]
+        best = self.best
+        try:
+            return planning.true_loss(self.mdp, self.on_table(policies), best)[1]
+        except ConvergenceError:  # At discount 1, a half-learned policy may end too rarely to be told from a loop.
+            return np.inf
 
     def value_scale(self) -> float:
         starting = self.mdp.start > 0
