@@ -11,7 +11,7 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils, types
 from numba.extending import intrinsic, overload
 
-AHEAD = np.uint64(64)
+AHEAD = np.uint64(24)
 """How many table entries early a value is asked for."""
 
 
