@@ -97,9 +97,13 @@ def speedup(
 
 def _for_people(table: "pd.DataFrame") -> "pd.DataFrame":
     """Fewer columns: an interval takes one, and what does not vary or did not happen takes none."""
+    from mdp_transfer.tables import cell_text
+
     for prefix in ("", "work_"):  # One trial gives no interval: its ends are NaN.
         ends = zip(table[f"{prefix}speedup_low"], table[f"{prefix}speedup_high"], strict=True)
-        table = table.assign(**{f"{prefix}95%": [f"{low:,.4g} to {high:,.4g}" * (low <= high) for low, high in ends]})
+        table = table.assign(
+            **{f"{prefix}95%": [f"{cell_text(low)} to {cell_text(high)}" * (low <= high) for low, high in ends]}
+        )
     idle = [name for name in ("target", "m") if table[name].nunique() == 1]
     idle += [] if table["miss_rate"].any() else ["success_speedup"]
     stopped = [name for name in ("ground_reached_budget", "reached_budget") if table[name].any()]
