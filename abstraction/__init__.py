@@ -1,24 +1,32 @@
-"""Tabular and factored MDPs, planning, learning, and the classes of state abstraction."""
+"""Models, planning, learning, abstractions and results, and the interfaces that new kinds of each plug into."""
 
+from abstraction.core import TOLERANCE, BaseAbstraction, Family, Fitted, Model, Policy, Result, Solution, TransferMethod
 from abstraction.factored import FactoredMDP, Projection, Rule, Term
 from abstraction.learning import estimate_model, fixed_point, learning_cost, policy_search, q_learning
 from abstraction.metric import distances
-from abstraction.model import TOLERANCE, Family, Model
-from abstraction.partitions import FIVE_CLASSES, SCHEMES, Abstraction, Verdict, check, minimal_features
-from abstraction.planning import Solution, backup, loss_bound, precise
-from abstraction.result import Result
-from abstraction.runtime.errors import (
+from abstraction.planning import backup, evaluate, loss_bound, precise, solve, true_loss
+from abstraction.runtime import (
     ConvergenceError,
     InputError,
     MDPTransferError,
     MissingExtraError,
     SizeLimitError,
     UnboundedValueError,
+    counting,
+    watching,
 )
-from abstraction.runtime.progress import watching
-from abstraction.runtime.work import counting
-from abstraction.tabular.mdp import MDP
-from abstraction.verbs import abstract, evaluate, project, solve, true_loss
+from abstraction.schemes import (
+    FIVE_CLASSES,
+    SCHEMES,
+    Scheme,
+    Verdict,
+    abstract,
+    check,
+    minimal_features,
+    project,
+    register_scheme,
+)
+from abstraction.tabular import MDP, Abstraction
 
 __all__ = [
     "FIVE_CLASSES",
@@ -26,19 +34,24 @@ __all__ = [
     "SCHEMES",
     "TOLERANCE",
     "Abstraction",
+    "BaseAbstraction",
     "ConvergenceError",
     "FactoredMDP",
     "Family",
+    "Fitted",
     "InputError",
     "MDPTransferError",
     "MissingExtraError",
     "Model",
+    "Policy",
     "Projection",
     "Result",
     "Rule",
+    "Scheme",
     "SizeLimitError",
     "Solution",
     "Term",
+    "TransferMethod",
     "UnboundedValueError",
     "Verdict",
     "abstract",
@@ -56,6 +69,7 @@ __all__ = [
     "precise",
     "project",
     "q_learning",
+    "register_scheme",
     "solve",
     "true_loss",
     "watching",

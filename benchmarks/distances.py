@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from abstraction.metric import distances
-from abstraction.planning import solve
+from abstraction import distances, solve
 from benchmarks import models
 from benchmarks.harness import Row, best_time, in_fresh_process, main, verify
 from tests.abstraction.metric.by_pot import distances_by_pot

@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction import MDP
-from abstraction.partitions import abstract, check
-from abstraction.planning import precise, solve
+from abstraction import MDP, abstract, check, precise, solve
 from benchmarks import models
 from benchmarks.harness import Row, best_time, in_fresh_process, main, mean_ratio, resident_megabytes, verify
 

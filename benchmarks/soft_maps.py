@@ -15,8 +15,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 import domains
 import softhom
-from abstraction.planning import solve
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, solve
 from benchmarks.harness import Row, best_time, main, mean_ratio, verify
 from benchmarks.models import counter, grid_pairs, random_model, room
 from softhom.programme.reference import CANON_BACKEND, cvxpy_problem

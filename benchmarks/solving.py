@@ -13,8 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 import domains
-from abstraction import MDP
-from abstraction.planning import solve
+from abstraction import MDP, solve
 from benchmarks import models
 from benchmarks.harness import Row, best_time, in_fresh_process, main, mean_ratio, threads, verify
 

@@ -9,10 +9,8 @@ import numpy as np
 
 import domains
 import gata
-from abstraction.model import Model
-from abstraction.runtime.work import counting
-from abstraction.speedup import draw_seeds
-from abstraction.verbs import solve
+from abstraction import Model, counting, solve
+from abstraction.speedup.trials import draw_seeds
 from benchmarks.harness import Row, in_fresh_process, main, verify
 
 SMALL_WORLDS = "color-counter:d=2..6"

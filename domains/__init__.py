@@ -3,13 +3,13 @@
 from importlib import import_module
 from types import ModuleType
 
+from abstraction.tabular import DEFAULT_DISCOUNT
 from domains import worlds
 from domains.catalogue import list_worlds
 from domains.environments import abstract_observations, as_env
 from domains.families import NamedFamily, family
-from domains.functions import users_function
-from domains.loading import load
-from domains.outcomes import DEFAULT_DISCOUNT
+from domains.functions import users_function, users_object
+from domains.loading import TABLE_SUFFIXES, load
 from domains.readers.arrays import Arrays, from_arrays, to_arrays
 from domains.readers.gym import from_gymnasium
 from domains.readers.successors import from_successors
@@ -17,6 +17,7 @@ from domains.readers.tables import read_log, read_table
 
 __all__ = [
     "DEFAULT_DISCOUNT",
+    "TABLE_SUFFIXES",
     "Arrays",
     "NamedFamily",
     "abstract_observations",
@@ -31,6 +32,7 @@ __all__ = [
     "read_table",
     "to_arrays",
     "users_function",
+    "users_object",
     "worlds",
 ]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from abstraction.model import Model
-from abstraction.runtime.errors import InputError, unknown
+from abstraction import InputError, Model
+from abstraction.runtime import unknown
 from domains import worlds
 
 

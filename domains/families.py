@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.model import Model
-from abstraction.runtime.arguments import checked_count, checked_discount, checked_horizon
-from abstraction.runtime.errors import InputError
+from abstraction import InputError, Model
+from abstraction.runtime import checked_count, checked_discount, checked_horizon
 from domains.catalogue import WORLDS, World, find_world
 from domains.functions import users_function
 from domains.loading import MODEL_SUFFIXES, load

@@ -5,18 +5,38 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from abstraction.runtime.errors import InputError, unknown
+from abstraction import InputError
+from abstraction.runtime import unknown
 from domains.specs import split_spec
 
 
 def users_function(spec: str) -> Callable[[Any], Any]:
-    """The function of one argument that `spec` names, imported from the working folder. It can be pickled.
+    """Returns the function of one argument that `spec` names, imported from the working folder. It can be pickled.
 
     Options after the name, as in "my_tasks:make,size=5", are passed to it as keywords.
     """
+    found = _named(spec)
+    signature = inspect.signature(found.imported())
+    try:
+        signature.bind(None, **found.options)
+    except TypeError as error:
+        raise InputError(
+            f"{found.function}{signature} cannot take one argument and the options given: {error}."
+        ) from None
+    return found
+
+
+def users_object(spec: str) -> Any:
+    """Returns the scheme or method that `spec` names: an instance of a class, made with the options, or a function."""
+    found = _named(spec)
+    return found() if isinstance(found.imported(), type) else found
+
+
+def _named(spec: str) -> "_UsersFunction":
     name, options = split_spec(spec)
     module, _, function = name.rpartition(":")
     path = Path(module).expanduser()
@@ -24,11 +44,10 @@ def users_function(spec: str) -> Callable[[Any], Any]:
     if not module or module.startswith(".") or not function.isidentifier():
         raise InputError(f"{spec!r} names no function; give module:function or path/to/file.py:function.")
     found = _UsersFunction(folder.resolve(), module, function, options)
-    signature = inspect.signature(found.imported())
     try:
-        signature.bind(None, **options)
+        inspect.signature(found.imported()).bind_partial(**options)
     except TypeError as error:
-        raise InputError(f"{function}{signature} cannot take one argument and the options given: {error}.") from None
+        raise InputError(f"{function} cannot take the options given: {error}.") from None
     return found
 
 
@@ -41,8 +60,12 @@ class _UsersFunction:
     function: str
     options: dict[str, Any]
 
-    def __call__(self, argument: Any) -> Any:
-        return self.imported()(argument, **self.options)
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self.imported()(*arguments, **self.options | options)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(partial(self.imported(), **self.options))
 
     @property
     def __name__(self) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from abstraction.model import Model
-from abstraction.runtime.errors import InputError, unknown
+from abstraction import InputError, Model
+from abstraction.runtime import unknown
 from abstraction.storage import is_saved, load_model
 from domains.catalogue import WORLDS, find_world
 from domains.readers.gym import from_gymnasium

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
 
 _WORDS = {"true": True, "false": False, "none": None}
 _BEFORE_OPTION = re.compile(r"[,:]\s*(?=[A-Za-z_][\w-]*\s*=)")

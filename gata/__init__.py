@@ -4,16 +4,20 @@
 `miss_rates` measure what that gains over a family of tasks.
 """
 
+from abstraction import SCHEMES
+from abstraction.speedup import summarise as summarise_speedup
 from gata.discovery.learning import Learning
-from gata.fitting import SCHEMES, fit
+from gata.fitting import fit
 from gata.learned import LearnedFeatures, LearnedTree, from_dict
+from gata.method import Gata
+from gata.misses import MissTrial, miss_bound, miss_rates, sources_needed, summarise_misses
 from gata.repair.plan import Plan, TreePlan
-from gata.studies.misses import MissTrial, miss_bound, miss_rates, sources_needed, summarise_misses
-from gata.studies.speedup import SpeedupTrial, speedup, summarise_speedup
+from gata.speedups import SpeedupTrial, speedup
 from gata.trees.tree import Tree
 
 __all__ = [
     "SCHEMES",
+    "Gata",
     "LearnedFeatures",
     "LearnedTree",
     "Learning",

@@ -1,27 +1,22 @@
 """Steps 1 to 4 of GATA: find the features that each source needs, and keep those that enough sources need."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from abstraction.model import Model, checked_model
-from abstraction.partitions import FIVE_CLASSES
-from abstraction.runtime.arguments import checked_amount, checked_count
-from abstraction.runtime.errors import InputError, unknown
-from abstraction.runtime.progress import report
-from gata.demands import VALUE_SCHEMES
+from abstraction import SCHEMES, InputError, Model, Scheme
+from abstraction.core import checked_sources
+from abstraction.runtime import checked_amount, checked_count, report
+from abstraction.schemes import SchemeLike, ValueScheme, as_scheme
 from gata.discovery.learning import Learning
 from gata.discovery.source import Source
+from gata.discovery.trees import fit_tree
 from gata.learned import LearnedFeatures, LearnedTree, matching_names
-from gata.trees.fitting import fit_tree
-
-SCHEMES = (*FIVE_CLASSES, "homomorphism", "structure")
-"""The schemes that `fit` takes."""
 
 
 def fit(
     sources: Iterable[Model] | Model = (),
-    scheme: str = "q_star",
+    scheme: SchemeLike = "q_star",
     *,
-    epsilon: float = 0,
+    epsilon: float | None = None,
     votes: int = 1,
     tree: bool = False,
     learn: Learning | bool = False,
@@ -29,26 +24,40 @@ def fit(
     """Learn from solved tasks which features matter.
 
     Args:
-        sources: Tabular or factored models. Features are matched by name, or by group; their ranges may differ.
-        scheme: One of `SCHEMES`. "structure" ignores the sources, and keeps whatever the target's rewards, legal
-            actions and ends depend on.
+        sources: Any models. Features are matched by name, or by group; their ranges may differ.
+        scheme: A name in `SCHEMES`, a `Scheme`, or a function from an MDP to a label for each state. "structure"
+            ignores the sources, and keeps whatever the target's rewards, legal actions and ends depend on.
         epsilon: Drop features for as long as any two merged states meet the scheme's condition within this.
         votes: Keep a feature if at least this many sources need it. With 1 that is the paper's union.
         tree: Learn a decision tree that says which features matter in which context. Under pi_star it holds actions.
         learn: Run Q-learning on the sources in place of solving them: True, or a `Learning` with its settings.
+
+    Returns:
+        The learned `.features`. Their `.solve(target)` plans in the reduced target, and certifies the policy.
+
+    Example:
+        >>> import domains
+        >>> fit([domains.load(f"color-counter:d={d}") for d in (3, 4)], "a_star").features
+        ('X', 'Y')
+
+    Reference:
+        Walsh, Li and Littman, Transferring State Abstractions Between MDPs, 2006.
     """
-    epsilon, learning = checked_amount(epsilon, "epsilon"), Learning() if learn is True else learn or None
-    _check_options(scheme, epsilon, checked_count(votes, "`votes`"), tree, learning)
-    if scheme == "structure":
-        return LearnedFeatures(scheme, ())
-    models = list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]
+    chosen, learning = as_scheme(scheme), Learning() if learn is True else learn or None
+    epsilon = checked_amount(chosen.default_epsilon if epsilon is None else epsilon, "epsilon")
+    _check_options(chosen, epsilon, checked_count(votes, "`votes`"), tree, learning)
+    if not chosen.needs_sources:
+        return LearnedFeatures(chosen.name, ())
+    # Saved features hold only the scheme's name, which must not pass for that of another.
+    name = chosen.name if type(SCHEMES.get(chosen.name, chosen)) is type(chosen) else f"own {chosen.name}"
+    models = checked_sources(sources)
     if len(models) < votes:
         raise InputError(f"There are {len(models)} sources; give at least {votes}, or use the scheme 'structure'.")
-    solved: Iterable[Source] = (Source(checked_model(model, "A source"), scheme, epsilon, learning) for model in models)
+    solved: Iterable[Source] = (Source(model, chosen, epsilon, learning) for model in models)
     if not tree:  # One source's table at a time is enough.
-        return Ballot.of(solved, len(models)).result(scheme, votes, epsilon)
+        return Ballot.of(solved, len(models)).result(name, votes, epsilon)
     solved = list(solved)
-    learned = Ballot.of(solved, len(models)).result(scheme, votes, epsilon)
+    learned = Ballot.of(solved, len(models)).result(name, votes, epsilon)
     return LearnedTree(**vars(learned), tree=fit_tree(solved, {*learned.features, *learned.members}))
 
 
@@ -84,18 +93,17 @@ class Ballot:
         return LearnedFeatures(scheme, kept, members, tuple(self.votes.items()), self.n_sources, epsilon)
 
 
-def _check_options(scheme: str, epsilon: float, votes: int, tree: bool, learning: object) -> None:
-    if scheme not in SCHEMES:
-        raise unknown("scheme", scheme, SCHEMES)
+def _check_options(scheme: Scheme, epsilon: float, votes: int, tree: bool, learning: object) -> None:
     if not isinstance(learning, Learning | None):
         raise InputError(f"`learn` is {learning!r}; give True, or settings such as gata.Learning(steps=100_000).")
-    options = [
-        ("epsilon", epsilon, ("model", *VALUE_SCHEMES)),
-        ("learn", learning, VALUE_SCHEMES),
-        ("tree", tree, FIVE_CLASSES),
+    options: list[tuple[str, object, Callable[[Scheme], bool]]] = [
+        ("epsilon", epsilon, lambda scheme: scheme.approximate),
+        ("learn", learning, lambda scheme: isinstance(scheme, ValueScheme)),
+        ("tree", tree, lambda scheme: scheme.needs_sources),
     ]
-    for name, given, schemes in options:
-        if given and scheme not in schemes:
-            raise InputError(f"The scheme {scheme!r} does not take `{name}`; choose from {', '.join(schemes)}.")
+    for name, given, takes in options:
+        if given and not takes(scheme):
+            others = ", ".join(other.name for other in SCHEMES.values() if takes(other))
+            raise InputError(f"The scheme {scheme.name!r} does not take `{name}`; choose from {others}.")
     if tree and votes > 1:
         raise InputError("A tree keeps whatever any source needs in a context; leave out `votes`.")

@@ -1,32 +1,30 @@
 """What GATA carries from the sources to a target."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from abstraction.factored import FactoredMDP
-from abstraction.model import Model, checked_model
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.notebook import ShownAsTable
+from abstraction import SCHEMES, BaseAbstraction, Fitted, InputError, Model, Result, abstract
+from abstraction.core import Milestone, checked_model
+from abstraction.runtime import ShownAsTable, short_list
 from gata.repair.goal import Goal
 from gata.repair.loop import legal_reduction, solve_reduced
-from gata.repair.plan import Plan, TreePlan, short_list
-from gata.repair.reductions import Contexts, FeatureSet, Reduced
-from gata.repair.suspects import structure
-from gata.trees.solving import solve_with_tree
+from gata.repair.plan import Plan, TreePlan
+from gata.repair.reductions import Contexts, FeatureSet
+from gata.repair.trees import solve_with_tree
 from gata.trees.tree import Tree
 
 
 def matching_names(model: Model) -> dict[str, str]:
     """The name under which each feature is matched between tasks: its group's, or else its own."""
-    groups = model.groups if isinstance(model, FactoredMDP) else {}
+    groups = model.groups
     return {name: groups.get(name, name) for name in model.feature_names}
 
 
 @dataclass(frozen=True, repr=False)
-class LearnedFeatures(ShownAsTable):
+class LearnedFeatures(ShownAsTable, Fitted):
     """The features that the sources showed to be relevant.
 
     Attributes:
@@ -47,13 +45,13 @@ class LearnedFeatures(ShownAsTable):
 
     def features_of(self, model: Model) -> tuple[str, ...]:
         """The features of `model` that are kept. One that no source had is dropped."""
-        if self.scheme == "structure":
-            return structure(checked_model(model, "The target"))
+        if self._is_read_off_target:
+            return abstract(checked_model(model, "The target"), self.scheme).reads
         matches, kept = matching_names(checked_model(model, "The target")), {*self.features, *self.members}
         groups = {match for name, match in matches.items() if name in kept or match in kept}
         return tuple(name for name, match in matches.items() if match in groups)
 
-    def project(self, model: Model) -> Reduced:
+    def project(self, model: Model) -> BaseAbstraction:
         """Step 5 alone: `model` reduced to the kept features, and any that a block needs to have a legal action.
 
         The answer has `.features`, `.n_states`, the reduced `.mdp`, and `.lift` for a result on it.
@@ -66,13 +64,32 @@ class LearnedFeatures(ShownAsTable):
         """Plan in the reduced target, and certify the policy on the ground target.
 
         Args:
-            target: A tabular or factored model. A factored one is not listed.
+            target: A tabular or factored model. A factored one is not enumerated.
             repair: Add features until the policy is certified. Without it, as in the paper, only those are added that
                 a block needs to have a legal action, and `loss_bound` says what may be lost.
             max_loss: Stop repairing once the loss is certified to be at most this. By default, once it is optimal.
             tol: The solver's tolerance, as for `abstraction.solve`. A loss within it counts as optimal.
         """
         return solve_reduced(target, FeatureSet(self.features_of(target)), Goal(repair, max_loss, tol))[1]
+
+    def for_learner(self, target: Model) -> dict[str, Any]:
+        return {"through": self.project(target)}
+
+    def same_work(self, target: Model) -> Hashable | None:
+        is_free = target.declares_structure or not self._is_read_off_target  # A table's structure takes work to find.
+        return self.features_of(target) if is_free else None
+
+    def milestones(self, result: Result, fit_seconds: float, solve_seconds: float) -> list[Milestone]:
+        plan = cast(Plan, result)
+        status = f"added {', '.join(plan.added)}" if plan.added else "ok"
+        return [
+            Milestone("learn features", fit_seconds, features=self.features),
+            Milestone("gata with repair", solve_seconds, plan.n_states, plan.features, plan, status),
+        ]
+
+    @property
+    def _is_read_off_target(self) -> bool:
+        return self.scheme in SCHEMES and not SCHEMES[self.scheme].needs_sources
 
     def to_frame(self) -> pd.DataFrame:
         """A row per feature or group of the sources: the `votes` for it, and whether it is `kept`."""
@@ -84,7 +101,7 @@ class LearnedFeatures(ShownAsTable):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
-        if self.scheme == "structure":
+        if self._is_read_off_target:
             return "LearnedFeatures('structure': whatever a target's rewards, legal actions and ends depend on)"
         return f"{type(self).__name__}({self.scheme!r}, {short_list(self.features)}, from {self.n_sources} sources)"
 
@@ -95,8 +112,8 @@ class LearnedTree(LearnedFeatures):
 
     tree: Tree
 
-    def project(self, model: Model) -> Reduced:
-        """The listed `model` in blocks: one for each leaf and each combination of the features that the leaf keeps."""
+    def project(self, model: Model) -> BaseAbstraction:
+        """`model` in blocks: one for each leaf and each combination of the features that the leaf keeps."""
         return legal_reduction(checked_model(model, "The target"), Contexts(self.tree))[1]
 
     def solve(
@@ -104,6 +121,9 @@ class LearnedTree(LearnedFeatures):
     ) -> TreePlan:
         """As for `LearnedFeatures`, but repair changes only the leaves that need it. The plan has the final `.tree`."""
         return solve_with_tree(checked_model(target, "The target"), self.tree, Goal(repair, max_loss, tol))
+
+    def same_work(self, target: Model) -> None:
+        return None
 
     def to_frame(self) -> pd.DataFrame:
         """A row per rule: `when` it applies, and what to do `then`."""

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mdp_transfer.comparison import compare
     from mdp_transfer.files import export, load, save
+    from mdp_transfer.methods import register_method
     from mdp_transfer.pipeline import Transfer, transfer
+    from mdp_transfer.speedups import speedup
     from mdp_transfer.studies import Study
-    from mdp_transfer.studies.speedups import speedup
     from mdp_transfer.theory import verify
 
-__all__ = ["Study", "Transfer", "compare", "export", "load", "save", "speedup", "transfer", "verify"]
+__all__ = ["Study", "Transfer", "compare", "export", "load", "register_method", "save", "speedup", "transfer", "verify"]
 
 _HOMES = {
     "Study": "studies",
@@ -20,7 +21,8 @@ _HOMES = {
     "load": "files",
     "save": "files",
     "verify": "theory",
-    "speedup": "studies.speedups",
+    "speedup": "speedups",
+    "register_method": "methods",
     "Transfer": "pipeline",
     "transfer": "pipeline",
 }

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from abstraction import SCHEMES, Family, InputError, Model
-from abstraction.partitions import Scheme
-from abstraction.runtime.arguments import checked_amount, checked_count
-from abstraction.runtime.errors import unknown
-from abstraction.speedup import Row
-from abstraction.speedup.provenance import with_provenance
-from domains.families import NamedFamily
+from abstraction import Family, InputError, Model, Scheme
+from abstraction.core import Row
+from abstraction.runtime import checked_amount, checked_count
+from abstraction.schemes import SchemeLike, named_schemes, require_approximate
+from abstraction.speedup import with_provenance
+from domains import NamedFamily
 from mdp_transfer.measuring import measure_schemes
 from mdp_transfer.studies import Study
 from mdp_transfer.tables import from_rows
 
-Schemes = Scheme | Iterable[Scheme] | Mapping[str, Scheme]
+Schemes = SchemeLike | Iterable[SchemeLike] | Mapping[str, SchemeLike]
 
 COLUMNS = (
     *("scheme", "epsilon", "states", "features", "build_seconds", "plan_seconds"),
@@ -38,8 +37,8 @@ def compare(
     """A row for the ground model, and one for each scheme at each epsilon.
 
     Args:
-        mdp: A tabular or factored model; or a list or a family of them, whose rows then say their `task` and `seed`.
-        schemes: Names, your own functions from an MDP to a label per state, or a dict from row names to either.
+        mdp: Any model; or a list or a family of them, whose rows then say their `task` and `seed`.
+        schemes: Names, `Scheme`s, functions from an MDP to a label per state, or a dict from row names to them.
             By default the five classes and "homomorphism", and for a factored model "structure".
         epsilon: A value or several to sweep. A scheme that is exact only gets one row.
         max_loss: Add a row for each approximate scheme: the fewest blocks found with at most this certified loss.
@@ -54,8 +53,18 @@ def compare(
         start; its certificate `loss_bound`; the scheme's own `epsilon_bound`; and whether the row is on the `frontier`,
         where no other row is at once as small and as good, and better at one. A scheme past its limit of size or work
         keeps its row, and `status` says why.
+
+    Example:
+        >>> import domains
+        >>> compare(domains.load("color-counter:d=5"), ["q_star", "a_star"])["states"].tolist()
+        [100, 20, 4]
+
+    Reference:
+        Li, Walsh and Littman, Towards a Unified Theory of State Abstraction for MDPs, 2006.
     """
-    named, requests = None if schemes is None else _named(schemes), _requests(epsilon, max_loss, max_states)
+    named, requests = None if schemes is None else named_schemes(schemes), _requests(epsilon, max_loss, max_states)
+    if named and not any(scheme.approximate for scheme in named.values()) and requests not in ([{}], [{"epsilon": 0}]):
+        require_approximate(next(iter(named.values())))
     if isinstance(mdp, Model) and trials is None and run is None:
         return from_rows(measure_schemes(mdp, named, requests), COLUMNS)
     tasks = [mdp] if isinstance(mdp, Model) else mdp
@@ -83,19 +92,6 @@ class _Trial:
         model = family(number) if callable(family) else family[number]
         task = family.name(number) if isinstance(family, NamedFamily) else f"task {number}"
         return [{"task": task, "seed": seed} | row for row in measure_schemes(model, self.schemes, self.requests)]
-
-
-def _named(schemes: Schemes) -> dict[str, Scheme]:
-    if isinstance(schemes, str) or callable(schemes):
-        schemes = [schemes]
-    named = dict(schemes) if isinstance(schemes, Mapping) else {}
-    for scheme in () if isinstance(schemes, Mapping) else schemes:
-        name = scheme if isinstance(scheme, str) else getattr(scheme, "__name__", "custom")
-        named[name if named.get(name, scheme) == scheme else f"{name} {len(named) + 1}"] = scheme
-    for scheme in named.values():
-        if not callable(scheme) and scheme not in (known := (*SCHEMES, "structure")):
-            raise unknown("scheme", scheme, known)
-    return named
 
 
 def _requests(epsilon: float | Iterable[float], max_loss: float | None, max_states: int | None) -> list[Row]:

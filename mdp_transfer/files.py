@@ -2,19 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 import gata
 import softhom
-from abstraction import MDP, FactoredMDP, InputError, Result
-from abstraction.storage import read, replacing, write
-from abstraction.storage.atomic import FilePath
-from abstraction.storage.container import Content
-from abstraction.storage.models import abstraction_content, abstraction_from, model_content, model_from
-from abstraction.verbs import AnyAbstraction
-from domains.loading import TABLE_SUFFIXES
+from abstraction import MDP, BaseAbstraction, InputError, Result
+from abstraction.storage import (
+    Content,
+    FilePath,
+    abstraction_content,
+    abstraction_from,
+    model_content,
+    model_from,
+    read,
+    replacing,
+    write,
+)
+from domains import TABLE_SUFFIXES
 from mdp_transfer.tables import to_csv
 
 _TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".rddl")
@@ -22,34 +28,38 @@ _ROWS_AT_ONCE = 100_000
 _NOT_CSV_SUFFIXES = (".npz", ".rddl", ".xlsx", ".xls", ".json", ".parquet", ".gz", ".zip")
 
 
+class _Format(NamedTuple):
+    """One kind of saved file: its name there, the class that it holds, and the ways to and from its content."""
+
+    kind: str
+    type: type
+    content: Callable[[Any], Content]
+    built: Callable[[Content], object]
+
+
 def save(value: object, path: FilePath) -> None:
     """Write a tabular model, an abstraction, learned features or a soft map to a file, best named *.npz.
 
     An abstraction or a map is saved with its models. A file that was there stays as it was if anything fails.
     """
-    kind, content = _kind_and_content(value)
+    form = next((form for form in _FORMATS if isinstance(value, form.type)), None)
+    if form is None:
+        raise InputError(
+            f"A {type(value).__name__} cannot be saved, since a file holds no code. Give a model's table, "
+            "model.listed(); an abstraction; learned features; or a soft map. `export` writes a policy or a table."
+        )
+    kind, content = form.kind, form.content(value)
     if Path(path).suffix.lower() in _TEXT_SUFFIXES:  # It could not be read back, and may be the model's own source.
         raise InputError(f"{path} is named as text, but a saved {kind} is binary; name it *.npz. `export` writes CSV.")
     write(path, kind, content)
 
 
 def load(path: FilePath, *, features: Callable[[Any], Any] | None = None) -> Any:
-    """Whatever `save` wrote. A file holds no code, so a map learned with a function as `features` needs it again."""
-    builders: dict[str, Callable[[Content], object]] = {
-        "model": model_from,
-        "abstraction": abstraction_from,
-        "set of features": gata.from_dict,
-        "soft map": _soft_map_from,
-        "reusable map": lambda content: softhom.ReusableMap(
-            *_pair_from(content), content["matrix"], content["objective"]
-        ),
-        "learned map": dict,
-    }
-    loaded = read(path, builders)
-    # Built out here, so that forgetting `features` is not reported as damage to the file.
-    return (
-        softhom.LearnedMap.from_parts(loaded["arrays"], loaded["fields"], features) if type(loaded) is dict else loaded
-    )
+    """Returns whatever `save` wrote. A file holds no code, so a map learned on a function needs it as `features`."""
+    loaded = read(path, {form.kind: form.built for form in _FORMATS})
+    if type(loaded) is dict:  # Built out here, so that forgetting `features` is not reported as damage to the file.
+        return softhom.LearnedMap.from_parts(loaded["arrays"], loaded["fields"], features)
+    return loaded
 
 
 def load_features(path: FilePath) -> gata.LearnedFeatures:
@@ -84,27 +94,6 @@ def _tables(value: Any) -> Iterator[pd.DataFrame]:
         yield value if isinstance(value, pd.DataFrame) else value.to_frame()
 
 
-def _kind_and_content(value: object) -> tuple[str, Content]:
-    if isinstance(value, MDP):
-        return "model", model_content(value)
-    if isinstance(value, AnyAbstraction):
-        return "abstraction", abstraction_content(value)
-    if isinstance(value, gata.LearnedFeatures):
-        return "set of features", value.to_dict()
-    if isinstance(value, softhom.SoftMap):
-        return "soft map", _pair_content(value) | _parts_content(value)
-    if isinstance(value, softhom.ReusableMap):
-        return "reusable map", _pair_content(value) | {"matrix": value.matrix, "objective": value.objective}
-    if isinstance(value, softhom.LearnedMap):
-        return "learned map", _parts_content(value)
-    if isinstance(value, FactoredMDP):
-        raise InputError("A factored model's rules are code, which a file never holds; save its table, model.listed().")
-    raise InputError(
-        f"A {type(value).__name__} cannot be saved; give a model, an abstraction, learned features or a soft map. "
-        "`export` writes a policy or a table."
-    )
-
-
 def _pair_content(found: softhom.SoftMap | softhom.ReusableMap) -> Content:
     return {"target": model_content(found.target), "source": model_content(found.source)}
 
@@ -120,3 +109,18 @@ def _parts_content(found: softhom.SoftMap | softhom.LearnedMap) -> Content:
 
 def _soft_map_from(content: Content) -> softhom.SoftMap:
     return softhom.SoftMap.from_parts(*_pair_from(content), content["arrays"], content["fields"])
+
+
+_FORMATS = (
+    _Format("model", MDP, model_content, model_from),
+    _Format("abstraction", BaseAbstraction, abstraction_content, abstraction_from),
+    _Format("set of features", gata.LearnedFeatures, lambda learned: learned.to_dict(), gata.from_dict),
+    _Format("soft map", softhom.SoftMap, lambda found: _pair_content(found) | _parts_content(found), _soft_map_from),
+    _Format(
+        "reusable map",
+        softhom.ReusableMap,
+        lambda found: _pair_content(found) | {"matrix": found.matrix, "objective": found.objective},
+        lambda content: softhom.ReusableMap(*_pair_from(content), content["matrix"], content["objective"]),
+    ),
+    _Format("learned map", softhom.LearnedMap, _parts_content, dict),
+)

@@ -3,36 +3,41 @@
 import math
 import sys
 from collections.abc import Mapping
-from functools import cached_property
 
-from abstraction import FIVE_CLASSES, MDP, FactoredMDP, Model, Solution, abstract, precise, solve, true_loss
-from abstraction.factored import core_table
-from abstraction.model import listed
-from abstraction.partitions import APPROXIMATE_SCHEMES, Abstraction, Scheme, minimal_features
-from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
-from abstraction.runtime.progress import report
-from abstraction.runtime.work import counting
-from abstraction.speedup import Row
-from abstraction.verbs import AnyAbstraction
+from abstraction import (
+    FIVE_CLASSES,
+    ConvergenceError,
+    InputError,
+    Model,
+    Scheme,
+    SizeLimitError,
+    Solution,
+    abstract,
+    counting,
+    precise,
+    solve,
+    true_loss,
+)
+from abstraction.core import Row, checked_model
+from abstraction.runtime import report
+from abstraction.schemes import named_schemes
 
-_NEED_VALUES = ("q_star", "a_star", "pi_star")
 _QUICK_SECONDS = 1.0
 
 
 def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: list[Row]) -> list[Row]:
     """The ground row, then a row for each scheme; an approximate one gets a row for each of `requests`."""
+    checked_model(mdp)
     if schemes is None:
-        schemes = {
-            name: name for name in (*["structure"] * isinstance(mdp, FactoredMDP), *FIVE_CLASSES, "homomorphism")
-        }
+        schemes = named_schemes([*["structure"] * mdp.declares_structure, *FIVE_CLASSES, "homomorphism"])
     jobs = [
         (name, scheme, request)
         for name, scheme in schemes.items()
-        for request in (requests if scheme in APPROXIMATE_SCHEMES else [{}])
+        for request in (requests if scheme.approximate and requests != [{"epsilon": 0}] else [{}])
     ]
     comparison = _Comparison(mdp)
     report("Solving the ground model")
-    ground = measure_ground(comparison.model) | {"scheme": "ground", "epsilon": 0.0}
+    ground = measure_ground(mdp) | {"scheme": "ground", "epsilon": 0.0}
     if "seconds" in ground:
         ground.update(build_seconds=0.0, plan_seconds=ground.pop("seconds"))
     rows = [ground]
@@ -70,36 +75,37 @@ class _Comparison:
     """Measures rows on one model, sharing its table and its solution. Each fills its row as far as it gets."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model if isinstance(model, FactoredMDP) else listed(model)
+        self.model = model
         self._refusal: SizeLimitError | None = None
+        self._solved: dict[Model, tuple[Solution, float]] = {}
 
-    @cached_property
-    def table(self) -> MDP:
-        """What the named schemes run on. For a factored model it leaves out the features that affect nothing."""
-        if self._refusal is None:
-            try:
-                return core_table(self.model) if isinstance(self.model, FactoredMDP) else self.model
-            except SizeLimitError as error:
-                self._refusal = error  # Finding out may have taken seconds, so it is done once.
-        raise self._refusal
+    def ground_for(self, scheme: Scheme) -> Model:
+        """What a scheme runs on: as a rule the table, without the features that affect nothing."""
+        if self._refusal and scheme.needs_sources:
+            raise self._refusal
+        try:
+            return scheme.works_on(self.model)
+        except SizeLimitError as error:
+            self._refusal = error  # Finding out may have taken seconds, so it is done once.
+            raise
 
-    @cached_property
-    def solved(self) -> tuple[Solution, float]:
-        """The table's precise solution, and the seconds that it took."""
-        table = self.table
-        with counting() as work:
-            best = precise(table)
-        return best, work.seconds
+    def solved(self, table: Model) -> tuple[Solution, float]:
+        """A table's precise solution, and the seconds that it took."""
+        if table not in self._solved:
+            with counting() as work:
+                best = precise(table)
+            self._solved[table] = best, work.seconds
+        return self._solved[table]
 
     def measure(self, row: Row, scheme: Scheme, request: Row) -> None:
         row["epsilon"] = request.get("epsilon", math.nan) if request else 0.0
-        ground = self.model if scheme == "structure" else self.model.listed() if callable(scheme) else self.table
-        best, solve_seconds = self.solved if scheme in _NEED_VALUES else (None, 0.0)
+        ground = self.ground_for(scheme)
+        best, solve_seconds = self.solved(ground) if scheme.needs_solution else (None, 0.0)
         with counting() as build:
             phi = abstract(ground, scheme, solution=best, **request)
             row.update(states=phi.n_states, epsilon=float(phi.epsilon), status=phi.status)
             small = phi.mdp
-        row.update(build_seconds=build.seconds + solve_seconds, features=_features_needed(phi))
+        row.update(build_seconds=build.seconds + solve_seconds, features=phi.needed_features())
         try:
             with counting() as plan:
                 solution = solve(small)
@@ -112,12 +118,8 @@ class _Comparison:
         bound = phi.epsilon_bound
         row.update(plan_seconds=plan.seconds, loss_bound=lifted.loss_bound)
         row["epsilon_bound"] = math.nan if bound is None else bound
-        shared = self.solved[0] if isinstance(ground, MDP) and ground is self.table else None
+        shared = None if ground.declares_structure else self.solved(ground)[0]
         row["loss"], row["start_loss"] = true_loss(ground, lifted, shared)
-
-
-def _features_needed(phi: AnyAbstraction) -> tuple[str, ...] | None:
-    return minimal_features(phi.ground, phi.labels) if isinstance(phi, Abstraction) else phi.features
 
 
 def _beats(one: Row, other: Row) -> bool:

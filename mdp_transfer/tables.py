@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.runtime.limits import count_text
+from abstraction.runtime import count_text
 
 _MOST_NAMES = 6
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")

@@ -1,14 +1,14 @@
 """Soft homomorphisms: stochastic maps from a target's states onto a solved source's, and the policies they lift."""
 
-from softhom.adaptation import Adaptation
 from softhom.experience import Experience, LearnedMap, OnlineLearner, collect, learn, learn_source
+from softhom.fitting.least_squares import least_squares
 from softhom.fitting.search import fit
 from softhom.guarantees.bounds import Bounds, bounds
 from softhom.guarantees.open_loop import OpenLoopValues, open_loop_values
 from softhom.guarantees.rounding import Rounding, rounded
-from softhom.programme.least_squares import least_squares
+from softhom.maps.adaptation import Adaptation
+from softhom.maps.soft_map import SoftMap
 from softhom.reuse import ReusableMap, reusable
-from softhom.soft_map import SoftMap
 from softhom.warm_start import WarmStartTrial, speedup
 
 __all__ = [

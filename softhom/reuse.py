@@ -11,16 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.model import Model
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError, unknown
-from abstraction.runtime.notebook import ShownAsTable
-from abstraction.tabular.mdp import MDP
-from abstraction.tabular.validation import as_floats
-from softhom.adaptation import Adaptation, stochastic
+from abstraction import MDP, InputError, Model
+from abstraction.runtime import Floats, ShownAsTable, as_floats, unknown
+from softhom.maps.adaptation import Adaptation, stochastic
+from softhom.maps.soft_map import SoftMap, listed_pair
 from softhom.programme.descent import minimise
 from softhom.programme.objective import Objective, check_size
-from softhom.soft_map import SoftMap, listed_pair
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,19 +5,33 @@ warm start alone, which is what a map that is already at hand saves.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from abstraction import planning
-from abstraction.learning import learning_cost
-from abstraction.model import Family, Model
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.work import counting
-from abstraction.speedup import Cost, Row, Runner, cost_row, draw_seeds, run_trials, summarise
-from abstraction.speedup.provenance import with_provenance
-from abstraction.tabular.mdp import MDP
+from abstraction import Family, Fitted, InputError, Model, Result, TransferMethod
+from abstraction.core import Row
+from abstraction.speedup import Estimator, Runner, draw_seeds, run_trials, summarise, with_provenance
 from softhom.fitting.search import fit
-from softhom.soft_map import SoftMap, listed_pair
+from softhom.maps.soft_map import listed_pair
+
+
+@dataclass(frozen=True)
+class _WarmStart(TransferMethod, Fitted):
+    """Plan or learn in the target from the values that a map lifts: one that is `at_hand`, or else a new one."""
+
+    source: Model
+    at_hand: Result | None = None
+    uses_sources = False
+
+    def fit(self, sources: list[Model]) -> Fitted:
+        return self
+
+    def solve(self, target: Model, *, tol: float | None = None) -> Result:
+        return target.solve(tol, initial=self.for_learner(target)["initial"].v)
+
+    def for_learner(self, target: Model) -> dict[str, Any]:
+        return {"initial": self.at_hand or fit(target, self.source)}
 
 
 @dataclass(frozen=True)
@@ -31,22 +45,11 @@ class WarmStartTrial:
     def __call__(self, seed: int) -> list[Row]:
         source_seed, target_seed, learning_seed = draw_seeds(seed, 3)
         target, source = listed_pair(_drawn(self.targets, target_seed), _drawn(self.sources, source_seed))
-        with counting() as fitting:
-            found = fit(target, source)
-        # Work is samples in learning. The fit takes none, because it reads the model.
-        fit_cost = Cost(fitting.seconds, 0 if self.learning else fitting.backups)
-        cold, warm = (self._cost(target, initial, learning_seed) for initial in (None, found))
-        whole = Cost(warm.seconds + fit_cost.seconds, warm.work + fit_cost.work, warm.reached_budget)
-        return [cost_row("fit and warm start", cold, whole), cost_row("warm start alone", cold, warm)]
-
-    def _cost(self, target: MDP, initial: SoftMap | None, seed: int) -> Cost:
-        if self.learning:
-            learned = learning_cost(target, seed=seed, initial=initial)
-            return Cost(learned.seconds, learned.steps, learned.reached_budget)
-        fresh = target.replace()  # So that neither side profits from what the other has cached on the model.
-        with counting() as work:
-            planning.solve(fresh, initial=None if initial is None else initial.v)
-        return Cost(work.seconds, work.backups)
+        methods = {
+            "fit and warm start": _WarmStart(source),
+            "warm start alone": _WarmStart(source, fit(target, source)),
+        }
+        return Estimator(self.learning).rows(methods, [], target, learning_seed)
 
 
 def speedup(

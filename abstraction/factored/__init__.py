@@ -1,24 +1,10 @@
-"""Factored MDPs: modelling, listing, planning without the table, and certified projection."""
+"""Factored MDPs: modelling, enumerating, planning without the table, and certified projection."""
 
-from abstraction.factored.abstracting import StructuredAbstraction, abstract, core_table, project
-from abstraction.factored.modelling.model import FactoredMDP, Step
+from abstraction.factored.model import FactoredMDP
 from abstraction.factored.modelling.rules import Rule, Term
-from abstraction.factored.projection.projection import ProjectedResult, Projection
-from abstraction.factored.solving import FactoredSolution, evaluate, solve, true_loss
+from abstraction.factored.modelling.space import LARGEST_NUMBER
+from abstraction.factored.modelling.steps import legal_actions, sample_steps
+from abstraction.factored.projection import Projection
+from abstraction.planning.verbs import solve
 
-__all__ = [
-    "FactoredMDP",
-    "FactoredSolution",
-    "ProjectedResult",
-    "Projection",
-    "Rule",
-    "Step",
-    "StructuredAbstraction",
-    "Term",
-    "abstract",
-    "core_table",
-    "evaluate",
-    "project",
-    "solve",
-    "true_loss",
-]
+__all__ = ["LARGEST_NUMBER", "FactoredMDP", "Projection", "Rule", "Term", "legal_actions", "sample_steps", "solve"]

@@ -1,86 +1,72 @@
-"""`solve` and `evaluate` for factored models, by the cheapest route that the limits allow.
+"""Planning on a factored model, by the cheapest route that the limits allow.
 
-A model is listed if its table is small or sparse, and otherwise its factors are contracted. If neither is possible, the
-same is tried on its structure alone, which changes no value.
+A model is enumerated if its table is small or sparse, and otherwise its factors are contracted. If neither is possible,
+the same is tried on its structure alone, which changes no value. A policy is evaluated on as few features as is exact.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from abstraction import planning
-from abstraction.factored.listing.sizes import estimated_transitions
-from abstraction.factored.modelling.model import QUICK_LISTING, FactoredMDP
+from abstraction.core import LiftedSolution, Model, Result, Solution
+from abstraction.factored.enumeration.sizes import QUICK_TABLE, estimated_transitions
 from abstraction.factored.planning.bellman import Bellman
 from abstraction.factored.planning.iteration import iterate
 from abstraction.factored.planning.policies import over_all_states
+from abstraction.factored.planning.residuals import Residuals
 from abstraction.factored.planning.results import ContractedSolution, listed_numbers
 from abstraction.factored.planning.schedule import Schedule
-from abstraction.factored.projection.projection import ProjectedResult, Projection, exact_projection
-from abstraction.result import Result
-from abstraction.runtime import limits
-from abstraction.runtime.errors import InputError, SizeLimitError, unknown
-from abstraction.tabular.mdp import MDP
+from abstraction.factored.projection import Projection
+from abstraction.planning.policies import check_actions
+from abstraction.planning.solving import TABLE_METHODS
+from abstraction.runtime import Floats, InputError, SizeLimitError, as_floats, limits, unknown
+from abstraction.tabular import MDP
 
-Method = Literal["auto", "list", "contract"]
+if TYPE_CHECKING:
+    from abstraction.factored.model import FactoredMDP
 
 _SMALL_TABLE = 200_000
+_MANY_STATES = 1_000_000
 _MULTIPLICATIONS_PER_TRANSITION = 2
-"""What listing a transition and planning on it costs, in multiplications of a contraction."""
+"""What enumerating a transition and planning on it costs, in multiplications of a contraction."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class StructureSolution(ProjectedResult):
-    """The solution of an exact projection, on the ground states. `error_bound` holds there too."""
-
-    error_bound: float
-
-
-FactoredSolution = planning.Solution | ContractedSolution | StructureSolution
-
-
-def solve(model: FactoredMDP, tol: float | None = None, *, method: Method = "auto") -> FactoredSolution:
-    """The optimal values and policy, within `tol`. `method` forces the table ("list") or the factors ("contract")."""
-    structure = exact_projection(model)
-    route = _route(model, tol, method, structure)
-    if isinstance(route, MDP):
-        return planning.solve(route, tol)
-    if isinstance(route, Bellman):
-        return iterate(route, tol)
-    best = solve(structure.mdp, tol)
-    return StructureSolution(model, structure, best, best.error_bound)
+def solve_factored(model: "FactoredMDP", tol: float | None, method: str) -> Solution:
+    exact = model.reduced()
+    can_reduce = method == "auto" and exact.mdp is not model
+    try:
+        route = model.reachable_within() if can_reduce and model.reachable_only else _route(model, tol, method)
+    except SizeLimitError:
+        if not can_reduce:
+            raise
+        route = None
+    if route is None:
+        return exact.lift_solution(exact.mdp.solve(tol))
+    return iterate(route, tol) if isinstance(route, Bellman) else route.solve(tol, method=method)
 
 
-def evaluate(model: FactoredMDP, policy: Any, tol: float | None = None, *, method: Method = "auto") -> FactoredSolution:
-    """The values of a policy: an action or probabilities for each listed state, or any result."""
-    is_projected = isinstance(policy, ProjectedResult) and policy.model is model
-    structure, smaller = (
-        policy.on_exact_projection() if is_projected else (Projection(model, model.feature_names), None)
-    )
-    route = _route(model, tol, method, structure)
-    if isinstance(route, MDP):
-        return planning.evaluate(route, policy, tol)
+def evaluate_factored(model: "FactoredMDP", policy: Any, tol: float | None, method: str) -> Solution:
+    if method == "auto" and _reads_features(policy, model):
+        exact = model.reduced(policy.features)
+        if exact.mdp.n_states > _MANY_STATES and (found := _evaluate_by_refinement(model, policy, tol)):
+            return found
+        if exact.mdp is not model:
+            return exact.lift_solution(exact.mdp.evaluate(policy.on(exact.mdp), tol))
+    route = _route(model, tol, method)
     if isinstance(route, Bellman):
         return iterate(route, tol, over_all_states(model, policy))
-    earned = evaluate(structure.mdp, smaller, tol)
-    return StructureSolution(model, structure, earned, earned.error_bound)
+    return route.evaluate(policy, tol, method=method)
 
 
-def true_loss(model: FactoredMDP, policy: Any, best: Result | None = None) -> tuple[float, float]:
-    """The largest V* − V^π, and its mean under the start distribution, measured on as few features as is exact.
-
-    `best` saves a solve if it is the precise solution of the model or table on which the loss is measured.
-    """
-    if isinstance(policy, ProjectedResult) and policy.model is model:
-        policy = policy.on_exact_projection()[1]
-        model = policy.model
+def factored_loss(model: "FactoredMDP", policy: Any, best: Result | None) -> tuple[float, float]:
+    if _reads_features(policy, model) and (smaller := model.reduced(policy.features).mdp) is not model:
+        return smaller.true_loss(policy.on(smaller), best and best.on(smaller))
     route = _table_or_backups(model)
-    if isinstance(route, MDP):
-        known = best if isinstance(best, planning.Solution) and best.model is route else None
-        return planning.true_loss(route, policy, known)
+    if not isinstance(route, Bellman):
+        return route.true_loss(policy, best)
     if not (isinstance(best, ContractedSolution) and best.model is model and best.is_optimal):
         best = iterate(route, None)
     earned = iterate(route, None, over_all_states(model, policy))
@@ -89,26 +75,67 @@ def true_loss(model: FactoredMDP, policy: Any, best: Result | None = None) -> tu
     return float(gaps[listed_numbers(model)].max()), float(model.start.over_all_states() @ gaps)
 
 
-def _route(model: FactoredMDP, tol: float | None, method: Method, structure: Projection) -> MDP | Bellman | None:
-    """The table to plan on, the backups to iterate, or None for planning on `structure` instead."""
-    if tol is not None and not (isinstance(tol, Real) and 0 < tol < np.inf):
-        raise InputError(f"`tol` is {tol!r}; give a positive number.")
-    if method == "list":
-        return model.listed()
-    if method == "contract":
-        return Bellman(model, _schedule(model))
-    if method != "auto":
-        raise unknown("method", method, ("auto", "list", "contract"))
-    if structure.features == model.feature_names:
-        return _table_or_backups(model)
-    if model.reachable_only:
-        return model.reachable_within()
-    with suppress(SizeLimitError):
-        return _table_or_backups(model)
+def certify_factored(model: "FactoredMDP", result: Result) -> float:
+    try:
+        if not model.residuals_certify:
+            return model.true_loss(result)[0]
+        if not isinstance(route := _table_or_backups(model), Bellman):
+            return route.loss_bound(result)
+        if model.reachable_only or result.probabilities is not None:  # Residuals need one action in every combination.
+            return model.true_loss(result)[0]
+        return Residuals(model, model.space.everything, result).loss_bound()
+    except SizeLimitError:
+        return np.inf
+
+
+def backup_factored(model: "FactoredMDP", v: ArrayLike) -> Floats:
+    values = as_floats(v, "v")
+    is_plain = not model.reachable_only and values.shape == (model.n_states,) and np.isfinite(values).all()
+    route = _table_or_backups(model) if is_plain else model.listed()
+    return route.table(values) if isinstance(route, Bellman) else route.backup(values)
+
+
+def _reads_features(policy: Any, model: Model) -> bool:
+    """Whether `policy` is a deterministic result that reads only some of the model's features."""
+    if not isinstance(policy, Result) or not set(policy.features) < set(model.feature_names):
+        return False
+    check_actions(model, policy)
+    return policy.probabilities is None
+
+
+def _evaluate_by_refinement(model: "FactoredMDP", policy: Result, tol: float | None) -> Solution | None:
+    """The values from a projection on which the policy's own residuals do not vary; None if only an exact one will do.
+
+    A feature that matters only under actions which the policy never takes does not change what it earns.
+    """
+    projection = Projection(model, policy.features)
+    tighter = tol and tol * (1 - model.discount if model.horizon is None else 1 / model.horizon) / 4
+    while model.residuals_certify and not model.reachable_only and not projection.exact:
+        if not (more := projection.blocking_features()):
+            try:
+                earned = projection.mdp.evaluate(policy.on(projection.mdp), tighter)
+                residuals = Residuals(model, projection.scope, earned)
+                if not (more := model.space.named(residuals.candidates(on_policy=True))):
+                    error = residuals.policy_error()
+                    return LiftedSolution(projection, earned, error, False) if error <= (tol or np.inf) else None
+            except SizeLimitError:
+                return None
+        projection = Projection(model, (*projection.features, *more))
     return None
 
 
-def _table_or_backups(model: FactoredMDP) -> MDP | Bellman:
+def _route(model: "FactoredMDP", tol: float | None, method: str) -> MDP | Bellman:
+    """The table to plan on, or the backups to iterate."""
+    if tol is not None and not (isinstance(tol, Real) and 0 < tol < np.inf):
+        raise InputError(f"`tol` is {tol!r}; give a positive number.")
+    if method == "contract":
+        return Bellman(model, _schedule(model))
+    if method not in TABLE_METHODS:
+        raise unknown("method", method, (*TABLE_METHODS, "contract"))
+    return _table_or_backups(model) if method == "auto" else model.listed()
+
+
+def _table_or_backups(model: "FactoredMDP") -> MDP | Bellman:
     if model.reachable_only:
         if table := model.reachable_within():
             return table
@@ -116,7 +143,7 @@ def _table_or_backups(model: FactoredMDP) -> MDP | Bellman:
         with suppress(InputError):
             schedule = _schedule(model)
             budget = schedule.cost // _MULTIPLICATIONS_PER_TRANSITION
-            return (budget > QUICK_LISTING and model.reachable_within(budget)) or Bellman(model, schedule)
+            return (budget > QUICK_TABLE and model.reachable_within(budget)) or Bellman(model, schedule)
     elif limits.STATES.allows(model.n_states) and model.n_states**2 * model.n_actions > _SMALL_TABLE:
         n_transitions, n_pairs = estimated_transitions(model), model.n_states * model.n_actions
         fits = limits.TRANSITIONS.allows(n_transitions) and limits.CELLS.allows(n_pairs)
@@ -129,8 +156,10 @@ def _table_or_backups(model: FactoredMDP) -> MDP | Bellman:
     return model.listed()
 
 
-def _schedule(model: FactoredMDP) -> Schedule:
-    if model.discount == 1 and model.horizon is None:
-        raise SizeLimitError("At discount 1 without a horizon a model must be listed; give a horizon to contract it.")
+def _schedule(model: "FactoredMDP") -> Schedule:
+    if not model.residuals_certify:
+        raise SizeLimitError(
+            "At discount 1 without a horizon a model must be enumerated; give a horizon to contract it."
+        )
     limits.STATES.enforce(model.n_states, "A value for each state")
     return Schedule(model, model.space.everything)

@@ -1,18 +1,16 @@
 """Learning through an abstraction: Q-learning, its cost and its exact limit, policy search, and models from counts."""
 
-from abstraction.learning.cost import LearningCost, learning_cost
-from abstraction.learning.estimate import Estimate, estimate_model
+from abstraction.learning.cost import learning_cost
+from abstraction.learning.estimate import Estimate, checked_numbers, checked_outcomes, estimate_model
 from abstraction.learning.learner import Learned, q_learning
 from abstraction.learning.limit import fixed_point
-from abstraction.learning.results import BlockResult
-from abstraction.learning.search import SearchedPolicy, policy_search
+from abstraction.learning.search import policy_search
 
 __all__ = [
-    "BlockResult",
     "Estimate",
     "Learned",
-    "LearningCost",
-    "SearchedPolicy",
+    "checked_numbers",
+    "checked_outcomes",
     "estimate_model",
     "fixed_point",
     "learning_cost",

@@ -5,52 +5,50 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction.learning.blocks import ListedBlocks
-from abstraction.model import Model
-from abstraction.result import Result
-from abstraction.runtime.arguments import checked_chance
-from abstraction.runtime.arrays import Bools, Floats
-from abstraction.runtime.errors import InputError, unknown
-from abstraction.runtime.threads import interruptibly
-from abstraction.tabular.mdp import MDP
+from abstraction.core import Model, Result
+from abstraction.learning.blocks import TabularBlocks
+from abstraction.runtime import Bools, Floats, InputError, checked_probability, interruptibly, unknown
+from abstraction.tabular import MDP
 
 _DIRECT_STATES = 1000  # Past this a factorisation may fill in, so iteration is tried first.
 
 
-def action_chances(blocks: ListedBlocks, behaviour: Any) -> Floats:
+def action_probabilities(blocks: TabularBlocks, behaviour: Any) -> Floats:
     """A fixed behaviour policy as (S, A) probabilities."""
     legal = blocks.legal[blocks.labels]
     if isinstance(behaviour, Result):
         behaviour = np.eye(legal.shape[1])[behaviour.policy]
     if np.shape(behaviour) == blocks.legal.shape != legal.shape:
         behaviour = np.asarray(behaviour)[blocks.labels]
-    return legal_chances(behaviour, legal)
+    return legal_probabilities(behaviour, legal)
 
 
-def legal_chances(behaviour: Any, legal: Bools) -> Floats:
+def legal_probabilities(behaviour: Any, legal: Bools) -> Floats:
     """Probabilities for each row of `legal`. Illegal actions pass their share to the others, in proportion."""
     if isinstance(behaviour, str):
         if behaviour != "uniform":
             raise unknown("behaviour", behaviour, ["uniform"])
         behaviour = np.full(legal.shape[1], 1 / legal.shape[1])
-    chances = np.asarray(behaviour)
-    if chances.dtype.kind not in "biuf" or chances.shape not in (legal.shape, legal.shape[1:]):
+    probabilities = np.asarray(behaviour)
+    if probabilities.dtype.kind not in "biuf" or probabilities.shape not in (legal.shape, legal.shape[1:]):
         raise InputError(
-            f"The behaviour has shape {chances.shape}; give probabilities for the {legal.shape[1]} actions, "
+            f"The behaviour has shape {probabilities.shape}; give probabilities for the {legal.shape[1]} actions, "
             'once, for each block or for each state, or say "uniform".'
         )
-    if not ((chances >= 0).all() and np.allclose(chances.sum(axis=-1), 1, atol=1e-6)):
+    if not ((probabilities >= 0).all() and np.allclose(probabilities.sum(axis=-1), 1, atol=1e-6)):
         raise InputError("The behaviour is not a distribution; give probabilities that sum to 1 over the actions.")
-    chances = chances * legal.astype(float)
-    if not (totals := chances.sum(axis=1, keepdims=True)).all():
+    probabilities = probabilities * legal.astype(float)
+    if not (totals := probabilities.sum(axis=1, keepdims=True)).all():
         raise InputError("In some state the behaviour takes only actions that its block lacks; give it a legal one.")
-    return np.asarray(chances / totals)
+    return np.asarray(probabilities / totals)
 
 
-def chain(mdp: MDP, chances: Floats) -> sp.csr_array:
+def chain(mdp: MDP, probabilities: Floats) -> sp.csr_array:
     """The state-to-state probabilities under a policy, (S, S)."""
-    pairs = np.flatnonzero(chances)
-    choice = sp.csr_array((chances.ravel()[pairs], (pairs // mdp.n_actions, pairs)), shape=(len(chances), chances.size))
+    pairs = np.flatnonzero(probabilities)
+    choice = sp.csr_array(
+        (probabilities.ravel()[pairs], (pairs // mdp.n_actions, pairs)), shape=(len(probabilities), probabilities.size)
+    )
     return sp.csr_array(interruptibly(lambda: choice @ mdp.transitions, mdp.transitions.nnz))
 
 
@@ -59,28 +57,28 @@ def usual_restart(model: Model) -> float:
     return 0.0 if model.horizon else max(1 - model.discount, 0.01) / 10
 
 
-def restart_chance(mdp: MDP, chances: Floats | None, restart: float | None) -> float:
-    """The chance of a restart after each step. By default a fixed behaviour has none unless it can be trapped."""
+def restart_probability(mdp: MDP, probabilities: Floats | None, restart: float | None) -> float:
+    """The probability of a restart after each step. By default a fixed behaviour has none unless it can be trapped."""
     if restart is not None:
-        return checked_chance(restart, "restart")
-    return usual_restart(mdp) if chances is None or is_trapped(mdp, chances) else 0.0
+        return checked_probability(restart, "restart")
+    return usual_restart(mdp) if probabilities is None or is_trapped(mdp, probabilities) else 0.0
 
 
-def is_trapped(mdp: MDP, chances: Floats) -> bool:
+def is_trapped(mdp: MDP, probabilities: Floats) -> bool:
     """Whether a run can reach a state from which it never comes back to all that it could reach before."""
     from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-    moves = _endless_chain(mdp, chances, 0.0)
+    moves = _endless_chain(mdp, probabilities, 0.0)
     reached = breadth_first_order(moves, mdp.n_states, return_predecessors=False)[1:]
     return len(np.unique(connected_components(moves, connection="strong")[1][reached])) > 1
 
 
-def state_frequencies(mdp: MDP, chances: Floats, restart: float) -> Floats:
+def state_frequencies(mdp: MDP, probabilities: Floats, restart: float) -> Floats:
     """The long-run share of steps taken in each state, for a behaviour that is not trapped."""
     from scipy.sparse.csgraph import breadth_first_order
     from scipy.sparse.linalg import spsolve
 
-    moves = _endless_chain(mdp, chances, restart)
+    moves = _endless_chain(mdp, probabilities, restart)
     reached = breadth_first_order(moves, mdp.n_states, return_predecessors=False)
     inflow = sp.csr_array(moves[reached][:, reached].T)
     shares = _iterated(inflow) if len(reached) > _DIRECT_STATES else None
@@ -106,10 +104,10 @@ def _iterated(inflow: sp.csr_array) -> Floats | None:
     return None
 
 
-def _endless_chain(mdp: MDP, chances: Floats, restart: float) -> sp.csr_array:
+def _endless_chain(mdp: MDP, probabilities: Floats, restart: float) -> sp.csr_array:
     """The chain with one more state, the last, through which every episode begins."""
-    leaving = restart + (1 - restart) * (chances * mdp.ends).sum(axis=1, keepdims=True)
-    staying, starting = (1 - restart) * chain(mdp, chances), sp.csr_array(mdp.start[None])
+    leaving = restart + (1 - restart) * (probabilities * mdp.ends).sum(axis=1, keepdims=True)
+    staying, starting = (1 - restart) * chain(mdp, probabilities), sp.csr_array(mdp.start[None])
     parts: list[list[Any]] = [[staying, sp.csr_array(leaving)], [starting, None]]
     moves = sp.csr_array(sp.block_array(parts))
     moves.eliminate_zeros()

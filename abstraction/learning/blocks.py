@@ -5,41 +5,22 @@ axis of stages, of length 1 where there is no horizon.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from abstraction import factored, partitions, planning
-from abstraction.factored.listing.sizes import estimated_transitions
-from abstraction.factored.projection.projection import exact_projection
-from abstraction.model import Model, checked_model
-from abstraction.partitions.blocks.labels import checked_labels
-from abstraction.partitions.blocks.quotient import throughout
-from abstraction.result import Result, Stage
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
-from abstraction.tabular.mdp import MDP
+from abstraction.blocks import checked_labels, throughout
+from abstraction.core import BaseAbstraction, Identity, Model, Result, Solution, Tabulated, checked_model
+from abstraction.factored import FactoredMDP, Projection
+from abstraction.factored.enumeration.sizes import estimated_transitions
+from abstraction.planning import precise, solve, true_loss
+from abstraction.runtime import Bools, ConvergenceError, Floats, InputError, Ints, SizeLimitError, frozen, limits
+from abstraction.tabular import Abstraction
+from abstraction.tabular.mdp import listed
 
-_SMALL_TABLE = 200_000  # Transitions. Up to here a factored model is listed whole, even if some features are idle.
-_LARGE_TABLE = 20_000_000  # Past here, Q-learning calls the rules instead.
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class _Spread(Result):
-    """Each state of `model` takes its block's values and action."""
-
-    model: Model
-    labels: Ints
-    stage_q: Floats
-    stage_policies: Ints
-
-    def _stage(self, steps_to_go: int | None) -> Stage:
-        stage = (steps_to_go or 1) - 1
-        q, policy = self.stage_q[stage][self.labels], self.stage_policies[stage][self.labels].astype(np.int64)
-        return Stage(q[np.arange(len(q)), policy], q, policy)
+_FEW_PAIRS = 4_000  # Up to this many states and actions a model is walked whole, even if some features are idle.
+_LARGE_TABLE = 20_000_000  # Past this many transitions, Q-learning calls the rules instead.
 
 
 class Blocks(ABC):
@@ -47,6 +28,7 @@ class Blocks(ABC):
 
     model: Model
     legal: Bools
+    is_over_ground_states = False  # Whether values may be given for each ground state, and not only for each block.
     is_measured = True  # Whether `start_loss` is exact, and not just a bound.
 
     @cached_property
@@ -61,10 +43,6 @@ class Blocks(ABC):
         """Values and policies of blocks, on the ground states."""
 
     @abstractmethod
-    def loss_bound(self, q: Floats, policies: Ints) -> float:
-        """Their certificate."""
-
-    @abstractmethod
     def start_loss(self, policies: Ints) -> float:
         """V* − V^π under the start distribution."""
 
@@ -73,22 +51,22 @@ class Blocks(ABC):
         """The size of the optimal value at the start."""
 
 
-class ListedBlocks(Blocks):
-    """Blocks of the states of a table, `mdp`: the model's own, or that of an exact abstraction of it, `outer`."""
+class TabularBlocks(Blocks):
+    """Blocks of the states of a table, `mdp`: that of `outer`, which is an exact abstraction of the model."""
 
-    def __init__(self, model: Model, labels: Ints, outer: Any = None, best: Result | None = None) -> None:
-        self.model, self.outer, self.labels = model, outer, frozen(labels.astype(np.int64))
-        self.mdp: MDP = (model if outer is None else outer.mdp).listed()
+    def __init__(self, outer: BaseAbstraction, labels: Ints, best: Result | None = None) -> None:
+        self.model, self.outer, self.labels = outer.ground, outer, frozen(labels.astype(np.int64))
+        self.mdp, self.is_over_ground_states = listed(outer.mdp), outer.mdp is outer.ground
         self.legal = frozen(throughout(self.labels, self.mdp.available))
         if (stuck := np.asarray(~self.legal.any(axis=1))).any():
             member = self.mdp.describe_state(int(np.argmax(stuck[labels])))
             raise InputError(f"No action is legal throughout the block of {member}; keep more features, or split it.")
-        self._known = best if isinstance(best, planning.Solution) and best.model is self.mdp else None
+        self._known = best if isinstance(best, Solution) and best.model is self.mdp else None
 
     @cached_property
-    def best(self) -> planning.Solution:
+    def best(self) -> Solution:
         """The optimum, against which losses are measured."""
-        return self._known or planning.precise(self.mdp)
+        return self._known or precise(self.mdp)
 
     def sums(self, values: Floats) -> Floats:
         """The sums of (S, A) values over each block."""
@@ -96,22 +74,15 @@ class ListedBlocks(Blocks):
 
     def on_table(self, policies: Ints) -> Result:
         """Block policies as a policy of `mdp`."""
-        return _Spread(self.mdp, self.labels, np.broadcast_to(0.0, self.shape), policies)
-
-    def from_table(self, result: Result) -> Result:
-        """A result of `mdp` on the ground states."""
-        return result if self.outer is None else self.outer.lift(result)
+        return Tabulated(self.mdp, policies, labels=self.labels)
 
     def lift(self, q: Floats, policies: Ints) -> Result:
-        return self.from_table(_Spread(self.mdp, self.labels, q, policies))
-
-    def loss_bound(self, q: Floats, policies: Ints) -> float:
-        return planning.loss_bound(self.mdp, _Spread(self.mdp, self.labels, q, policies))
+        return self.outer.lift(Tabulated(self.mdp, policies, q, self.labels))
 
     def start_loss(self, policies: Ints) -> float:
         best = self.best
         try:
-            return planning.true_loss(self.mdp, self.on_table(policies), best)[1]
+            return true_loss(self.mdp, self.on_table(policies), best)[1]
         except ConvergenceError:  # At discount 1, a half-learned policy may end too rarely to be told from a loop.
             return np.inf
 
@@ -120,10 +91,10 @@ class ListedBlocks(Blocks):
         return float(self.mdp.start[starting] @ np.abs(self.best.v[starting]))
 
 
-class UnlistedBlocks(Blocks):
-    """The combinations of some features of a factored model that is too large to list."""
+class FactoredBlocks(Blocks):
+    """The combinations of some features of a factored model that is too large to enumerate."""
 
-    def __init__(self, projection: factored.Projection, core: factored.FactoredMDP) -> None:
+    def __init__(self, projection: Projection, core: FactoredMDP) -> None:
         limits.STATES.enforce(projection.n_states, "A table of these blocks", "Learn through fewer features.")
         if blocking := projection.blocking_features():
             raise InputError(f"These features give no usable blocks; keep {blocking[0]!r} as well.")
@@ -131,9 +102,9 @@ class UnlistedBlocks(Blocks):
         self.legal = frozen(np.ascontiguousarray(projection.mdp.legal(projection.mdp.states())))
 
     @cached_property
-    def _best(self) -> Result | None:
+    def _best(self) -> Solution | None:
         try:
-            return factored.solve(self.core)
+            return solve(self.core)
         except SizeLimitError:
             return None
 
@@ -141,70 +112,59 @@ class UnlistedBlocks(Blocks):
     def is_measured(self) -> bool:  # type: ignore[override]
         return self._best is not None
 
-    def lift(self, q: Floats, policies: Ints) -> factored.ProjectedResult:
-        return self.projection.lift(_Spread(self.projection.mdp, np.arange(len(self.legal)), q, policies))
-
-    def loss_bound(self, q: Floats, policies: Ints) -> float:
-        return self.lift(q, policies).loss_bound
+    def lift(self, q: Floats, policies: Ints) -> Result:
+        return self.projection.lift(Tabulated(self.projection.mdp, policies, q))
 
     def start_loss(self, policies: Ints) -> float:
-        lifted = self.lift(np.broadcast_to(0.0, self.shape), policies)
+        policy = Tabulated(self.projection.mdp, policies)
         if self._best is None:  # The policy's own values give a certificate with no sampling noise in it.
-            return self.projection.lift(factored.evaluate(self.projection.mdp, lifted.abstract_result)).loss_bound
-        earned = factored.evaluate(
-            self.core, factored.Projection(self.core, self.projection.features).lift(lifted.abstract_result)
-        )
+            return self.projection.lift(policy.evaluation).loss_bound
+        earned = self.projection.lift(policy).evaluation
         gap = self._best.start_value - earned.start_value
         return gap if gap > 2 * earned.error_bound else 0.0
 
     def value_scale(self) -> float:
-        return abs((self._best or factored.solve(self.projection.mdp)).start_value)
+        return abs((self._best or solve(self.projection.mdp)).start_value)
 
 
 def blocks_of(model: Model, through: Any, best: Result | None = None) -> Blocks:
-    """The blocks given by `through`. Of a factored model, only what matters is listed, and only if cheap."""
-    names = _feature_names(model, through)
-    if isinstance(model, factored.FactoredMDP) and names is not None and not model.reachable_only:
-        projection = factored.Projection(model, model.space.named(sorted(model.space.scope(names))))
-        core = exact_projection(model, names).mdp
+    """The blocks given by `through`. Of a factored model, only what matters is enumerated, and only if cheap."""
+    phi = _as_abstraction(model, through)
+    if isinstance(phi, Projection) and not phi.ground.reachable_only:
+        core = cast(FactoredMDP, phi.ground.reduced(phi.features).mdp)
         if not _has_table_within(core, _LARGE_TABLE):
-            return UnlistedBlocks(projection, core)
-    return listed_blocks(model, through, best)
+            return FactoredBlocks(phi, core)
+    return tabular_blocks(model, phi, best)
 
 
-def listed_blocks(model: Model, through: Any, best: Result | None = None) -> ListedBlocks:
+def tabular_blocks(model: Model, through: Any, best: Result | None = None) -> TabularBlocks:
     """The blocks given by `through`, over a table of states."""
-    names = _feature_names(model, through)
-    if getattr(through, "action_map", None) is not None:  # A homomorphism's steps are those of its own model.
-        return ListedBlocks(model, np.arange(through.n_states), through)
-    if isinstance(through, factored.StructuredAbstraction):
-        return ListedBlocks(model, through.reduced.labels, through.structure, best)
-    if names is None or isinstance(through, partitions.Abstraction):
-        labels = checked_labels(getattr(through, "labels", through), model.listed().n_states)
-        return ListedBlocks(model, labels, best=best)
-    if not isinstance(model, factored.FactoredMDP) or model.reachable_only:
-        labels = np.arange(model.listed().n_states) if through is None else partitions.project(model, names).labels
-        return ListedBlocks(model, labels, best=best)
-    outer = exact_projection(model, names)
-    is_whole = outer.features == model.feature_names or _has_table_within(model, _SMALL_TABLE)
-    walked = model if is_whole else outer.mdp
-    kept = walked.space.named(sorted(walked.space.scope(names)))
-    return ListedBlocks(model, factored.Projection(walked, kept).labels, None if is_whole else outer, best)
+    phi = _as_abstraction(model, through)
+    if phi.action_map is not None:  # A homomorphism's steps are those of its own model.
+        return TabularBlocks(phi, np.arange(phi.n_states))
+    is_named = set(phi.reads) <= set(model.feature_names) and model.n_states * model.n_actions > _FEW_PAIRS
+    outer = model.reduced(phi.reads, evenly=True) if is_named else Identity(model)
+    if outer.mdp is model:
+        return TabularBlocks(outer, checked_labels(phi, model.listed().n_states), best)
+    return TabularBlocks(outer, phi.blocks(outer.mdp.states()), best)
 
 
-def _has_table_within(model: factored.FactoredMDP, size: int) -> bool:
+def _has_table_within(model: FactoredMDP, size: int) -> bool:
     return model.n_states * model.n_actions <= size and estimated_transitions(model) <= size
 
 
-def _feature_names(model: Model, through: Any) -> tuple[str, ...] | None:
-    """The features that `through` keeps, or None if it gives its blocks in another way."""
-    checked_model(model)
+def _as_abstraction(model: Model, through: Any) -> BaseAbstraction:
+    """An abstraction, from itself, the names of features or a label for each state."""
     if through is None:
-        return model.feature_names
-    if isinstance(through, factored.Projection):
-        return through.features
+        return checked_model(model).project(model.feature_names)
+    checked_model(model)
+    if isinstance(through, BaseAbstraction):
+        # A projection's features name the same blocks in every model that has them.
+        is_foreign = isinstance(through, Projection) and through.ground is not model
+        return model.project(through.reads) if is_foreign else through
     names = [through] if isinstance(through, str) else through
-    if not isinstance(names, list | tuple | set | frozenset) or not all(isinstance(name, str) for name in names):
-        return None
-    is_label_list = len(names) == model.n_states > 1 and not set(names) <= set(model.feature_names)
-    return None if is_label_list else tuple(names)
+    if isinstance(names, list | tuple | set | frozenset) and all(isinstance(name, str) for name in names):
+        is_label_list = len(names) == model.n_states > 1 and not set(names) <= set(model.feature_names)
+        if not is_label_list:
+            return model.project(names)
+    return Abstraction(model, through)

@@ -13,15 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abstraction.core import Model, Result
 from abstraction.learning.blocks import blocks_of
 from abstraction.learning.learner import usual_steps
 from abstraction.learning.runs import Run
-from abstraction.model import Model
-from abstraction.result import Result
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.notebook import ShownAsTable
-from abstraction.runtime.work import add_work, counting
+from abstraction.runtime import InputError, ShownAsTable, add_work, checked_count, counting
 
 _PATIENCE = 4
 _LEAST_VISITS = 100

@@ -12,12 +12,9 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from abstraction.model import States
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.notebook import ShownAsTable
-from abstraction.tabular.mdp import MDP
+from abstraction.core import States
+from abstraction.runtime import Bools, Floats, InputError, Ints, ShownAsTable, frozen, limits
+from abstraction.tabular import MDP
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,11 +7,11 @@ greedy policy would never leave. But staying is worth just as much as the loop's
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction.learning.blocks import Blocks, ListedBlocks
-from abstraction.partitions.blocks.quotient import throughout
+from abstraction.blocks import throughout
+from abstraction.learning.blocks import Blocks, TabularBlocks
 from abstraction.planning.methods.table import Table
 from abstraction.planning.undiscounted.loops import Graph, Loops, find_loops
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime import Floats, Ints
 
 
 class FreeLoops:
@@ -42,15 +42,15 @@ class FreeLoops:
 
 def free_loops(blocks: Blocks) -> FreeLoops | None:
     """The loops of these blocks, or None if there is none to correct."""
-    if blocks.model.discount < 1 or blocks.model.horizon or not isinstance(blocks, ListedBlocks):
+    if blocks.model.discount < 1 or blocks.model.horizon or not isinstance(blocks, TabularBlocks):
         return None
     mdp, labels, (n_blocks, n_actions) = blocks.mdp, blocks.labels, blocks.legal.shape
     free = throughout(labels, mdp.available & (mdp.rewards == 0) & (mdp.ends == 0))
     if not free.any():
         return None
     steps, pairs = mdp.transitions.tocoo(), (labels[:, None] * n_actions + np.arange(n_actions)).ravel()
-    chances = steps.data / np.bincount(labels)[pairs[steps.row] // n_actions]
-    links = sp.csr_array((chances, (pairs[steps.row], labels[steps.col])), shape=(free.size, n_blocks))
+    probabilities = steps.data / np.bincount(labels)[pairs[steps.row] // n_actions]
+    links = sp.csr_array((probabilities, (pairs[steps.row], labels[steps.col])), shape=(free.size, n_blocks))
     # Only the graph matters: no row that pays or ends is ever allowed in a loop.
     moves = Table.from_rows(np.arange(n_blocks + 1) * n_actions, links, np.zeros(free.size), np.zeros(free.size), 1.0)
     loops = find_loops(moves, free.ravel())

@@ -9,8 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.compiled import kernel
+from abstraction.runtime import Floats, Ints, kernel
 
 _Function = TypeVar("_Function")
 
@@ -88,19 +87,19 @@ def first_above(totals: Floats, low: Any, high: Any, draw: float) -> Any:
 
 
 @kernel
-def running_totals(starts: NDArray[np.uint32], chances: Floats, ends: Floats, totals: Floats) -> None:
-    """Sum the chances along each row of a CSR table."""
+def running_totals(starts: NDArray[np.uint32], probabilities: Floats, ends: Floats, totals: Floats) -> None:
+    """Sum the probabilities along each row of a CSR table."""
     for pair in range(len(ends)):
         total = 0.0
         for entry in range(starts[pair], starts[pair + 1]):
-            total += chances[entry]
+            total += probabilities[entry]
             totals[entry] = total
         if ends[pair] == 0 and total > 0:  # Rounding must not end an episode.
             totals[starts[pair + 1] - 1] = 1.0
 
 
 class Table(NamedTuple):
-    """A listed model, laid out for drawing."""
+    """An enumerated model, laid out for drawing."""
 
     starts: NDArray[np.uint32]
     successors: NDArray[np.uint32]

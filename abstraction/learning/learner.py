@@ -13,14 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abstraction.core import Model
 from abstraction.learning.blocks import Blocks, blocks_of
 from abstraction.learning.results import BlockResult
 from abstraction.learning.runs import Run
-from abstraction.model import Model
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Ints, frozen
-from abstraction.runtime.progress import report
-from abstraction.runtime.work import add_work
+from abstraction.runtime import Ints, add_work, checked_count, frozen, report
 
 Checkpoints = tuple[tuple[int, Ints], ...]
 
@@ -88,10 +85,10 @@ def q_learning(
         steps: By default 2,000 for each block, action and stage, but from 1 to 100 million.
         behaviour: A fixed policy to follow: "uniform", a result, or probabilities of shape (A,), (blocks, A) or
             (S, A). By default the agent is ε-greedy.
-        epsilon: The chance that an ε-greedy agent takes a random legal action.
+        epsilon: The probability that an ε-greedy agent takes a random legal action.
         initial: A warm start: a number, a result, or values of shape (blocks, A) or (S, A). By default 0.
         step_power: Take steps of n^−step_power at a pair's n-th visit, in place of the adaptive default.
-        restart: The chance of going back to the start after a step, which changes no value. By default
+        restart: The probability of going back to the start after a step, which changes no value. By default
             (1 − γ)/10, or 0 under a horizon and for a fixed behaviour that cannot be trapped.
         seed: The same seed gives the same run.
     """
@@ -113,4 +110,4 @@ def _learn(run: Run, steps: int, earlier: Checkpoints) -> Learned:
         checkpoints.append((run.steps, before if np.array_equal(policies, before) else frozen(policies)))
     add_work(steps=steps)
     q = run.tables.q.reshape(run.blocks.shape)
-    return Learned(run.blocks.model, run.blocks, q, checkpoints[-1][1].astype(np.int64), run, tuple(checkpoints))
+    return Learned(run.blocks, q, checkpoints[-1][1].astype(np.int64), run, tuple(checkpoints))

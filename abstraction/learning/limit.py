@@ -10,40 +10,44 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction.learning.behaviour import action_chances, chain, is_trapped, restart_chance, state_frequencies
-from abstraction.learning.blocks import ListedBlocks, listed_blocks
+from abstraction.core import Model
+from abstraction.learning.behaviour import (
+    action_probabilities,
+    chain,
+    is_trapped,
+    restart_probability,
+    state_frequencies,
+)
+from abstraction.learning.blocks import TabularBlocks, tabular_blocks
 from abstraction.learning.results import BlockResult
-from abstraction.model import Model
 from abstraction.planning import backup, precise
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.mdp import MDP
+from abstraction.runtime import Floats, InputError, limits
+from abstraction.tabular import MDP
 
 
 def fixed_point(
     model: Model, through: Any = None, behaviour: Any = "uniform", *, restart: float | None = None
 ) -> BlockResult:
     """The values to which `q_learning` converges with these arguments, and their greedy policy."""
-    blocks = listed_blocks(model, through)
-    mdp, chances = blocks.mdp, action_chances(blocks, behaviour)
-    restart = restart_chance(mdp, chances, restart)
+    blocks = tabular_blocks(model, through)
+    mdp, probabilities = blocks.mdp, action_probabilities(blocks, behaviour)
+    restart = restart_probability(mdp, probabilities, restart)
     if mdp.horizon:
-        q = _staged_limit(blocks, chances)
-        return BlockResult(model, blocks, q, q.argmax(axis=2))
-    if restart == 0 and is_trapped(mdp, chances):
+        q = _staged_limit(blocks, probabilities)
+        return BlockResult(blocks, q, q.argmax(axis=2))
+    if restart == 0 and is_trapped(mdp, probabilities):
         raise InputError("This behaviour can be trapped, so the limit depends on the run; give a restart above 0.")
-    best = precise(_experienced(blocks, state_frequencies(mdp, chances, restart)[:, None] * chances))
-    return BlockResult(model, blocks, best.q[None], best.policy[None])
+    best = precise(_experienced(blocks, state_frequencies(mdp, probabilities, restart)[:, None] * probabilities))
+    return BlockResult(blocks, best.q[None], best.policy[None])
 
 
-def _weights(blocks: ListedBlocks, frequencies: Floats) -> Floats:
+def _weights(blocks: TabularBlocks, frequencies: Floats) -> Floats:
     """w(s | block, a), (S, A); 0 throughout a block that never tries the action."""
     totals = blocks.sums(frequencies)[blocks.labels]
     return np.asarray(frequencies / np.where(totals > 0, totals, 1))
 
 
-def _experienced(blocks: ListedBlocks, frequencies: Floats) -> MDP:
+def _experienced(blocks: TabularBlocks, frequencies: Floats) -> MDP:
     """The abstract MDP that a learner meets."""
     mdp, weights = blocks.mdp, _weights(blocks, frequencies)
     n_blocks, n_actions = blocks.legal.shape
@@ -57,15 +61,15 @@ def _experienced(blocks: ListedBlocks, frequencies: Floats) -> MDP:
     return MDP(mixing @ mdp.transitions @ merging, rewards, mdp.discount, available=blocks.legal, ends=ends)
 
 
-def _staged_limit(blocks: ListedBlocks, chances: Floats) -> Floats:
+def _staged_limit(blocks: TabularBlocks, probabilities: Floats) -> Floats:
     mdp, q = blocks.mdp, np.zeros(blocks.shape)
     limits.CELLS.enforce(len(q) * mdp.n_states, "The fixed point under this horizon")
-    inflow, frequencies = chain(mdp, chances).T, [mdp.start]
+    inflow, frequencies = chain(mdp, probabilities).T, [mdp.start]
     while len(frequencies) < len(q):
         frequencies.append(inflow @ frequencies[-1])
     later = np.zeros(mdp.n_states)
     for stage in range(len(q)):
-        weights = _weights(blocks, frequencies.pop()[:, None] * chances)
+        weights = _weights(blocks, frequencies.pop()[:, None] * probabilities)
         q[stage] = np.where(blocks.legal, blocks.sums(weights * np.where(weights > 0, backup(mdp, later), 0)), -np.inf)
         later = q[stage].max(axis=1)[blocks.labels]
     return q

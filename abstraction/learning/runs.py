@@ -6,16 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from abstraction.core import Lifted, Result, Wrapper
 from abstraction.learning import kernels
-from abstraction.learning.blocks import Blocks, ListedBlocks, UnlistedBlocks
+from abstraction.learning.blocks import Blocks, FactoredBlocks, TabularBlocks
 from abstraction.learning.free_loops import free_loops
 from abstraction.learning.results import BlockResult
 from abstraction.learning.walkers import RuleWalker, TableWalker
-from abstraction.result import Result
-from abstraction.runtime.arguments import checked_chance, checked_count
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.progress import report
+from abstraction.runtime import Floats, InputError, Ints, checked_count, checked_probability, report
 
 _CHECKPOINT_RATIO = 2 ** (1 / 8)
 _CHUNK = 1 << 13  # The draws for this many steps stay in the cache.
@@ -40,7 +37,7 @@ class Run:
         q = _initial_q(blocks, initial).reshape(-1, blocks.model.n_actions)
         counts = np.zeros(q.shape, np.int64)
         self.tables = kernels.Tables(q, q.argmax(axis=1), counts, counts.copy(), np.zeros(q.shape))
-        self.epsilon, self.restart = checked_chance(epsilon, "epsilon"), restart
+        self.epsilon, self.restart = checked_probability(epsilon, "epsilon"), restart
         self.walker, self.free_loops = _walker(blocks, self.rng), free_loops(blocks)
         self.behave(behaviour)
 
@@ -72,9 +69,9 @@ class Run:
 
 
 def _walker(blocks: Blocks, rng: np.random.Generator) -> TableWalker | RuleWalker:
-    if isinstance(blocks, ListedBlocks):
+    if isinstance(blocks, TabularBlocks):
         return TableWalker(blocks)
-    assert isinstance(blocks, UnlistedBlocks)
+    assert isinstance(blocks, FactoredBlocks)
     return RuleWalker(blocks, rng)
 
 
@@ -100,11 +97,12 @@ def _initial_q(blocks: Blocks, initial: Any) -> Floats:
 
 
 def _stage_values(blocks: Blocks, result: Result, stage: int) -> Floats:
-    """A result's action values: those of its blocks where the ground states are not listed."""
-    if not isinstance(blocks, ListedBlocks) or blocks.outer is not None:
-        if isinstance(result, BlockResult):
-            return np.asarray(result.stage_q[min(stage, len(result.stage_q) - 1)])
-        result = getattr(result, "abstract_result", result)
+    """A result's action values: those of its blocks where the ground states are not enumerated."""
+    if not blocks.is_over_ground_states:
+        while isinstance(result, Wrapper | Lifted) and result.model.n_states != len(blocks.legal):
+            if isinstance(result, BlockResult):
+                return np.asarray(result.stage_q[min(stage, len(result.stage_q) - 1)])
+            result = result.lifted if isinstance(result, Wrapper) else result.abstract_result
     return result.at(stage + 1).q
 
 
@@ -112,7 +110,7 @@ def _block_values(blocks: Blocks, given: Any) -> Floats:
     """Values for blocks and actions; those given for ground states are averaged."""
     values = np.asarray(given)
     if values.dtype.kind in "iuf":
-        if isinstance(blocks, ListedBlocks) and values.shape == blocks.mdp.rewards.shape:
+        if isinstance(blocks, TabularBlocks) and values.shape == blocks.mdp.rewards.shape:
             return blocks.sums(values) / np.bincount(blocks.labels)[:, None]
         if values.shape in ((), blocks.legal.shape):
             return values

@@ -12,22 +12,28 @@ from typing import Any
 
 import numpy as np
 
+from abstraction.core import Model, Solution, Wrapper
 from abstraction.learning.behaviour import chain
-from abstraction.learning.blocks import ListedBlocks, listed_blocks
-from abstraction.model import Model, States
-from abstraction.planning import Solution, backup, evaluate, precise, true_loss, value_tolerance
-from abstraction.result import Result, Stage
-from abstraction.runtime import limits
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.errors import ConvergenceError, UnboundedValueError
-from abstraction.runtime.progress import report
+from abstraction.learning.blocks import TabularBlocks, tabular_blocks
+from abstraction.planning import backup, evaluate, precise, true_loss
+from abstraction.planning.ties import value_tolerance
+from abstraction.runtime import (
+    Bools,
+    ConvergenceError,
+    Floats,
+    Ints,
+    UnboundedValueError,
+    checked_count,
+    frozen,
+    limits,
+    report,
+)
 
 _VISIT_STEPS = 50  # Visits only guide the rounding, so a short sum will do.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SearchedPolicy(Result):
+class SearchedPolicy(Wrapper):
     """The best policy found, with its true values on the ground model.
 
     Attributes:
@@ -36,14 +42,13 @@ class SearchedPolicy(Result):
         evaluations: The number of candidates scored.
     """
 
-    model: Model
     block_policy: Ints
     gap: float
     evaluations: int
-    _values: Solution
-    _blocks: ListedBlocks
+    _earned: Solution
+    _blocks: TabularBlocks
 
-    @property
+    @cached_property
     def loss_bound(self) -> float:
         """The largest V* − V^π over the ground states, measured."""
         return self._losses[0]
@@ -55,17 +60,7 @@ class SearchedPolicy(Result):
 
     @cached_property
     def _losses(self) -> tuple[float, float]:
-        return true_loss(self._blocks.mdp, self._values, self._blocks.best)
-
-    @property
-    def start_value(self) -> float:
-        return self._values.start_value
-
-    def act(self, states: States, steps_to_go: int | None = None) -> Ints:
-        return self._blocks.from_table(self._values).act(states, steps_to_go)
-
-    def _stage(self, steps_to_go: int | None) -> Stage:
-        return self._blocks.from_table(self._values).at(steps_to_go)
+        return true_loss(self._blocks.mdp, self._earned, self._blocks.best)
 
     def __repr__(self) -> str:
         return f"SearchedPolicy({len(self.block_policy):,} blocks, start_value={self.start_value:g}, gap={self.gap:g})"
@@ -77,7 +72,7 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
     `through` is an abstraction, a label for each state, or the names of the features to keep.
     """
     max_evaluations = checked_count(max_evaluations, "max_evaluations")
-    blocks = listed_blocks(model, through)
+    blocks = tabular_blocks(model, through)
     mdp, tolerance = blocks.mdp, value_tolerance(blocks.mdp, blocks.best)
     limits.CELLS.enforce(3 * blocks.shape[0] * mdp.rewards.size, "Policy search under this horizon")
     found: tuple[Solution, Ints] | None = None
@@ -111,10 +106,10 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
         )
     most = max(unscored, -nodes[0][0]) if nodes else unscored
     gap = most - value if most > value + tolerance else 0.0
-    return SearchedPolicy(model, frozen(found[1][-1]), gap, evaluations, found[0], blocks)
+    return SearchedPolicy(blocks.outer.lift(found[0]), frozen(found[1][-1]), gap, evaluations, found[0], blocks)
 
 
-def _scored(blocks: ListedBlocks, policies: Ints) -> Solution | None:
+def _scored(blocks: TabularBlocks, policies: Ints) -> Solution | None:
     """A candidate's values, or None if its episodes are too long for them to be certified."""
     try:
         return evaluate(blocks.mdp, blocks.on_table(policies))
@@ -122,14 +117,14 @@ def _scored(blocks: ListedBlocks, policies: Ints) -> Solution | None:
         return None
 
 
-def _allowed(blocks: ListedBlocks, choices: tuple[tuple[int, int, int], ...]) -> Bools:
+def _allowed(blocks: TabularBlocks, choices: tuple[tuple[int, int, int], ...]) -> Bools:
     allowed = np.broadcast_to(blocks.legal, blocks.shape).copy()
     for stage, block, action in choices:
         allowed[stage, block] = np.arange(allowed.shape[2]) == action
     return allowed
 
 
-def _relaxed(blocks: ListedBlocks, allowed: Bools, inherited: float) -> tuple[float, Floats]:
+def _relaxed(blocks: TabularBlocks, allowed: Bools, inherited: float) -> tuple[float, Floats]:
     """Plan with the allowed actions: the start value, and what each action would lose, summed over each block."""
     mdp = blocks.mdp
     if mdp.horizon:

@@ -8,22 +8,21 @@ import numpy as np
 
 from abstraction.factored.modelling.steps import sample_steps
 from abstraction.learning import kernels
-from abstraction.learning.behaviour import action_chances, legal_chances, restart_chance, usual_restart
-from abstraction.learning.blocks import ListedBlocks, UnlistedBlocks
-from abstraction.runtime.arguments import checked_chance
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.learning.behaviour import action_probabilities, legal_probabilities, restart_probability, usual_restart
+from abstraction.learning.blocks import FactoredBlocks, TabularBlocks
+from abstraction.runtime import Floats, Ints, checked_probability
 
 _EPISODES = 512
 
 
 class TableWalker:
-    """One unbroken walk through a listed model."""
+    """One unbroken walk through an enumerated model."""
 
-    def __init__(self, blocks: ListedBlocks) -> None:
+    def __init__(self, blocks: TabularBlocks) -> None:
         mdp = blocks.mdp
-        starts, successors, chances = mdp.rows
-        totals = np.empty(len(chances))
-        kernels.running_totals(starts, chances, mdp.ends.ravel(), totals)
+        starts, successors, probabilities = mdp.rows
+        totals = np.empty(len(probabilities))
+        kernels.running_totals(starts, probabilities, mdp.ends.ravel(), totals)
         self.blocks, self.position = blocks, np.array([kernels.ENDED, 0])
         self.table = kernels.Table(
             starts,
@@ -37,9 +36,9 @@ class TableWalker:
         )
 
     def behave(self, behaviour: Any, epsilon: float, restart: float | None) -> None:
-        chances = None if behaviour is None else action_chances(self.blocks, behaviour)
-        self.behaviour = np.empty(0) if chances is None else _totals(chances).ravel()
-        self.epsilon, self.restart = epsilon, restart_chance(self.blocks.mdp, chances, restart)
+        probabilities = None if behaviour is None else action_probabilities(self.blocks, behaviour)
+        self.behaviour = np.empty(0) if probabilities is None else _totals(probabilities).ravel()
+        self.epsilon, self.restart = epsilon, restart_probability(self.blocks.mdp, probabilities, restart)
 
     def advance(self, tables: kernels.Tables, rates: kernels.Rates, steps: int, rng: np.random.Generator) -> None:
         draws = rng.random((steps, 5))
@@ -54,7 +53,7 @@ class TableWalker:
 class RuleWalker:
     """Many episodes that take turns, so that each rule is called on whole arrays. They share one table of values."""
 
-    def __init__(self, blocks: UnlistedBlocks, rng: np.random.Generator) -> None:
+    def __init__(self, blocks: FactoredBlocks, rng: np.random.Generator) -> None:
         self.blocks, self.model = blocks, blocks.core
         self.kept = self.model.space.scope(blocks.projection.features)
         self.codes = self.model.start.sample(_EPISODES, rng)
@@ -62,9 +61,9 @@ class RuleWalker:
         self.stages, self.turn = np.full(_EPISODES, self.first_stage), 0
 
     def behave(self, behaviour: Any, epsilon: float, restart: float | None) -> None:
-        self.behaviour = None if behaviour is None else _totals(legal_chances(behaviour, self.blocks.legal))
+        self.behaviour = None if behaviour is None else _totals(legal_probabilities(behaviour, self.blocks.legal))
         self.epsilon = epsilon
-        self.restart = usual_restart(self.model) if restart is None else checked_chance(restart, "restart")
+        self.restart = usual_restart(self.model) if restart is None else checked_probability(restart, "restart")
 
     def advance(self, tables: kernels.Tables, rates: kernels.Rates, steps: int, rng: np.random.Generator) -> None:
         while steps:
@@ -103,7 +102,7 @@ class RuleWalker:
         return np.asarray(np.where(q >= floors, rng.random(q.shape), -1).argmax(axis=1))
 
 
-def _totals(chances: Floats) -> Floats:
+def _totals(probabilities: Floats) -> Floats:
     """Running totals that reach exactly 1 at the last possible outcome."""
-    totals = np.cumsum(chances, axis=-1)
+    totals = np.cumsum(probabilities, axis=-1)
     return np.asarray(totals / totals[..., -1:])

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from abstraction.core import TOLERANCE, Model
 from abstraction.metric.pair_game import ADVICE, PAIRS, PairGame, effective_steps
 from abstraction.metric.transport import Side
-from abstraction.model import TOLERANCE, Model
-from abstraction.runtime.arrays import Floats, Ints, frozen
-from abstraction.runtime.errors import ConvergenceError, InputError
-from abstraction.tabular.mdp import MDP
+from abstraction.runtime import ConvergenceError, Floats, InputError, Ints, frozen
+from abstraction.tabular import MDP
+from abstraction.tabular.mdp import listed
 
 
 def distances(mdp: Model, other: Model | None = None, tol: float | None = None) -> Floats:
@@ -110,7 +110,7 @@ def _comparable(mdp: Model, other: Model | None) -> list[MDP]:
                 f"Only one of the models has the action {min(unmatched, key=str)!r}; "
                 "actions are matched by name, so give both the same ones with replace(actions=...)."
             )
-    models = [model.listed() for model in given]
+    models = [listed(model) for model in given]
     PAIRS.enforce(models[0].n_states * models[-1].n_states // (2 if other is None else 1), "The metric", ADVICE)
     return models
 
@@ -128,6 +128,6 @@ def _side(mdp: MDP, order: list[int], forfeit: float) -> Side:
     table = sp.block_array([[mdp.transitions, to_end], [None, sp.csr_array(np.ones((n_actions, 1)))]], format="csr")
     table = table[(np.arange(n_states + 1)[:, None] * n_actions + order).ravel()]
     table.eliminate_zeros()
-    chances = table.data / np.repeat(table.sum(axis=1), np.diff(table.indptr))
+    probabilities = table.data / np.repeat(table.sum(axis=1), np.diff(table.indptr))
     rewards = np.append(np.where(mdp.available, mdp.rewards, forfeit)[:, order], np.zeros(n_actions))
-    return Side(table.indptr.astype(np.int64), table.indices.astype(np.int64), chances, rewards)
+    return Side(table.indptr.astype(np.int64), table.indices.astype(np.int64), probabilities, rewards)

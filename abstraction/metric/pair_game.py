@@ -8,10 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction.metric.transport import Couplings, Pairs, Side, Tree, back_up
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.limits import CELLS, Limit
-from abstraction.runtime.progress import report
-from abstraction.runtime.work import add_work
+from abstraction.runtime import CELLS, Floats, Ints, Limit, add_work, report
 
 PAIRS = Limit("MDP_TRANSFER_MAX_PAIRS", 20_000_000, "pairs of states")
 ARCS = Limit("MDP_TRANSFER_MAX_ARCS", 10_000_000_000, "transport arcs a sweep")
@@ -93,10 +90,10 @@ class PairGame:
 
     def _jump(self, d: Floats, residual: float) -> Floats:
         """Move d toward the solution of d = gaps + γ·couplings·d, until that holds within `residual`."""
-        _, gaps, starts, pairs, chances = self.couplings
+        _, gaps, starts, pairs, probabilities = self.couplings
         # With int32 starts SciPy shares our arrays, where it would otherwise widen a copy.
         starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
-        moves = sp.csr_array((chances, pairs, starts), shape=(self.n_pairs, self.n_pairs))
+        moves = sp.csr_array((probabilities, pairs, starts), shape=(self.n_pairs, self.n_pairs))
         previous = None
         for _ in range(200):
             step = gaps + self.discount * (moves @ d) - d

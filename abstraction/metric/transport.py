@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.compiled import kernel
+from abstraction.runtime import Floats, Ints, kernel
 
 
 class Side(NamedTuple):
@@ -18,7 +17,7 @@ class Side(NamedTuple):
 
     starts: Ints
     successors: Ints
-    chances: Floats
+    probabilities: Floats
     rewards: Floats
 
 
@@ -38,7 +37,7 @@ class Couplings(NamedTuple):
     gaps: Floats
     starts: Ints
     pairs: Ints
-    chances: Floats
+    probabilities: Floats
 
 
 class Tree(NamedTuple):
@@ -151,10 +150,10 @@ def back_up(
     ceilings[pair, a] is at least the value of action a, before and after. An action that cannot win is passed over.
     """
     costs, masses, parents, flows, prices, depths, path = tree
-    left_starts, left_successors, left_chances, left_rewards = left
-    right_starts, right_successors, right_chances, right_rewards = right
+    left_starts, left_successors, left_probabilities, left_rewards = left
+    right_starts, right_successors, right_probabilities, right_rewards = right
     first, second, offsets, symmetric = pairs
-    actions, gaps, slots, next_pairs, next_chances = couplings
+    actions, gaps, slots, next_pairs, next_probabilities = couplings
     n_actions = ceilings.shape[1]
     for pair in range(begin, end):
         s, t = first[pair], second[pair]
@@ -171,9 +170,9 @@ def back_up(
             here, there = left_starts[row], right_starts[column]
             m, n = left_starts[row + 1] - here, right_starts[column + 1] - there
             for j in range(n):
-                masses[m + j] = right_chances[there + j]
+                masses[m + j] = right_probabilities[there + j]
             for i in range(m):
-                masses[i], x = left_chances[here + i], left_successors[here + i]
+                masses[i], x = left_probabilities[here + i], left_successors[here + i]
                 for j in range(n):
                     y = right_successors[there + j]
                     costs[i * n + j] = old[offsets[y] + x if symmetric and y < x else offsets[x] + y]
@@ -203,8 +202,8 @@ def back_up(
                         x = left_successors[here + min(node, parents[node])]
                         y = right_successors[there + max(node, parents[node]) - m]
                         next_pairs[slot] = offsets[y] + x if symmetric and y < x else offsets[x] + y
-                        next_chances[slot] = flows[node]
+                        next_probabilities[slot] = flows[node]
                         slot += 1
                 for unused in range(slot, slots[pair + 1]):
-                    next_chances[unused] = 0.0
+                    next_probabilities[unused] = 0.0
         new[pair] = best

@@ -1,19 +1,17 @@
-"""Optimal values, the values of policies, and losses, on tabular MDPs. Every answer carries a true error bound."""
+"""The verbs that solve and evaluate any model, and their algorithms for tables."""
 
-from abstraction.planning.bellman import backup
-from abstraction.planning.certificate import loss_bound, residual_bound, true_loss
-from abstraction.planning.solution import Solution
-from abstraction.planning.solving import evaluate, solve
-from abstraction.planning.ties import precise, value_tolerance
+from abstraction.planning.solving import evaluate_to
+from abstraction.planning.ties import tie_accuracy, value_tolerance
+from abstraction.planning.verbs import backup, evaluate, loss_bound, precise, solve, true_loss
 
 __all__ = [
-    "Solution",
     "backup",
     "evaluate",
+    "evaluate_to",
     "loss_bound",
     "precise",
-    "residual_bound",
     "solve",
+    "tie_accuracy",
     "true_loss",
     "value_tolerance",
 ]

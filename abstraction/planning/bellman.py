@@ -3,15 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from abstraction.core import Tabular
 from abstraction.planning.methods.sweep import sweep
 from abstraction.planning.methods.table import Table
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.mdp import MDP
-from abstraction.tabular.validation import as_floats
+from abstraction.runtime import Floats, InputError, as_floats
 
 
-def backup(mdp: MDP, v: ArrayLike) -> Floats:
+def backup_table(mdp: Tabular, v: ArrayLike) -> Floats:
     """R + γPv for each state and action, (S, A); −inf where the action is illegal or may reach a value of −inf."""
     values = checked_values(mdp, v, "v")
     lost = values == -np.inf
@@ -22,7 +20,7 @@ def backup(mdp: MDP, v: ArrayLike) -> Floats:
     return q.reshape(mdp.rewards.shape)
 
 
-def checked_values(mdp: MDP, v: ArrayLike, name: str) -> Floats:
+def checked_values(mdp: Tabular, v: ArrayLike, name: str) -> Floats:
     """Our own copy of a value for each state, each finite or −inf."""
     values = as_floats(v, name)
     if values.shape != (mdp.n_states,):

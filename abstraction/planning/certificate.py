@@ -10,18 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from abstraction.core import Result, Solution, Tabular
 from abstraction.planning.bellman import checked_values
 from abstraction.planning.horizon import STAGES
 from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Table
 from abstraction.planning.policies import choices_at
-from abstraction.planning.solution import Solution
 from abstraction.planning.solving import evaluate_to
-from abstraction.planning.ties import precise, tie_accuracy
-from abstraction.result import Result
-from abstraction.runtime.errors import UnboundedValueError
-from abstraction.runtime.progress import report
-from abstraction.tabular.mdp import MDP
+from abstraction.planning.ties import precise_solution, tie_accuracy
+from abstraction.runtime import UnboundedValueError, report
 
 
 def residual_bound(extremes: Sequence[tuple[float, float]], discount: float, horizon: int | None, ends: bool) -> float:
@@ -41,17 +38,17 @@ def residual_bound(extremes: Sequence[tuple[float, float]], discount: float, hor
     return float(bound / (1 - discount) if horizon is None else bound)
 
 
-def loss_bound(mdp: MDP, result: Result) -> float:
+def certificate(mdp: Tabular, result: Result) -> float:
     """A bound on what the result's policy loses in any state, from one backup of its values at each stage.
 
     At discount 1 without a horizon residuals certify nothing, so the loss is measured.
     """
     if mdp.horizon is None and mdp.discount == 1:
-        return true_loss(mdp, result)[0]
+        return measured_loss(mdp, result)[0]
     STAGES.enforce(mdp.horizon or 1, "Certifying this policy")
     table, extremes, later = Table.of(mdp), [], np.zeros(mdp.n_states)
     for step in range(1, (mdp.horizon or 1) + 1):
-        choices, v = choices_at(mdp, result, mdp.horizon and step), checked_values(mdp, result.at(step).v, "v")
+        choices, v = choices_at(mdp, result, mdp.horizon and step), checked_values(mdp, result.values_at(step), "v")
         if v.min() == -np.inf:
             return np.inf
         backup = sweep(table, later if mdp.horizon else v)
@@ -62,13 +59,14 @@ def loss_bound(mdp: MDP, result: Result) -> float:
     return residual_bound(extremes, mdp.discount, mdp.horizon, table.leaks)
 
 
-def true_loss(mdp: MDP, policy: Any, best: Solution | None = None) -> tuple[float, float]:
+def measured_loss(mdp: Tabular, policy: Any, best: Result | None = None) -> tuple[float, float]:
     """The largest V* − V^π over the states, and its mean under the start distribution.
 
     `policy` is anything that `evaluate` takes, and `best` is `precise(mdp)` if that is at hand. A gap within the error
     of the two solutions counts as 0. The loss is inf if the policy loops for ever without coming to rest.
     """
-    best = precise(mdp) if best is None else best
+    if not (isinstance(best, Solution) and best.is_optimal and best.model.n_listed == mdp.n_states):
+        best = precise_solution(mdp)
     try:
         earned = evaluate_to(mdp, policy, partial(tie_accuracy, mdp))
     except UnboundedValueError:  # The optimum is finite, so the policy's total does not grow: it has no limit.

@@ -10,14 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from abstraction.core import Result, Stage, Tabular
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import choices_at
-from abstraction.result import Result, Stage
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.limits import Limit
-from abstraction.runtime.progress import report
-from abstraction.tabular.mdp import MDP
+from abstraction.runtime import Floats, Ints, Limit, report
 
 STAGES = Limit("MDP_TRANSFER_MAX_STAGES", 10_000_000, "stages")
 _KEPT_CELLS = 2**23
@@ -27,7 +24,7 @@ _OVERHEAD_CELLS = 16  # What an array takes beside its numbers.
 class Stages:
     """The stages of the optimal policy, or of a given one. `count` of them were computed, and the rest follow."""
 
-    def __init__(self, mdp: MDP, table: Table, policy: Any = None, steady_from: int = 1) -> None:
+    def __init__(self, mdp: Tabular, table: Table, policy: Any = None, steady_from: int = 1) -> None:
         assert mdp.horizon is not None
         self._mdp, self._table = mdp, table
         self._fixed = None if policy is None or steady_from > 1 else choices_at(mdp, policy, 1)

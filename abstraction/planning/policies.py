@@ -6,19 +6,15 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from abstraction.core import SUM_TOLERANCE, Model, Result, Tabular
 from abstraction.planning.methods.table import Table
-from abstraction.result import Result
-from abstraction.runtime.arrays import Floats, Ints, frozen
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.threads import interruptibly
-from abstraction.tabular.mdp import MDP
-from abstraction.tabular.validation import SUM_TOLERANCE, per_pair
+from abstraction.runtime import Floats, InputError, Ints, frozen, interruptibly, per_pair
 
 
 class Choices:
     """What each state does at one stage: its `actions`, which are the likeliest ones if there are `probabilities`."""
 
-    def __init__(self, mdp: MDP, policy: Any) -> None:
+    def __init__(self, mdp: Tabular, policy: Any) -> None:
         try:
             array = np.asarray(policy)
         except ValueError:  # Names that are tuples of different lengths.
@@ -63,21 +59,25 @@ class Choices:
         return chain
 
 
-def choices_at(mdp: MDP, policy: Any, steps_to_go: int | None) -> Choices:
+def choices_at(mdp: Tabular, policy: Any, steps_to_go: int | None) -> Choices:
     """The choices of an array or a result with this many steps to go."""
     if not isinstance(policy, Result):
         return Choices(mdp, policy)
-    if policy.model.actions != mdp.actions and set(policy.model.actions) == set(mdp.actions):
+    check_actions(mdp, policy)
+    probabilities = policy.probabilities
+    return Choices(mdp, policy.policy_at(steps_to_go) if probabilities is None else probabilities)
+
+
+def check_actions(model: Model, policy: Result) -> None:
+    if policy.model.actions != model.actions and set(policy.model.actions) == set(model.actions):
         raise InputError("The policy's model has its actions in another order; give the actions by name.")
-    probabilities = getattr(policy, "probabilities", None)
-    return Choices(mdp, policy.at(steps_to_go).policy if probabilities is None else probabilities)
 
 
-def _are_tuple_names(mdp: MDP, policy: Any) -> bool:
+def _are_tuple_names(mdp: Tabular, policy: Any) -> bool:
     return bool(policy) and isinstance(policy[0], tuple) and policy[0] in mdp.actions
 
 
-def _numbers(mdp: MDP, policy: Any) -> Ints:
+def _numbers(mdp: Tabular, policy: Any) -> Ints:
     if policy.shape != (mdp.n_states,):
         raise InputError(
             f"The policy has shape {policy.shape}; give an action for each of the {mdp.n_states} states, "
@@ -97,14 +97,14 @@ def _numbers(mdp: MDP, policy: Any) -> Ints:
     return np.array(policy, np.int64)
 
 
-def _probabilities(mdp: MDP, policy: Any) -> Floats:
-    chances = per_pair(policy, "policy", mdp.rewards.shape)
-    totals = chances.sum(axis=1, keepdims=True)
-    if (bad := ~((chances >= 0).all(axis=1) & (np.abs(totals[:, 0] - 1) <= SUM_TOLERANCE))).any():
+def _probabilities(mdp: Tabular, policy: Any) -> Floats:
+    probabilities = per_pair(policy, "policy", mdp.rewards.shape)
+    totals = probabilities.sum(axis=1, keepdims=True)
+    if (bad := ~((probabilities >= 0).all(axis=1) & (np.abs(totals[:, 0] - 1) <= SUM_TOLERANCE))).any():
         state = int(bad.argmax())
         raise InputError(
-            f"The policy's probabilities in {mdp.describe_state(state)} are {chances[state]}; "
+            f"The policy's probabilities in {mdp.describe_state(state)} are {probabilities[state]}; "
             "give numbers from 0 to 1 that sum to 1."
         )
-    shares: Floats = chances / totals
+    shares: Floats = probabilities / totals
     return frozen(shares)

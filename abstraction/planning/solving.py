@@ -6,79 +6,63 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abstraction.planning.bellman import backup, checked_values
+from abstraction.core import Result, Stage, Tabular
+from abstraction.planning.bellman import backup_table, checked_values
 from abstraction.planning.horizon import STAGES, Stages
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
 from abstraction.planning.methods.discounted import solve_discounted
 from abstraction.planning.methods.sweep import largest
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import Choices, choices_at
-from abstraction.planning.solution import Solution
+from abstraction.planning.solution import TabularSolution
 from abstraction.planning.undiscounted.gains import EndlessReward
 from abstraction.planning.undiscounted.totals import solve_totals, without_loops
-from abstraction.result import Result, Stage
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError, UnboundedValueError
-from abstraction.tabular.mdp import MDP
+from abstraction.runtime import Floats, InputError, UnboundedValueError, unknown
 
+TABLE_METHODS = ("auto", "list")
 _LARGEST_REWARD = 1e250
 
 
-def solve(mdp: MDP, tol: float | None = None, *, initial: ArrayLike | None = None) -> Solution:
-    """The optimal values and a policy that earns them, both within the result's `error_bound`.
-
-    Args:
-        mdp: The model.
-        tol: The largest error allowed; ConvergenceError is raised if it cannot be certified. The default is 1e-6,
-            scaled down with rewards below 1, and widened only where round-off in huge values leaves no choice.
-        initial: Values to start from, (S,). They change the time taken, not the answer, and a horizon ignores them.
-
-    Raises:
-        UnboundedValueError: At discount 1 without a horizon, some optimal value is not finite.
-    """
+def solve_table(mdp: Tabular, tol: float | None, initial: ArrayLike | None, method: str) -> TabularSolution:
+    """`solve`, for a table."""
+    _check_method(method)
     table = Table.of(mdp)
     start = None if initial is None else checked_values(mdp, initial, "initial")
     return solve_to(mdp, table, Accuracy.asked(tol, table.scale), start)
 
 
-def evaluate(mdp: MDP, policy: Any, tol: float | None = None) -> Solution:
-    """The values of a policy, within the result's `error_bound`.
-
-    Args:
-        mdp: The model.
-        policy: An action's number or name for each state (whole numbers are read as numbers); probabilities, (S, A);
-            or any result, which under a horizon is followed at every stage.
-        tol: As for `solve`.
-
-    At discount 1 without a horizon, a state from which the policy may loop for ever at a cost is worth −inf.
-
-    Raises:
-        UnboundedValueError: The policy loops for ever and gains, or its total reward has no limit.
-    """
+def evaluate_table(mdp: Tabular, policy: Any, tol: float | None, method: str) -> TabularSolution:
+    """`evaluate`, for a table."""
+    _check_method(method)
     return evaluate_to(mdp, policy, lambda scale: Accuracy.asked(tol, scale))
 
 
-def solve_to(mdp: MDP, table: Table, accuracy: Accuracy, initial: Floats | None = None) -> Solution:
+def _check_method(method: str) -> None:
+    if method not in TABLE_METHODS:
+        raise unknown("method for a table", method, TABLE_METHODS)
+
+
+def solve_to(mdp: Tabular, table: Table, accuracy: Accuracy, initial: Floats | None = None) -> TabularSolution:
     """`solve`, for the model's table and an accuracy."""
     _check_scale(table.scale)
     if mdp.horizon is not None:
-        return _staged(mdp, Stages(mdp, table), accuracy)
+        return _staged(mdp, Stages(mdp, table), accuracy, is_optimal=True)
     try:
         estimate = _optimal(table, accuracy, initial)
     except EndlessReward as endless:
         raise _unbounded(mdp, endless) from None
     accuracy.enforce(estimate.error, estimate.size)
     policy = np.subtract(estimate.rows, table.arrays.first[:-1], dtype=np.int64)
-    return Solution(mdp, estimate.error, Stage(estimate.v, estimate.q.reshape(mdp.rewards.shape), policy))
+    return TabularSolution(mdp, estimate.error, True, Stage(estimate.v, estimate.q.reshape(mdp.rewards.shape), policy))
 
 
-def evaluate_to(mdp: MDP, policy: Any, accuracy_for: Callable[[float], Accuracy]) -> Solution:
+def evaluate_to(mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accuracy]) -> TabularSolution:
     """`evaluate`, to the accuracy that suits the scale of the policy's rewards."""
     table = Table.of(mdp)
     if mdp.horizon is not None:
         _check_scale(table.scale)
         accuracy = accuracy_for(mdp.reward_scale)
-        return _staged(mdp, Stages(mdp, table, policy, _steady_from(policy, mdp.horizon)), accuracy)
+        return _staged(mdp, Stages(mdp, table, policy, _steady_from(policy, mdp.horizon)), accuracy, is_optimal=False)
     choices = choices_at(mdp, policy, None)
     chain, lost = choices.chain(table), np.zeros(mdp.n_states, bool)
     _check_scale(chain.scale)
@@ -93,8 +77,8 @@ def evaluate_to(mdp: MDP, policy: Any, accuracy_for: Callable[[float], Accuracy]
     if choices.probabilities is not None:
         error += _mixing_error(table, choices, chain, estimate, lost)
     accuracy.enforce(error, estimate.size)
-    q = backup(mdp, np.where(lost, -np.inf, estimate.v))
-    return Solution(mdp, error, Stage(choices.mean(q), q, choices.actions), None, choices.probabilities)
+    q = backup_table(mdp, np.where(lost, -np.inf, estimate.v))
+    return TabularSolution(mdp, error, False, Stage(choices.mean(q), q, choices.actions), None, choices.probabilities)
 
 
 def _optimal(table: Table, accuracy: Accuracy, initial: Floats | None) -> Estimate:
@@ -126,15 +110,15 @@ def _steady_from(policy: Any, horizon: int) -> int:
             f"The policy is for a horizon of {policy.model.horizon}, and the model has {horizon}; give a policy for "
             "the whole horizon, or an array of actions to use at every step."
         )
-    steps = min(policy.steady_from, horizon) if isinstance(policy, Solution) else horizon
+    steps = min(policy.steady_from, horizon)
     STAGES.enforce(steps, "Evaluating this policy")
     return steps
 
 
-def _staged(mdp: MDP, stages: Stages, accuracy: Accuracy) -> Solution:
+def _staged(mdp: Tabular, stages: Stages, accuracy: Accuracy, is_optimal: bool) -> TabularSolution:
     if not accuracy.share:  # Backward induction is exact but for round-off, so a default has nothing more to ask.
         accuracy.enforce(stages.error, stages.size)
-    return Solution(mdp, stages.error, stages.at(mdp.horizon or 1), stages, stages.probabilities)
+    return TabularSolution(mdp, stages.error, is_optimal, stages.at(mdp.horizon or 1), stages, stages.probabilities)
 
 
 def _check_scale(scale: float) -> None:
@@ -142,7 +126,7 @@ def _check_scale(scale: float) -> None:
         raise InputError(f"A reward of size {scale:.3g} could make the values overflow; divide the rewards by it.")
 
 
-def _unbounded(mdp: MDP, endless: EndlessReward) -> UnboundedValueError:
+def _unbounded(mdp: Tabular, endless: EndlessReward) -> UnboundedValueError:
     return UnboundedValueError(
         f"From {mdp.describe_state(endless.state)}, {endless.cause}. Give a discount below 1 or a horizon."
     )

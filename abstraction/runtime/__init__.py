@@ -1,1 +1,68 @@
 """What every algorithm leans on: errors, limits, compiled kernels, progress and work counts."""
+
+from abstraction.runtime import limits, threads
+from abstraction.runtime.arguments import (
+    as_floats,
+    checked_amount,
+    checked_count,
+    checked_discount,
+    checked_horizon,
+    checked_names,
+    checked_probability,
+    per_pair,
+)
+from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
+from abstraction.runtime.compiled import kernel
+from abstraction.runtime.errors import (
+    ConvergenceError,
+    InputError,
+    MDPTransferError,
+    MissingExtraError,
+    SizeLimitError,
+    UnboundedValueError,
+    missing_extra,
+    unknown,
+)
+from abstraction.runtime.limits import CELLS, Limit, count_text, short_list
+from abstraction.runtime.notebook import ShownAsTable
+from abstraction.runtime.progress import COMPILING, report, watching
+from abstraction.runtime.threads import in_pieces, interruptibly
+from abstraction.runtime.work import add_work, counting
+
+__all__ = [
+    "CELLS",
+    "COMPILING",
+    "Bools",
+    "ConvergenceError",
+    "Floats",
+    "InputError",
+    "Ints",
+    "Limit",
+    "MDPTransferError",
+    "MissingExtraError",
+    "ShownAsTable",
+    "SizeLimitError",
+    "UnboundedValueError",
+    "add_work",
+    "as_floats",
+    "checked_amount",
+    "checked_count",
+    "checked_discount",
+    "checked_horizon",
+    "checked_names",
+    "checked_probability",
+    "count_text",
+    "counting",
+    "frozen",
+    "in_pieces",
+    "interruptibly",
+    "kernel",
+    "limits",
+    "missing_extra",
+    "per_pair",
+    "report",
+    "short_list",
+    "threads",
+    "unknown",
+    "watching",
+]

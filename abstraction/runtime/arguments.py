@@ -3,9 +3,12 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral, Real
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError
 
 
@@ -22,14 +25,14 @@ def checked_amount(amount: object, name: str) -> float:
     return float(amount)
 
 
-def checked_chance(chance: object, name: str, most: float = 1.0) -> float:
-    if isinstance(chance, bool) or not isinstance(chance, Real) or not 0 <= float(chance) <= most:
-        raise InputError(f"{name} is {chance!r}; give a number from 0 to {most:g}.")
-    return float(chance)
+def checked_probability(probability: object, name: str, most: float = 1.0) -> float:
+    if isinstance(probability, bool) or not isinstance(probability, Real) or not 0 <= float(probability) <= most:
+        raise InputError(f"{name} is {probability!r}; give a number from 0 to {most:g}.")
+    return float(probability)
 
 
 def checked_discount(discount: object) -> float:
-    return checked_chance(discount, "The discount")
+    return checked_probability(discount, "The discount")
 
 
 def checked_horizon(horizon: object) -> int | None:
@@ -44,3 +47,18 @@ def checked_names(names: Sequence[Hashable], kind: str) -> tuple[Hashable, ...]:
     if index.has_duplicates:
         raise InputError(f"The {kind} {index[index.duplicated()][0]!r} is named twice; give each {kind} its own name.")
     return tuple(index.tolist())
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """A float copy of `values` in C order."""
+    try:
+        return np.array(values, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` is not an array of numbers ({error}); give a rectangular numeric array.") from None
+
+
+def per_pair(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    array = as_floats(values, name)
+    if array.shape != shape:
+        raise InputError(f"`{name}` has shape {array.shape}; give {shape}, one entry per state and action.")
+    return array

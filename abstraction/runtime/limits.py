@@ -27,7 +27,7 @@ class Limit:
         return size <= self.value
 
     def enforce(self, size: int, job: str, advice: str = "") -> None:
-        """Refuse `job` (such as "Listing this model") if it takes more than the limit."""
+        """Refuse `job` (such as "Enumerating this model") if it takes more than the limit."""
         if not self.allows(size):
             raise SizeLimitError(
                 f"{job} takes {count_text(size)} {self.unit}, past the limit of {count_text(self.value)}. "
@@ -43,3 +43,8 @@ def count_text(count: int) -> str:
 STATES = Limit("MDP_TRANSFER_MAX_STATES", 30_000_000, "states")
 TRANSITIONS = Limit("MDP_TRANSFER_MAX_TRANSITIONS", 400_000_000, "transitions")
 CELLS = Limit("MDP_TRANSFER_MAX_CELLS", 500_000_000, "array cells")
+
+
+def short_list(names: tuple[str, ...]) -> str:
+    """Names for people to read, however many."""
+    return str(list(names)) if len(names) <= 8 else f"{str(list(names[:6]))[:-1]}, and {len(names) - 6} more]"

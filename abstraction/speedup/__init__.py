@@ -1,17 +1,34 @@
 """The speedup ratio of Walsh, Li and Littman, for any method of transfer: trials give rows, and rows give a summary."""
 
-from abstraction.speedup.ratio import Ratio, ratio_of_means, summarise
-from abstraction.speedup.trials import Cost, Row, Runner, Trial, cost_row, draw_seeds, run_trials
+from abstraction.speedup.estimator import (
+    Estimator,
+    MethodTrial,
+    attempt,
+    check_families,
+    draw_tasks,
+    is_miss,
+    negligible_loss,
+)
+from abstraction.speedup.provenance import describe, versions, with_provenance
+from abstraction.speedup.ratio import ratio_of_means, summarise
+from abstraction.speedup.trials import Runner, Trial, cost_row, draw_seeds, run_trials
 
 __all__ = [
-    "Cost",
-    "Ratio",
-    "Row",
+    "Estimator",
+    "MethodTrial",
     "Runner",
     "Trial",
+    "attempt",
+    "check_families",
     "cost_row",
+    "describe",
     "draw_seeds",
+    "draw_tasks",
+    "is_miss",
+    "negligible_loss",
     "ratio_of_means",
     "run_trials",
     "summarise",
+    "versions",
+    "with_provenance",
 ]

@@ -18,7 +18,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.factored import FactoredMDP
-from abstraction.tabular.mdp import MDP
+from abstraction.tabular import MDP
 
 _DEEPEST = 24
 # The globals that count as a function's settings. Others, such as a logger or a progress bar, differ between runs.

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from abstraction.runtime.errors import InputError
-from abstraction.speedup.trials import Row
+from abstraction.core import Row
+from abstraction.runtime import InputError
 
 RESAMPLES = 2000
 
@@ -59,6 +59,8 @@ def summarise(rows: Iterable[Row], seed: int = 0) -> pd.DataFrame:
         repaid_after, work_repaid_after: The number of targets whose savings pay for discovery; inf if none do.
         ground_reached_budget, reached_budget: How many runs were stopped. A stopped ground run is charged its budget,
             which understates the ratio. A stopped transfer is a miss.
+        ground_states, states, added: If the rows have them, the mean sizes of the target and of the model that was
+            planned or learned in, and the mean number of features that repair added.
     """
     table = pd.DataFrame(list(rows))
     if table.empty:
@@ -85,7 +87,8 @@ def _summary(trials: pd.DataFrame, seed: int) -> Row:
         }
     stopped = {name: int(trials[name].sum()) for name in ("ground_reached_budget", "reached_budget")}
     head = {"scheme": trials["scheme"].iloc[0], "trials": len(trials)}
-    return head | paper | {"miss_rate": missed.mean()} | successful | costs | stopped
+    sizes = {name: trials[name].astype(float).mean() for name in ("ground_states", "states", "added") if name in trials}
+    return head | paper | {"miss_rate": missed.mean()} | successful | costs | stopped | sizes
 
 
 def _columns(name: str, ratio: Ratio) -> Row:

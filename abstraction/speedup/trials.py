@@ -5,14 +5,12 @@ trials may run in any order, in other processes, or on another day, and only the
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.progress import report
-
-Row = dict[str, Any]
+from abstraction.core import Row
+from abstraction.runtime import checked_count, report
 
 Trial = Callable[[int], list[Row]]
 

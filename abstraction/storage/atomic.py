@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from abstraction.runtime.errors import InputError
+from abstraction.runtime import InputError
 
 FilePath = str | os.PathLike[str]
 

@@ -14,8 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from abstraction.runtime import limits
-from abstraction.runtime.errors import InputError, SizeLimitError
+from abstraction.runtime import InputError, SizeLimitError, limits
 from abstraction.storage.atomic import FilePath, replacing
 
 FORMAT = "mdp-transfer"

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from abstraction.partitions import Abstraction
+from abstraction.core import BaseAbstraction, Tabular
+from abstraction.schemes import SCHEMES
+from abstraction.schemes.problem import Problem
 from abstraction.storage.atomic import FilePath
 from abstraction.storage.container import Content, read
-from abstraction.tabular.mdp import MDP
-from abstraction.verbs import AnyAbstraction
+from abstraction.tabular import MDP, Abstraction
 
 _MODEL_FIELDS = ("rewards", "discount", "actions", "available", "ends", "start", "horizon")
 _ABSTRACTION_FIELDS = ("scheme", "epsilon", "status", "features", "action_map")
@@ -21,7 +22,7 @@ def load_model(path: FilePath) -> MDP:
     return read(path, {"model": model_from, "abstraction": lambda content: abstraction_from(content).mdp})
 
 
-def model_content(mdp: MDP) -> Content:
+def model_content(mdp: Tabular) -> Content:
     table = mdp.transitions
     moves = {"starts": table.indptr, "successors": table.indices, "chances": table.data}
     return {name: getattr(mdp, name) for name in _MODEL_FIELDS} | moves | {"features": table_content(mdp.features)}
@@ -36,12 +37,11 @@ def model_from(content: Content) -> MDP:
     return MDP(table, features=features, **{name: content[name] for name in _MODEL_FIELDS})
 
 
-def abstraction_content(phi: AnyAbstraction) -> Content:
-    """A factored model's rules are code, so its abstraction is saved over the listed states."""
-    exact = getattr(phi, "reduced", phi)
+def abstraction_content(phi: BaseAbstraction) -> Content:
+    """A factored model's rules are code, so its abstraction is saved over the enumerated states."""
     parts = {"ground": model_content(phi.ground.listed()), "labels": phi.labels, "weights": phi.weights}
     fields = {name: getattr(phi, name) for name in _ABSTRACTION_FIELDS}
-    return parts | fields | {"guarantee": getattr(exact, "_guarantee", None)}
+    return parts | fields | {"guarantee": phi.guarantee}
 
 
 def abstraction_from(content: Content) -> Abstraction:
@@ -51,7 +51,9 @@ def abstraction_from(content: Content) -> Abstraction:
     if labels.dtype.kind != "i" or (labels.min(), labels.max()) != (0, checked.n_states - 1):
         raise ValueError("its blocks are not numbered from 0")
     weights = None if checked.weights is None else content["weights"]
-    return Abstraction.trusted(checked.ground, labels, weights, _guarantee=content["guarantee"], **fields)
+    if scheme := SCHEMES.get(content["guarantee"]):
+        fields |= scheme.promises(Problem(checked.ground, weights), labels, content["epsilon"])
+    return Abstraction.trusted(checked.ground, labels, weights, **fields)
 
 
 def table_content(table: pd.DataFrame) -> Content:

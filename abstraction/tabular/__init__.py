@@ -1,1 +1,7 @@
-"""What tabular and factored models share, and the tabular model itself."""
+"""The tabular model, and its abstractions by labels."""
+
+from abstraction.tabular.abstraction import Abstraction
+from abstraction.tabular.mdp import MDP, listed
+from abstraction.tabular.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+
+__all__ = ["DEFAULT_DISCOUNT", "MDP", "Abstraction", "Outcomes", "from_outcomes", "listed"]

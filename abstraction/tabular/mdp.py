@@ -1,36 +1,48 @@
-"""The tabular MDP: listed states, a sparse transition table, legal actions and episode ends."""
+"""The tabular MDP: enumerated states, a sparse transition table, legal actions and episode ends."""
 
-from collections.abc import Hashable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from abstraction.model import Model, States
-from abstraction.runtime import limits
-from abstraction.runtime.arguments import checked_discount, checked_horizon, checked_names
-from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.errors import InputError, SizeLimitError
-from abstraction.runtime.notebook import ShownAsTable
+from abstraction.blocks import by_features
+from abstraction.core import (
+    Derivation,
+    Result,
+    Solution,
+    States,
+    Tabular,
+    checked_model,
+    derived_columns,
+    describe_state,
+    kept_features,
+)
+from abstraction.planning.bellman import backup_table
+from abstraction.planning.certificate import certificate, measured_loss
+from abstraction.planning.solving import evaluate_table, solve_table
+from abstraction.planning.ties import precise_solution
+from abstraction.runtime import (
+    Bools,
+    Floats,
+    InputError,
+    SizeLimitError,
+    checked_discount,
+    checked_horizon,
+    checked_names,
+    frozen,
+    limits,
+)
 from abstraction.tabular import validation
-from abstraction.tabular.states import StateFinder, describe_state
+from abstraction.tabular.abstraction import Abstraction
 
 _PARTS = ("transitions", "rewards", "discount", "features", "actions", "available", "ends", "start", "horizon")
 
 
-class Rows(NamedTuple):
-    """A CSR table as kernels take it. Unsigned indices spare numba its test for negative ones."""
-
-    starts: NDArray[np.uint32]
-    successors: NDArray[np.uint32]
-    chances: Floats
-
-
-class MDP(ShownAsTable, Model):
-    """An immutable MDP over listed states.
+class MDP(Tabular):
+    """An immutable MDP over enumerated states.
 
     Args:
         transitions: SciPy sparse of shape (S·A, S) with row s·A + a, or dense (S, A, S).
@@ -39,17 +51,10 @@ class MDP(ShownAsTable, Model):
         features: A DataFrame with a row per state and a column per feature. By default the one feature "state".
         actions: The actions' names. By default their numbers.
         available: Which actions are legal, (S, A). An illegal pair is stored with no successors, reward or end.
-        ends: The chance that a step ends the episode, (S, A). A legal row of `transitions` sums to 1 − ends.
+        ends: The probability that a step ends the episode, (S, A). A legal row of `transitions` sums to 1 − ends.
         start: The start distribution (S,), a state's number, or a dict of its feature values. By default uniform.
         horizon: The number of steps in an episode, or None for no limit.
     """
-
-    transitions: sp.csr_array
-    rewards: Floats
-    available: Bools
-    ends: Floats
-    start: Floats
-    _features: pd.DataFrame
 
     def __init__(
         self,
@@ -78,7 +83,7 @@ class MDP(ShownAsTable, Model):
         legal = validation.legal_pairs(available, table, pays.shape)
         pays[~legal] = 0
         validation.check_rewards(pays, describe)
-        ending = validation.end_chances(ends, legal, describe)
+        ending = validation.end_probabilities(ends, legal, describe)
         moves = validation.transition_table(transitions, legal, ending, describe)
         first = validation.start_distribution(start, table)
         self._store(moves, pays, discount, table, names, legal, ending, first, horizon)
@@ -116,33 +121,6 @@ class MDP(ShownAsTable, Model):
             stored = frozen(np.ascontiguousarray(part)) if isinstance(part, np.ndarray) else part
             self.__dict__["_features" if name == "features" else name] = stored
 
-    @property
-    def features(self) -> pd.DataFrame:
-        """A row per state and a column per feature."""
-        return self._features.copy(deep=False)
-
-    @property
-    def n_states(self) -> int:
-        return len(self.rewards)
-
-    @property
-    def feature_names(self) -> tuple[str, ...]:
-        return tuple(self._features.columns)
-
-    @cached_property
-    def rows(self) -> Rows:
-        """The transition table as read-only arrays for kernels."""
-        table = self.transitions
-        return Rows(table.indptr.view(np.uint32), table.indices.view(np.uint32), table.data)
-
-    @cached_property
-    def reward_scale(self) -> float:
-        """The largest size of a reward, or 1 if nothing pays. Tolerances are shares of it."""
-        return float(max(self.rewards.max(), -self.rewards.min())) or 1.0
-
-    def listed(self) -> Self:
-        return self
-
     def replace(self, **changes: Any) -> Self:
         if strangers := changes.keys() - set(_PARTS):
             raise InputError(f"An MDP has no {min(strangers)!r} to replace; choose from {', '.join(_PARTS)}.")
@@ -152,46 +130,41 @@ class MDP(ShownAsTable, Model):
         parts.update(discount=checked_discount(parts["discount"]), horizon=checked_horizon(parts["horizon"]))
         return self.trusted(**parts)
 
-    def state_numbers(self, states: States) -> Ints:
-        """The numbers of states given by their feature values (a DataFrame or a dict) or by number."""
-        return self._finder.numbers(states)
+    def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
+        return solve_table(self, tol, initial, method)
 
-    @cached_property
-    def _finder(self) -> StateFinder:
-        return StateFinder(self._features)
+    def precise(self) -> Solution:
+        return precise_solution(self)
 
-    def describe_state(self, state: int) -> str:
-        """A state as it appears in messages."""
-        return describe_state(self._features, state)
+    def evaluate(self, policy: Any, tol: float | None = None, *, method: str = "auto") -> Solution:
+        return evaluate_table(self, policy, tol, method)
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row per outcome: features, action, next features, probability, expected reward, `terminated`, `start`."""
-        moves, ending = self.transitions.tocoo(), np.flatnonzero(self.ends)
-        pairs = np.concatenate([moves.row, ending])
-        order = np.argsort(pairs, kind="stable")
-        pairs = pairs[order]
-        # An ending outcome has no next state, so it repeats the state that it leaves.
-        successors = np.concatenate([moves.col, ending // self.n_actions])[order]
-        numbers = {
-            "probability": np.concatenate([moves.data, self.ends.ravel()[ending]])[order],
-            "reward": self.rewards.ravel()[pairs],
-            "terminated": order >= moves.nnz,
-            "start": self.start[pairs // self.n_actions],
-        }
-        parts = [
-            self._features.iloc[pairs // self.n_actions],
-            self.action_names(pairs % self.n_actions).to_frame(),
-            self._features.iloc[successors].add_prefix("next_"),
-            pd.DataFrame(numbers),
-        ]
-        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    def backup(self, v: ArrayLike) -> Floats:
+        return backup_table(self, v)
 
-    def action_names(self, numbers: Ints) -> "pd.Series[Any]":
-        """The names of the actions with these numbers, as a column called "action"."""
-        return pd.Series(list(self.actions), name="action").iloc[numbers].reset_index(drop=True)
+    def loss_bound(self, result: Result) -> float:
+        return certificate(self, result)
 
-    def _table_size(self) -> int:
-        return self.transitions.nnz
+    def true_loss(self, policy: Any, best: Result | None = None) -> tuple[float, float]:
+        return measured_loss(self, policy, best)
+
+    def structure(self, including: Iterable[str] = ()) -> tuple[str, ...]:
+        kept = self.project(including)
+        while len(names := kept.features or ()) < len(self.feature_names):
+            if not (parents := kept.refinement_for_structure().features):
+                break
+            kept = self.project([*names, *parents])
+        return names
+
+    def project(self, features: Iterable[str]) -> Abstraction:
+        kept = kept_features(self, features)
+        return Abstraction.trusted(self, by_features(self._features[list(kept)]), None, features=kept)
+
+    def with_features(self, function: Derivation) -> Self:
+        table = self._features.assign(**derived_columns(function, self._features))
+        parts: dict[str, Any] = {name: getattr(self, name) for name in _PARTS}
+        parts["features"] = table
+        return self.trusted(**parts)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"An MDP is immutable; use replace({name}=...) for a changed copy.")
@@ -206,3 +179,10 @@ class MDP(ShownAsTable, Model):
 
 def _numbered(n_states: int) -> pd.DataFrame:
     return pd.DataFrame({"state": np.arange(n_states)}, copy=False)
+
+
+def listed(model: object, role: str = "The model") -> MDP:
+    """The model as a table, or an error if it is not a model."""
+    if not isinstance(table := checked_model(model, role).listed(), MDP):
+        raise InputError(f"{type(model).__name__}.listed() gave a {type(table).__name__}; return an MDP.")
+    return table

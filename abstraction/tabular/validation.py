@@ -8,24 +8,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from abstraction.runtime import limits
-from abstraction.runtime.arguments import checked_names
-from abstraction.runtime.arrays import Bools, Floats
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.states import StateFinder, describe_state
-
-SUM_TOLERANCE = 1e-6
-"""How far probabilities may sum from 1: enough for float32. They are then rescaled, so that error bounds are true."""
+from abstraction.core import SUM_TOLERANCE, StateFinder, describe_state
+from abstraction.runtime import Bools, Floats, InputError, as_floats, checked_names, limits, per_pair
 
 DescribeRow = Callable[[int], str]
-
-
-def as_floats(values: Any, name: str) -> Floats:
-    """A float copy of `values` in C order."""
-    try:
-        return np.array(values, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"`{name}` is not an array of numbers ({error}); give a rectangular numeric array.") from None
 
 
 def reward_array(rewards: Any) -> Floats:
@@ -35,13 +21,6 @@ def reward_array(rewards: Any) -> Floats:
             f"`rewards` has shape {array.shape}; give (states, actions), with at least one of each. "
             "`domains.from_arrays` reads other layouts."
         )
-    return array
-
-
-def per_pair(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
-    array = as_floats(values, name)
-    if array.shape != shape:
-        raise InputError(f"`{name}` has shape {array.shape}; give {shape}, one entry per state and action.")
     return array
 
 
@@ -88,14 +67,16 @@ def check_rewards(rewards: Floats, describe: DescribeRow) -> None:
         )
 
 
-def end_chances(ends: Any, available: Bools, describe: DescribeRow) -> Floats:
+def end_probabilities(ends: Any, available: Bools, describe: DescribeRow) -> Floats:
     if ends is None:
         return np.zeros(available.shape)
-    chances = np.where(available, per_pair(ends, "ends", available.shape), 0.0)
-    if (bad := ~((chances >= 0) & (chances <= 1 + SUM_TOLERANCE))).any():
+    probabilities = np.where(available, per_pair(ends, "ends", available.shape), 0.0)
+    if (bad := ~((probabilities >= 0) & (probabilities <= 1 + SUM_TOLERANCE))).any():
         row = int(bad.argmax())
-        raise InputError(f"The chance that {describe(row)} ends is {chances.flat[row]}; give a number from 0 to 1.")
-    return np.minimum(chances, 1.0)
+        raise InputError(
+            f"The probability that {describe(row)} ends is {probabilities.flat[row]}; give a number from 0 to 1."
+        )
+    return np.minimum(probabilities, 1.0)
 
 
 def transition_table(transitions: Any, available: Bools, ends: Floats, describe: DescribeRow) -> sp.csr_array:
@@ -118,7 +99,7 @@ def transition_table(transitions: Any, available: Bools, ends: Floats, describe:
     if errors.max() > SUM_TOLERANCE:
         row = int((errors > SUM_TOLERANCE).argmax())
         raise InputError(
-            f"The probabilities of {describe(row)} sum to {totals[row]:.9g}; with the chance in `ends` they must sum "
+            f"The probabilities of {describe(row)} sum to {totals[row]:.9g}; with `ends` they must sum "
             "to 1. Mark an illegal action with `available`."
         )
     if errors.max() > 4 * np.finfo(float).eps:
@@ -134,15 +115,17 @@ def start_distribution(start: Any, features: pd.DataFrame) -> Floats:
     if isinstance(start, Integral | dict | pd.DataFrame):
         counts = np.bincount(StateFinder(features).numbers(start), minlength=n_states)  # type: ignore[arg-type]
         start = counts / max(counts.sum(), 1)
-    chances = as_floats(start, "start")
-    if chances.shape != (n_states,):
-        raise InputError(f"`start` has shape {chances.shape}; give one probability for each of the {n_states} states.")
-    if (bad := ~(chances >= 0)).any():
+    probabilities = as_floats(start, "start")
+    if probabilities.shape != (n_states,):
+        raise InputError(
+            f"`start` has shape {probabilities.shape}; give one probability for each of the {n_states} states."
+        )
+    if (bad := ~(probabilities >= 0)).any():
         state = int(bad.argmax())
-        raise InputError(f"`start` gives {describe_state(features, state)} {chances[state]}; give a probability.")
-    if not abs(chances.sum() - 1) <= SUM_TOLERANCE:
-        raise InputError(f"`start` sums to {chances.sum():.9g}; divide it by its sum.")
-    return chances if abs(chances.sum() - 1) < 1e-14 else chances / float(chances.sum())
+        raise InputError(f"`start` gives {describe_state(features, state)} {probabilities[state]}; give a probability.")
+    if not abs(probabilities.sum() - 1) <= SUM_TOLERANCE:
+        raise InputError(f"`start` sums to {probabilities.sum():.9g}; divide it by its sum.")
+    return probabilities if abs(probabilities.sum() - 1) < 1e-14 else probabilities / float(probabilities.sum())
 
 
 def _as_csr(transitions: Any, n_states: int, n_actions: int) -> sp.csr_array:

@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
+from abstraction.runtime import Floats
 from domains.cat_and_mouse.rules import ACTIONS, ROOM, Games
 
 

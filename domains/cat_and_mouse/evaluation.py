@@ -6,11 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abstraction.learning.estimate import checked_numbers
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.progress import report
+from abstraction import InputError
+from abstraction.learning import checked_numbers
+from abstraction.runtime import Floats, Ints, checked_count, report
 from domains.cat_and_mouse.rules import ACTIONS, Games
 
 _WARM_UP = 40  # Steps left out of each game: no catch is likely just after a start.

@@ -7,8 +7,7 @@ When the two overlap the cat earns 1, and both go to new places, drawn uniformly
 
 import numpy as np
 
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.compiled import kernel
+from abstraction.runtime import Floats, Ints, kernel
 
 ACTIONS = ("north", "south", "east", "west")
 ROOM = 10.0

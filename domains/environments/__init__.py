@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from abstraction.factored import FactoredMDP
-from abstraction.model import Model
-from abstraction.runtime.errors import InputError
+from abstraction import FactoredMDP, InputError, Model
+from abstraction.tabular import listed
 
 if TYPE_CHECKING:
     from domains.environments.model_env import ModelEnv
@@ -25,7 +24,7 @@ def as_env(model: Any) -> "ModelEnv":
     model = getattr(model, "mdp", model)
     if not isinstance(model, Model):
         raise InputError(f"Expected a model or an abstraction, not {type(model).__name__}; use domains.load(...).")
-    return FactoredEnv(model) if isinstance(model, FactoredMDP) else TabularEnv(model.listed())
+    return FactoredEnv(model) if isinstance(model, FactoredMDP) else TabularEnv(listed(model))
 
 
 def abstract_observations(env: Any, abstraction: Any, *, by_feature: bool = False) -> "AbstractObservations":

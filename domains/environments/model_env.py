@@ -8,12 +8,10 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from abstraction.factored import FactoredMDP
-from abstraction.factored.modelling import steps
-from abstraction.model import Model, States
-from abstraction.runtime.arrays import Bools
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, FactoredMDP, InputError, Model
+from abstraction.core import States
+from abstraction.factored import legal_actions, sample_steps
+from abstraction.runtime import Bools
 
 
 class ModelEnv(gymnasium.Env[Any, Any], ABC):
@@ -82,12 +80,12 @@ class TabularEnv(ModelEnv):
         return np.asarray(self.model.available[state])
 
     def _sampled_step(self, action: int) -> tuple[int, float, bool]:
-        starts, successors, chances = self.model.rows
+        starts, successors, probabilities = self.model.rows
         row = self._state * self.model.n_actions + action
         first, stop, reward = starts[row], starts[row + 1], float(self.model.rewards[self._state, action])
         if first == stop or self.np_random.random() < self.model.ends[self._state, action]:
             return self._state, reward, True
-        return int(successors[first + self._draw(chances[first:stop].cumsum())]), reward, False
+        return int(successors[first + self._draw(probabilities[first:stop].cumsum())]), reward, False
 
     def _draw(self, totals: Any) -> int:
         return int(totals.searchsorted(self.np_random.random() * totals[-1], side="right"))
@@ -106,8 +104,8 @@ class FactoredEnv(ModelEnv):
         return self.model.start.sample(1, self.np_random)[:, 0]
 
     def _legal_actions(self, state: Any) -> Bools:
-        return steps.legal_actions(self.model, state[:, None])[:, 0]
+        return legal_actions(self.model, state[:, None])[:, 0]
 
     def _sampled_step(self, action: int) -> tuple[Any, float, bool]:
-        codes, rewards, ended = steps.sample_steps(self.model, self._state[:, None], np.array([action]), self.np_random)
+        codes, rewards, ended = sample_steps(self.model, self._state[:, None], np.array([action]), self.np_random)
         return self._state if ended[0] else codes[:, 0], float(rewards[0]), bool(ended[0])

@@ -9,12 +9,9 @@ import numpy as np
 import pandas as pd
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from abstraction import factored, partitions
-from abstraction.factored import FactoredMDP
-from abstraction.factored.modelling.space import LARGEST_NUMBER
-from abstraction.model import Model
-from abstraction.partitions.blocks.labels import first_members
-from abstraction.runtime.errors import InputError, SizeLimitError
+from abstraction import FactoredMDP, InputError, Model, Projection, SizeLimitError
+from abstraction.blocks import first_members
+from abstraction.factored import LARGEST_NUMBER
 from domains.environments.model_env import ModelEnv
 from domains.readers.gym import from_gymnasium
 
@@ -36,7 +33,7 @@ class AbstractObservations(gymnasium.ObservationWrapper[Any, Any, Any], gymnasiu
         self.abstraction = _applied(abstraction, model)
         if by_feature and not self.abstraction.features:
             raise InputError("This abstraction keeps no features by name; leave out by_feature.")
-        if isinstance(model, FactoredMDP) and _needs_no_listing(model, self.abstraction, by_feature):
+        if isinstance(model, FactoredMDP) and _needs_no_table(model, self.abstraction, by_feature):
             self.observation_space, self._view = _kept_codes(model, self.abstraction.features, by_feature)
         else:
             self._state_number = _numbering(model, self.abstraction)
@@ -69,7 +66,7 @@ class AbstractObservations(gymnasium.ObservationWrapper[Any, Any, Any], gymnasiu
     def _ground_action(self, action: Any) -> int:
         phi, state = self.abstraction, self._state_number(self._ground_observation)
         wanted = phi.action_map[self._first_members[phi.labels[state]], action]
-        return int((phi.ground.available[state] & (phi.action_map[state] == wanted)).argmax())
+        return int((phi.ground.listed().available[state] & (phi.action_map[state] == wanted)).argmax())
 
     def _abstract_info(self, block: Any, info: dict[str, Any]) -> dict[str, Any]:
         if not self._maps_actions:
@@ -97,11 +94,7 @@ def _applied(abstraction: Any, model: Model) -> Any:
     if hasattr(abstraction, "project"):  # Learned features, which know how to find themselves in a new model.
         return abstraction.project(model)
     if isinstance(abstraction, list | tuple):
-        return (
-            factored.project(model, abstraction)
-            if isinstance(model, FactoredMDP)
-            else partitions.project(model, abstraction)
-        )
+        return model.project(abstraction)
     if not hasattr(abstraction, "ground"):
         raise InputError(
             f"Expected an abstraction, learned features or a list of feature names, not {type(abstraction).__name__}."
@@ -113,8 +106,8 @@ def _applied(abstraction: Any, model: Model) -> Any:
     return abstraction
 
 
-def _needs_no_listing(model: FactoredMDP, abstraction: Any, by_feature: bool) -> bool:
-    return by_feature or not (isinstance(abstraction, partitions.Abstraction) or model.reachable_only)
+def _needs_no_table(model: FactoredMDP, abstraction: Any, by_feature: bool) -> bool:
+    return by_feature or (isinstance(abstraction, Projection) and not model.reachable_only)
 
 
 def _kept_codes(model: FactoredMDP, features: tuple[str, ...], by_feature: bool) -> _View:

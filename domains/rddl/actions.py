@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.limits import Limit
+from abstraction import InputError
+from abstraction.runtime import Limit
 from domains.rddl.formulas.intervals import Interval, bounds
 from domains.rddl.formulas.nodes import Expression, Node, bits
 

@@ -9,7 +9,7 @@ from itertools import product
 from math import comb
 from typing import Any
 
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
 from domains.rddl.formulas.nodes import Builder, Constant, Expression, Node
 from domains.rddl.formulas.operators import FUNCTION_ARITY
 
@@ -237,11 +237,13 @@ class Grounder:
             objects, each = self._over([args[0], args[1][0]], scope)
             return lambda binding: self._draw(objects, list(each(binding)), scaled)
         if name in ("Discrete", "UnnormDiscrete"):
-            cases = {label.removeprefix("@"): chance for _, (label, chance) in args[1:]}
+            cases = {label.removeprefix("@"): probability for _, (label, probability) in args[1:]}
             if len(cases) < len(args) - 1 or not cases.keys() <= set(self._model.type_to_objects.get(args[0][1], [])):
                 raise InputError(f"the cases of a {name} are not distinct values of the type {args[0][1]}")
-            chances = [self._template(chance, scope) for chance in cases.values()]
-            return lambda binding: self._draw(list(cases), [chance(binding) for chance in chances], scaled)
+            probabilities = [self._template(probability, scope) for probability in cases.values()]
+            return lambda binding: self._draw(
+                list(cases), [probability(binding) for probability in probabilities], scaled
+            )
         if name not in ("KronDelta", "DiracDelta", "Bernoulli", "Binomial"):
             raise InputError(
                 f"the {name} distribution cannot be modelled, as it has infinitely many outcomes; "
@@ -250,8 +252,8 @@ class Grounder:
         first, last = self._template(args[0], scope), self._template(args[-1], scope)
 
         def bernoulli(binding: Binding) -> Expression:
-            chance = first(binding)
-            return self._draw([True, False], [chance, self._apply("-", 1, chance)])
+            probability = first(binding)
+            return self._draw([True, False], [probability, self._apply("-", 1, probability)])
 
         def binomial(binding: Binding) -> Expression:
             trials, p = first(binding), last(binding)
@@ -263,9 +265,11 @@ class Grounder:
 
         return {"Bernoulli": bernoulli, "Binomial": binomial}.get(name, first)
 
-    def _draw(self, values: Sequence[Constant], chances: list[Expression], scaled: bool = False) -> Expression:
-        total = self._make("+", *chances) if scaled else 1
-        return self._builder.draw(values, [self._make("/", one, total) for one in chances] if scaled else chances)
+    def _draw(self, values: Sequence[Constant], probabilities: list[Expression], scaled: bool = False) -> Expression:
+        total = self._make("+", *probabilities) if scaled else 1
+        return self._builder.draw(
+            values, [self._make("/", one, total) for one in probabilities] if scaled else probabilities
+        )
 
 
 def ground_values(model: Any, name: str, values: Any) -> Iterator[tuple[Fluent, Constant]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abstraction.runtime.errors import InputError, SizeLimitError
+from abstraction import InputError, SizeLimitError
 from domains.rddl.actions import JOINT_ACTIONS
 from domains.rddl.formulas.nodes import Builder, Constant, Expression, Kind, Node, kind_of, parts
 from domains.rddl.grounding import Fluent, Grounder, ground_values

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
 from domains.rddl.formulas.intervals import Interval, bounds
 from domains.rddl.formulas.nodes import Expression, Node
 

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.runtime.errors import InputError
+from abstraction import FactoredMDP, InputError, Rule, Term
 from domains.rddl.actions import joint_actions
 from domains.rddl.formulas.evaluation import Expectation, Formula, NextValues
 from domains.rddl.formulas.nodes import Builder, Expression, Node, parts
@@ -14,7 +13,7 @@ from domains.rddl.sources import Source, files_of
 
 
 def load(source: Source, instance: Source | None = None) -> FactoredMDP:
-    """An RDDL instance as a factored model, whose listed states are those that its start state can reach.
+    """An RDDL instance as a factored model, whose enumerated states are those that its start state can reach.
 
     Args:
         source: A name in rddlrepository ("SysAdmin_MDP_ippc2011/1"), a file that holds the domain and the instance, an

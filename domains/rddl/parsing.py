@@ -10,8 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from abstraction.runtime.errors import InputError, missing_extra
-from abstraction.runtime.limits import Limit
+from abstraction import InputError
+from abstraction.runtime import Limit, missing_extra
 from domains.rddl.sources import block_names, read_source
 
 GROUND_FLUENTS = Limit("MDP_TRANSFER_MAX_GROUND_FLUENTS", 10_000_000, "ground fluents")

@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
-from abstraction.runtime.errors import InputError, missing_extra, unknown
+from abstraction import InputError
+from abstraction.runtime import missing_extra, unknown
 
 Source = str | PathLike[str]
 

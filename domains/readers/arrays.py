@@ -15,12 +15,9 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from abstraction.model import Model
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.errors import InputError, unknown
-from abstraction.tabular.mdp import MDP
-from abstraction.tabular.validation import as_floats, per_pair
+from abstraction import MDP, InputError, Model
+from abstraction.runtime import Floats, Ints, as_floats, limits, per_pair, unknown
+from abstraction.tabular import listed
 
 LAYOUTS = ("pymdptoolbox", "quantecon", "quantecon-pairs")
 
@@ -92,7 +89,7 @@ def to_arrays(model: Model, layout: str, sparse: bool | None = None) -> Arrays:
     if sparse and layout == "quantecon":
         raise InputError("QuantEcon's product layout is dense; use the layout 'quantecon-pairs' for sparse arrays.")
     sparse = _checked_layout(layout) != "quantecon" and sparse is not False
-    mdp = _without_ends(model.listed())
+    mdp = _without_ends(listed(model))
     n_states, n_actions = mdp.rewards.shape
     if not sparse:
         limits.CELLS.enforce(n_states * n_actions * n_states, "A dense table", "Ask for sparse arrays.")
@@ -171,8 +168,8 @@ def _checked_pairs(s_indices: Any, a_indices: Any, n_rows: int, n_states: int) -
 def _expected(table: sp.csr_array, rewards: sp.csr_array) -> Floats:
     """Each row's mean reward. That of a transition which never happens is not read, unless the whole row is −inf."""
     entries, n_rows = table.tocoo(), table.shape[0]
-    rows, columns, chances = (part[entries.data != 0] for part in (entries.row, entries.col, entries.data))
-    means = np.bincount(rows, chances * rewards[rows, columns], n_rows) if len(rows) else np.zeros(n_rows)
+    rows, columns, probabilities = (part[entries.data != 0] for part in (entries.row, entries.col, entries.data))
+    means = np.bincount(rows, probabilities * rewards[rows, columns], n_rows) if len(rows) else np.zeros(n_rows)
     listed = rewards.tocoo()
     illegal = np.bincount(listed.row[listed.data == -np.inf], minlength=n_rows) == table.shape[1]
     return np.where(illegal, -np.inf, means)

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.mdp import MDP
-from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+from abstraction import MDP, InputError
+from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.worlds.taxi import TAXI_ACTIONS, TAXI_FEATURES
 
 _ACTIONS = {

@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.runtime import limits
-from abstraction.runtime.arguments import checked_discount, checked_names
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.progress import report
-from abstraction.tabular.mdp import MDP
-from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+from abstraction import MDP, InputError
+from abstraction.runtime import checked_discount, checked_names, limits, report
+from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 
 EXPLORED_STATES = limits.Limit("MDP_TRANSFER_MAX_EXPLORED_STATES", 3_000_000, "states")
 EXPLORED_OUTCOMES = limits.Limit("MDP_TRANSFER_MAX_EXPLORED_OUTCOMES", 50_000_000, "outcomes")
@@ -67,10 +64,10 @@ def _explore(
         for choice, action in enumerate(actions):
             for outcome in _listed(successors(state, action)):
                 try:
-                    chance, successor, reward, ended = outcome if len(outcome) == 4 else (*outcome, False)
+                    probability, successor, reward, ended = outcome if len(outcome) == 4 else (*outcome, False)
                     # What follows an end, or never happens, is not explored.
-                    arrival = number if ended or chance == 0 else numbers.setdefault(successor, len(states))
-                    rows.append((number, choice, float(chance), arrival, float(reward), bool(ended)))
+                    arrival = number if ended or probability == 0 else numbers.setdefault(successor, len(states))
+                    rows.append((number, choice, float(probability), arrival, float(reward), bool(ended)))
                 except (TypeError, ValueError) as error:
                     raise InputError(
                         f"Action {action!r} in state {state!r} gave the outcome {outcome!r} ({error}); return a list "

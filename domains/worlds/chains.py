@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from abstraction.runtime.arguments import checked_chance, checked_count
-from abstraction.tabular.mdp import MDP
-from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+from abstraction import MDP
+from abstraction.runtime import checked_count, checked_probability
+from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.worlds.parameters import check_table_size, checked_index, generator
 
 
@@ -15,10 +15,10 @@ def counter(bits: int = 8, jitter: float = 0.0, seed: int = 0) -> MDP:
     n_states = 2 ** checked_index(checked_count(bits, "bits"), "bits", 64)
     check_table_size(n_states, 4)
     states, pairs = np.arange(n_states), (n_states, 2)
-    success = 0.8 + checked_chance(jitter, "jitter", most=0.2) * generator(seed).uniform(-1, 1, pairs)
+    success = 0.8 + checked_probability(jitter, "jitter", most=0.2) * generator(seed).uniform(-1, 1, pairs)
     successors = (states[:, None] + [1, 0, -1, 0]) % n_states
-    chances = np.stack([success, 1 - success], axis=2)
-    moves = sp.csr_array((chances.ravel(), successors.ravel(), np.arange(0, chances.size + 1, 2)))
+    probabilities = np.stack([success, 1 - success], axis=2)
+    moves = sp.csr_array((probabilities.ravel(), successors.ravel(), np.arange(0, probabilities.size + 1, 2)))
     rewards = np.repeat(states % 8 == 0, 2).reshape(pairs).astype(float)
     features = pd.DataFrame({f"bit{bit}": (states >> bit & 1).astype(np.int8) for bit in reversed(range(bits))})
     actions, start = ("increment", "decrement"), np.full(n_states, 1 / n_states)
@@ -31,7 +31,7 @@ def counter(bits: int = 8, jitter: float = 0.0, seed: int = 0) -> MDP:
 def nchain(n: int = 10, slip: float = 0.2) -> MDP:
     """A chain with a small reward for going back and a large one at its far end."""
     check_table_size(checked_count(n, "n", least=2), 4)
-    slip, states = checked_chance(slip, "slip"), np.arange(n)
+    slip, states = checked_probability(slip, "slip"), np.arange(n)
     successors = np.stack([np.minimum(states + 1, n - 1), np.zeros_like(states)], axis=1)
     rewards = np.stack([1.0 * (states >= n - 2), np.full(n, 0.2)], axis=1)
     outcomes = Outcomes.from_arrays([[1 - slip, slip], [slip, 1 - slip]], successors[:, None], rewards[:, None])

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.runtime.arrays import Bools, Floats
+from abstraction import FactoredMDP, Rule, Term
+from abstraction.runtime import Bools, Floats
 from domains.worlds.distractors import distractor_parts
 
 _FEATURES = ("in_office", "raining", "has_umbrella", "wet", "has_coffee", "user_has_coffee")
@@ -32,8 +32,8 @@ def coffee(distractors: int = 0) -> FactoredMDP:
     )
 
 
-def _becomes_true(already: Bools, chance: Floats) -> list[tuple[Any, Floats]]:
-    return [(True, chance), (already, 1 - chance)]
+def _becomes_true(already: Bools, probability: Floats) -> list[tuple[Any, Floats]]:
+    return [(True, probability), (already, 1 - probability)]
 
 
 def _wet_after_move(wet: Bools, raining: Bools, has_umbrella: Bools) -> list[tuple[Any, Floats]]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.runtime.arguments import checked_count
+from abstraction import FactoredMDP, Rule, Term
+from abstraction.runtime import checked_count
 
 
 def color_counter(d: int = 10) -> FactoredMDP:

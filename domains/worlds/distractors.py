@@ -7,7 +7,7 @@ a speedup measured against it is not flattered.
 
 from itertools import pairwise
 
-from abstraction.factored import Rule
+from abstraction import Rule
 from domains.worlds.parameters import numbered_features
 
 FAIR_COIN = {0: 0.5, 1: 0.5}

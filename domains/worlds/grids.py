@@ -6,13 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.model import Model
-from abstraction.runtime.arguments import checked_chance, checked_count
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import unknown
-from abstraction.tabular.mdp import MDP
-from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+from abstraction import MDP, FactoredMDP, Model, Rule, Term
+from abstraction.runtime import Bools, Floats, Ints, checked_count, checked_probability, unknown
+from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.worlds.distractors import distractor_parts
 from domains.worlds.parameters import check_table_size, checked_index, generator
 
@@ -72,10 +68,12 @@ def minefield(rows: int = 10, columns: int = 4, mines: int = 5, slip: float = 0.
     cells, neighbours = _layout(np.ones((columns, rows), bool))
     mined = generator(seed).permutation(len(cells)) < checked_index(mines, "mines", len(cells) + 1)
     sideways = np.kron(1 - np.eye(2), np.full((2, 2), 0.5))
-    chances = checked_chance(slip, "slip") * sideways + (1 - slip) * np.eye(4)
+    probabilities = checked_probability(slip, "slip") * sideways + (1 - slip) * np.eye(4)
     pushes_top = (cells["y"].to_numpy()[:, None] == rows - 1) & [move == "north" for move in _MOVES]
     rewards = np.where(mined[neighbours][:, None], 0.0, np.where(pushes_top, 1.0, 0.2)[..., None])
-    return from_outcomes(Outcomes.from_arrays(chances, neighbours[:, None], rewards), cells, tuple(_MOVES), start=0)
+    return from_outcomes(
+        Outcomes.from_arrays(probabilities, neighbours[:, None], rewards), cells, tuple(_MOVES), start=0
+    )
 
 
 def _layout(free: Bools) -> tuple[pd.DataFrame, Ints]:
@@ -93,8 +91,8 @@ def _navigation(free: Bools, goal: tuple[int, int], slip: float, at_goal: str, s
         raise unknown("at_goal", at_goal, _AT_GOAL)
     cells, neighbours = _layout(free)
     lands = (cells.to_numpy() == goal).all(axis=1)[neighbours][:, None]
-    chances = checked_chance(slip, "slip") / 4 + (1 - slip) * np.eye(4)
-    outcomes = Outcomes.from_arrays(chances, neighbours[:, None], lands, lands & (at_goal != "continue"))
+    probabilities = checked_probability(slip, "slip") / 4 + (1 - slip) * np.eye(4)
+    outcomes = Outcomes.from_arrays(probabilities, neighbours[:, None], lands, lands & (at_goal != "continue"))
     if at_goal == "reset":
         outcomes = _resetting(outcomes, len(cells))
     return from_outcomes(outcomes, cells, tuple(_MOVES), start=start)
@@ -104,7 +102,9 @@ def _resetting(outcomes: Outcomes, n_states: int) -> Outcomes:
     """Each ending outcome becomes a jump to a uniformly random state."""
     ending = outcomes.take(np.repeat(np.flatnonzero(outcomes.ended), n_states))
     jumps = ending._replace(
-        chances=ending.chances / n_states, successors=np.arange(len(ending.states)) % n_states, ended=~ending.ended
+        probabilities=ending.probabilities / n_states,
+        successors=np.arange(len(ending.states)) % n_states,
+        ended=~ending.ended,
     )
     return Outcomes.joined(outcomes.take(~outcomes.ended), jumps)
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from abstraction.runtime import limits
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
+from abstraction.runtime import checked_count, limits
 
 FEATURES = limits.Limit("MDP_TRANSFER_MAX_WORLD_FEATURES", 10_000, "features")
 

@@ -5,12 +5,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.runtime import limits
-from abstraction.runtime.arguments import checked_chance, checked_count
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.tabular.mdp import MDP
-from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+from abstraction import MDP, FactoredMDP, Rule, Term
+from abstraction.runtime import Floats, Ints, checked_count, checked_probability, limits
+from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.worlds.distractors import FAIR_COIN, distractor_parts
 from domains.worlds.parameters import check_table_size, checked_index, generator, numbered_features
 
@@ -20,8 +17,8 @@ def random_model(states: int = 100, actions: int = 4, successors: int = 5, seed:
     pairs = (checked_count(states, "states"), checked_count(actions, "actions"))
     check_table_size(states, actions * checked_count(successors, "successors"))
     rng = generator(seed)
-    targets, chances = rng.integers(0, states, (*pairs, successors)), rng.dirichlet(np.ones(successors), pairs)
-    outcomes = Outcomes.from_arrays(chances, targets, rng.random((*pairs, 1)))
+    targets, probabilities = rng.integers(0, states, (*pairs, successors)), rng.dirichlet(np.ones(successors), pairs)
+    outcomes = Outcomes.from_arrays(probabilities, targets, rng.random((*pairs, 1)))
     return from_outcomes(outcomes, pd.DataFrame({"state": np.arange(states)}), range(actions))
 
 
@@ -56,7 +53,7 @@ def rare_feature(chance: float = 0.1, signs: int = 1, distractors: int = 0, seed
     1 − (1 − chance·(1 − chance)^m)^signs, and without that sign the best policy loses value from every state.
     """
     names = numbered_features("sign", signs, "signs", least=1)
-    matters = generator(seed).random(signs) < checked_chance(chance, "chance")
+    matters = generator(seed).random(signs) < checked_probability(chance, "chance")
     noise, noise_rules = distractor_parts(distractors)
     rewards = [Term(["gate"], partial(_pays_at, 0), actions=["right"])]
     for gate, name in enumerate(names, start=1):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.runtime.arrays import Floats, Ints
-from domains.outcomes import DEFAULT_DISCOUNT
+from abstraction import FactoredMDP, Rule, Term
+from abstraction.runtime import Floats, Ints
+from abstraction.tabular import DEFAULT_DISCOUNT
 from domains.worlds.parameters import numbered_features
 
 

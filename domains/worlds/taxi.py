@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from domains.outcomes import DEFAULT_DISCOUNT
+from abstraction import FactoredMDP, Rule, Term
+from abstraction.runtime import Bools, Floats, Ints
+from abstraction.tabular import DEFAULT_DISCOUNT
 from domains.worlds.distractors import distractor_parts
 
 TAXI_FEATURES = {"row": range(5), "column": range(5), "passenger": range(5), "destination": range(4)}

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from abstraction.tabular.mdp import MDP
-from domains.outcomes import Outcomes, from_outcomes
+from abstraction import MDP
+from abstraction.tabular import Outcomes, from_outcomes
 
 _Moves = dict[str, float]
 
@@ -24,10 +24,10 @@ def theorem2_target() -> MDP:
 def _episodic(names: str, paths: dict[str, tuple[_Moves, _Moves]], goal: str, start: _Moves) -> MDP:
     """`paths` gives the moves of Solid and Dashed. In the other states both actions end the episode."""
     rows = [
-        (state, action, chance, names.index(successor), name in paths and successor == goal, name not in paths)
+        (state, action, probability, names.index(successor), name in paths and successor == goal, name not in paths)
         for state, name in enumerate(names)
         for action, moves in enumerate(paths.get(name, ({name: 1.0},) * 2))
-        for successor, chance in moves.items()
+        for successor, probability in moves.items()
     ]
     features, first = pd.DataFrame({"state": list(names)}), [start.get(name, 0.0) for name in names]
     return from_outcomes(Outcomes.from_rows(rows), features, ("Solid", "Dashed"), discount=1.0, start=first)

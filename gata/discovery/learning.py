@@ -2,7 +2,7 @@
 
 The runs give a t interval for each Q value, and the intervals hold simultaneously (Bonferroni). A feature is relevant
 only if no values within them would let it be dropped. So, as far as the runs' means are normal and within `margin` of
-Q*, the chance of keeping any irrelevant feature of a source is at most `significance`. Too little evidence drops a
+Q*, the probability of keeping any irrelevant feature of a source is at most `significance`. Too little evidence drops a
 feature, and repair on the target restores it.
 """
 
@@ -10,15 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abstraction.learning import q_learning
-from abstraction.runtime import limits
-from abstraction.runtime.arguments import checked_amount, checked_count
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.progress import report
+from abstraction import MDP, InputError, q_learning
+from abstraction.runtime import Floats, checked_amount, checked_count, limits, report
 from abstraction.speedup import draw_seeds
-from abstraction.tabular.mdp import MDP
-from gata.stages import stages
 
 _RESTART = 0.1  # Frequent restarts visit all states alike, so that the learner's bias is alike in all of them.
 
@@ -30,7 +24,7 @@ class Learning:
     Attributes:
         steps: The steps in each run. By default, those of `q_learning`.
         runs: The number of independent runs on each source.
-        significance: The chance allowed, per source, of keeping a feature that is irrelevant.
+        significance: The probability allowed, per source, of keeping a feature that is irrelevant.
         margin: Values that differ by less than this share of the largest reward count as equal. It covers the
             learner's bias, which is the same in every run and so invisible to the test.
         seed: The same seed gives the same features.
@@ -62,7 +56,7 @@ class Learning:
         for done, seed in enumerate(draw_seeds(self.seed, self.runs)):
             report("Learning a source", done, self.runs)
             run = q_learning(anywhere, steps=self.steps, behaviour="uniform", restart=restart, seed=seed)
-            values.append([np.where(mdp.available, stage.q, 0) for stage in stages(run)])
+            values.append([np.where(mdp.available, stage.q, 0) for stage in run.each_stage()])
             tried &= run.visits > 0
         tail = self.significance / (2 * n_stages * mdp.available.sum())
         error = np.std(values, axis=0, ddof=1) / np.sqrt(self.runs)

@@ -5,23 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from abstraction.factored import ProjectedResult
-from abstraction.model import Model
-from abstraction.result import Result
-from abstraction.runtime.arguments import checked_amount
-from abstraction.runtime.errors import ConvergenceError, InputError
-
-_USUAL_TOLERANCE = 1e-6
+from abstraction import ConvergenceError, InputError, Model, Result, Solution
+from abstraction.runtime import checked_amount
+from abstraction.speedup import negligible_loss
 
 
 class Certified(NamedTuple):
-    """A policy for the ground target, the bound on its loss, and whether that meets the goal."""
+    """A policy for the ground target, the bound on its loss, whether that meets the goal, and what was lifted."""
 
     result: Result
     loss_bound: float
     met: bool
+    solution: Solution
 
 
 @dataclass(frozen=True)
@@ -41,29 +36,23 @@ class Goal:
                 raise InputError("`max_loss` says when to stop repairing; leave it out, or use repair=True.")
 
     def allowed(self, result: Result) -> float:
-        """The loss allowed to a result: `max_loss`, or else `tol`, or else 1e-6, scaled down with values below 1."""
-        if self.max_loss or self.tol:
-            return self.max_loss or self.tol or 0.0
-        while isinstance(result, ProjectedResult):  # The ground values may be too many to list.
-            result = result.abstract_result
-        return _USUAL_TOLERANCE * min(1.0, float(np.abs(result.v).max()))
+        """The loss allowed to a result: `max_loss`, or else `tol`, or else a negligible one."""
+        return self.max_loss or self.tol or negligible_loss(result)
 
-    def certified(
-        self, solver: Callable[[float | None], Any], lift: Callable[[Any], Result], certify: Callable[[Any], float]
-    ) -> Certified:
+    def certified(self, solver: Callable[[float | None], Any], lift: Callable[[Any], Result]) -> Certified:
         """Solve, lift and certify. If the solver's own error may be what fails the test, solve again more tightly."""
         solution = solver(self.tol)
         result = lift(solution)
-        bound, allowed, spread = certify(result), self.allowed(result), 8 * effective_horizon(result.model)
+        bound, allowed, spread = result.loss_bound, self.allowed(result), 8 * effective_horizon(result.model)
         if 0 < allowed < bound <= allowed + spread * solution.error_bound:
             for tighter in (allowed / spread, allowed / 8):
                 with suppress(ConvergenceError):  # Floating point does not always allow it.
                     solution = solver(tighter)
-                    bound = certify(result := lift(solution))
+                    bound = (result := lift(solution)).loss_bound
                     break
             else:
                 allowed = max(allowed, 2 * solution.error_bound)
-        return Certified(result, float(bound), bool(bound <= allowed))
+        return Certified(result, float(bound), bool(bound <= allowed), solution)
 
 
 def effective_horizon(model: Model) -> float:

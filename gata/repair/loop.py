@@ -6,28 +6,23 @@ ancestors of rewards, legal actions and ends. At discount 1 without a horizon re
 the measured loss.
 """
 
-from functools import partial
 from typing import TypeVar
 
-from abstraction.factored import Projection
-from abstraction.model import Model
-from abstraction.runtime.errors import UnboundedValueError
-from abstraction.runtime.progress import report
-from abstraction.verbs import solve
-from gata.repair import suspects
+from abstraction import BaseAbstraction, Model, UnboundedValueError, solve
+from abstraction.core import Refinement
+from abstraction.runtime import report
 from gata.repair.goal import Certified, Goal, effective_horizon
 from gata.repair.plan import Plan
-from gata.repair.reductions import Contexts, FeatureSet, Reduced
-from gata.repair.suspects import Suspect
+from gata.repair.reductions import Contexts, FeatureSet
 
 Reduction = TypeVar("Reduction", FeatureSet, Contexts)
 
 
-def legal_reduction(target: Model, reduction: Reduction) -> tuple[Reduction, Reduced, tuple[str, ...]]:
+def legal_reduction(target: Model, reduction: Reduction) -> tuple[Reduction, BaseAbstraction, tuple[str, ...]]:
     """The reduction with what it needs for a legal action in each block, the reduced target, and the features added."""
     added: tuple[str, ...] = ()
-    while suspect := suspects.for_legality(reduced := reduction.apply(target)):
-        reduction, added = reduction.adding(suspect.feature, target, suspect.where), (*added, suspect.feature)
+    while (found := (reduced := reduction.apply(target)).refinement_for_legality()).features:
+        reduction, added = reduction.adding(found.features[0], target, found.where), (*added, found.features[0])
     return reduction, reduced, added
 
 
@@ -37,41 +32,41 @@ def solve_reduced(target: Model, reduction: Reduction, goal: Goal) -> tuple[Redu
     while True:
         if reduction.keeps_all(target):  # There is nothing to project or to certify.
             best = solve(target, goal.tol)
-            found, n_states = Certified(best, best.error_bound, met=True), target.n_listed
+            found, n_states = Certified(best, best.error_bound, True, best), target.n_listed
             break
-        reduction, reduced, demanded = legal_reduction(target, reduction)
-        added += demanded
+        reduction, reduced, for_legality = legal_reduction(target, reduction)
+        added += for_legality
         if isinstance(outcome := _attempt(reduced, goal), Certified):
             found, n_states = outcome, reduced.n_states
             break
-        reduction, added = reduction.adding(outcome.feature, target, outcome.where), (*added, outcome.feature)
+        reduction, added = reduction.adding(outcome.features[0], target, outcome.where), (*added, outcome.features[0])
         report("Repairing", len(added))
     kept = set(reduction.features)
     features = tuple(name for name in target.feature_names if name in kept)
-    return reduction, Plan(target, found.result, features, tuple(dict.fromkeys(added)), n_states, found.loss_bound)
+    return reduction, Plan(found.result, features, tuple(dict.fromkeys(added)), n_states, found.loss_bound)
 
 
-def _attempt(reduced: Reduced, goal: Goal) -> Certified | Suspect:
-    """Plan once. Gives the policy if that is the end of it, or else the feature to add."""
+def _attempt(reduced: BaseAbstraction, goal: Goal) -> Certified | Refinement:
+    """Plan once. Gives the policy if that is the end of it, or else the features to choose from."""
     target = reduced.ground
-    if isinstance(reduced, Projection) and reduced.exact:  # The solver's own bound is the certificate.
+    if reduced.exact:  # The solver's own bound is the certificate.
         best = solve(reduced.mdp, goal.tol)
-        return Certified(reduced.lift(best), best.error_bound, met=True)
+        return Certified(reduced.lift_solution(best), best.error_bound, True, best)
     try:
-        found = goal.certified(partial(solve, reduced.mdp), reduced.lift, lambda lifted: lifted.loss_bound)
-    except UnboundedValueError as error:  # Averaging can make a loop that the target does not have.
-        if not (suspect := suspects.for_structure(reduced)):
+        found = goal.certified(reduced.mdp.solve, reduced.lift)
+    except UnboundedValueError as error:  # Averaging can make an end component that the target does not have.
+        if not (refinement := reduced.refinement_for_structure()).features:
             raise
         if not goal.repair:
             raise UnboundedValueError(
-                f"The reduced target has no finite values, as it lacks {suspect.feature!r}; use repair=True."
+                f"The reduced target has no finite values, as it lacks {refinement.features[0]!r}; use repair=True."
             ) from error
-        return suspect
+        return refinement
     if found.met or not goal.repair:
         return found
     # Residuals that vary by less than this within every block cannot fail the certificate.
     harmless = goal.allowed(found.result) / (4 * effective_horizon(target))
-    suspect = suspects.for_residuals(reduced, found.result, harmless)
-    if not suspect and target.discount == 1 and target.horizon is None:
-        suspect = suspects.for_structure(reduced)
-    return suspect or found
+    refinement = reduced.refinement_for_residuals(found.solution, harmless)
+    if not refinement.features and not target.residuals_certify:
+        refinement = reduced.refinement_for_structure()
+    return refinement if refinement.features else found

@@ -1,16 +1,16 @@
 """What solving a target through learned features returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from abstraction.model import Model, States
-from abstraction.result import Result, Stage
-from abstraction.runtime.arrays import Ints
-from abstraction.runtime.limits import count_text
+from abstraction.core import Wrapper
+from abstraction.runtime import count_text, short_list
 from gata.trees.tree import Tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan(Result):
+class Plan(Wrapper):
     """A policy for the ground target, found in a reduced one. `v` and `q` are the reduced model's values.
 
     Attributes:
@@ -20,22 +20,21 @@ class Plan(Result):
         loss_bound: In no ground state does the policy lose more than this.
     """
 
-    model: Model
-    lifted: Result
-    features: tuple[str, ...]
+    _features: tuple[str, ...]
     added: tuple[str, ...]
     n_states: int
-    loss_bound: float
+    _loss_bound: float
 
     @property
-    def start_value(self) -> float:
-        return self.lifted.start_value
+    def features(self) -> tuple[str, ...]:
+        return self._features
 
-    def act(self, states: States, steps_to_go: int | None = None) -> Ints:
-        return self.lifted.act(states, steps_to_go)
+    @cached_property
+    def loss_bound(self) -> float:
+        return self._loss_bound
 
-    def _stage(self, steps_to_go: int | None) -> Stage:
-        return self.lifted.at(steps_to_go)
+    def details(self) -> dict[str, Any]:
+        return {"states": self.n_states, "added": len(self.added)}
 
     def __repr__(self) -> str:
         return (
@@ -49,7 +48,3 @@ class TreePlan(Plan):
     """A plan made through a tree. `tree` is the tree after repair; `added` names what its leaves gained."""
 
     tree: Tree
-
-
-def short_list(names: tuple[str, ...]) -> str:
-    return str(list(names)) if len(names) <= 8 else f"{str(list(names[:6]))[:-1]}, and {len(names) - 6} more]"

@@ -1,20 +1,14 @@
 """Ways to reduce a target that repair can refine: a set of features, or a tree with a set in each leaf."""
 
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
-from abstraction.factored import Projection
-from abstraction.model import Model
-from abstraction.partitions import Abstraction
-from abstraction.partitions.blocks.labels import combined, count_blocks, one_block
-from abstraction.partitions.features import feature_codes
-from abstraction.runtime.arrays import Bools
-from abstraction.verbs import project
+from abstraction import Abstraction, BaseAbstraction, Model
+from abstraction.blocks import combined, count_blocks, feature_codes, one_block
+from abstraction.runtime import Bools
 from gata.trees.tree import Leaf, Tree
-
-Reduced = Abstraction | Projection
 
 
 @dataclass(frozen=True)
@@ -23,8 +17,8 @@ class FeatureSet:
 
     features: tuple[str, ...]
 
-    def apply(self, target: Model) -> Reduced:
-        return cast(Reduced, project(target, self.features))
+    def apply(self, target: Model) -> BaseAbstraction:
+        return target.project(self.features)
 
     def keeps_all(self, target: Model) -> bool:
         return len(self.features) == len(target.feature_names)

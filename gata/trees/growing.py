@@ -13,10 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.partitions.blocks.labels import combined, count_blocks, first_members, one_block, renumbered
-from abstraction.runtime.arrays import Bools, Ints
-from abstraction.runtime.progress import report
-from gata.demands import Demands
+from abstraction.blocks import Constraints, combined, count_blocks, first_members, one_block, renumbered
+from abstraction.runtime import Bools, Ints, report
 from gata.trees.tree import Leaf, Node, Split, Tree
 
 _LEAST_SAVING = 0.02  # A context must merge this share of all blocks. Smaller ones are mostly coincidence, and clutter.
@@ -30,18 +28,18 @@ class _Context:
     rows: Ints
     codes: dict[str, Ints]
     tasks: Ints
-    demands: Demands
+    constraints: Constraints
 
     def narrowed(self) -> "_Context":
         return replace(
-            self, codes={name: self.codes[name] for name in self.demands.features_needed(self.codes, self.tasks)}
+            self, codes={name: self.codes[name] for name in self.constraints.features_needed(self.codes, self.tasks)}
         )
 
     def part(self, chosen: Bools) -> "_Context":
         states = np.flatnonzero(chosen)
         codes = {name: renumbered(column[states]) for name, column in self.codes.items()}
         part = _Context(
-            self.table, self.rows[states], codes, renumbered(self.tasks[states]), self.demands.among(states)
+            self.table, self.rows[states], codes, renumbered(self.tasks[states]), self.constraints.among(states)
         )
         return part.narrowed()
 
@@ -57,9 +55,9 @@ class _Context:
         return self.table[feature].iloc[self.rows[first_members(self.codes[feature])]]
 
 
-def relevance_tree(table: pd.DataFrame, tasks: Ints, demands: Demands) -> Tree:
-    """A tree whose leaves keep the features that `demands` need there, in each task."""
-    root = _root(table, tasks, demands)
+def relevance_tree(table: pd.DataFrame, tasks: Ints, constraints: Constraints) -> Tree:
+    """A tree whose leaves keep the features that `constraints` need there, in each task."""
+    root = _root(table, tasks, constraints)
     least = _LEAST_SAVING * root.n_blocks
 
     def grow(context: _Context, patience: int) -> tuple[Tree, int]:
@@ -80,7 +78,7 @@ def relevance_tree(table: pd.DataFrame, tasks: Ints, demands: Demands) -> Tree:
 
 def action_tree(table: pd.DataFrame, acceptable: Bools, actions: Sequence[Hashable]) -> Tree:
     """A tree whose leaves hold an action that is acceptable in all their rows. The rows must be distinct."""
-    root = _root(table, one_block(len(table)), Demands.common_action(acceptable[None]))
+    root = _root(table, one_block(len(table)), Constraints.common_action(acceptable[None]))
     nodes: list[Node] = [Leaf()]
     waiting, placed = [(0, root)], 0
     while waiting:
@@ -102,8 +100,8 @@ def codes_with_gaps(table: pd.DataFrame) -> dict[str, Ints]:
     return {name: pd.factorize(table[name], use_na_sentinel=False)[0] for name in table.columns}
 
 
-def _root(table: pd.DataFrame, tasks: Ints, demands: Demands) -> _Context:
-    return _Context(table, np.arange(len(table)), codes_with_gaps(table), tasks, demands).narrowed()
+def _root(table: pd.DataFrame, tasks: Ints, constraints: Constraints) -> _Context:
+    return _Context(table, np.arange(len(table)), codes_with_gaps(table), tasks, constraints).narrowed()
 
 
 def _context_test(context: _Context, least: float, partly: bool = False) -> Split | None:
@@ -115,7 +113,7 @@ def _context_test(context: _Context, least: float, partly: bool = False) -> Spli
     best, fine = None, first_members(context.labels())
     for dropped in context.codes:
         labels = context.labels(without=dropped)
-        broken, coarse = context.demands.broken(labels), first_members(labels)
+        broken, coarse = context.constraints.broken(labels), first_members(labels)
         for tested, codes in context.codes.items():
             if tested == dropped:
                 continue
@@ -135,7 +133,7 @@ def _tally(codes: Ints, states: Ints) -> Ints:
 
 def _purest_test(context: _Context) -> Split:
     """The test whose two sides agree most on their acceptable actions, by the Gini measure."""
-    acceptable, candidates = context.demands.acceptable[0], []
+    acceptable, candidates = context.constraints.acceptable[0], []
     for name, codes in context.codes.items():
         values = context.values(name)
         counts = np.column_stack([np.bincount(codes), *(np.bincount(codes, column) for column in acceptable.T)])

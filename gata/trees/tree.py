@@ -11,11 +11,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Bools, Ints
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.notebook import ShownAsTable
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, InputError
+from abstraction.runtime import Bools, Ints, ShownAsTable, limits
 from gata.trees.wording import Condition
 
 STEPS_TO_GO = "steps to go"

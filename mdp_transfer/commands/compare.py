@@ -17,6 +17,7 @@ from mdp_transfer.commands.options import (
     Seed,
     Workers,
     numbers,
+    own_or_named,
     words,
 )
 
@@ -59,7 +60,7 @@ def compare(
     from mdp_transfer.studies import Study
 
     study = Study(workers, scheduler, record) if family or trials or workers > 1 or scheduler or record else None
-    schemes = {name: domains.users_function(name) if ":" in name else name for name in words(scheme)}
+    schemes = {name: own_or_named(name) for name in words(scheme)}
     with showing_progress():
         tasks = (domains.family if study else domains.load)(family or model or "", discount, horizon)
         table = comparison.compare(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -62,3 +62,10 @@ def numbers(given: list[str] | None, option: str, kind: Callable[[str], _Number]
         return [kind(word) for word in words(given)]
     except ValueError:
         raise typer.BadParameter(f"give numbers with commas between them, not {given}.", param_hint=option) from None
+
+
+def own_or_named(name: str) -> Any:
+    """A scheme or a method: its name, or what `module:name` stands for in the user's own code."""
+    import domains
+
+    return domains.users_object(name) if ":" in name else name

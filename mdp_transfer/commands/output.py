@@ -14,7 +14,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from abstraction.runtime.progress import COMPILING, watching
+from abstraction import watching
+from abstraction.runtime import COMPILING
 from mdp_transfer.commands.options import Format
 from mdp_transfer.tables import cell_text, printable, to_csv, to_json
 

@@ -14,6 +14,7 @@ from mdp_transfer.commands.options import (
     PlotFile,
     PolicyFile,
     output_file,
+    own_or_named,
 )
 
 
@@ -59,16 +60,18 @@ def solve(
                 found = {"blocks": plan.n_states, "features": plan.features, "added": plan.added}
                 found["loss_bound"] = plan.loss_bound
             elif scheme:
-                phi = abstraction.abstract(mdp, scheme, epsilon)
+                phi = abstraction.abstract(mdp, own_or_named(scheme), epsilon or None)
                 result = lifted = phi.lift(abstraction.solve(phi.mdp, tol))
                 found = {"blocks": phi.n_states, "loss_bound": lifted.loss_bound}
             else:
                 result = best = abstraction.solve(mdp, tol)
                 found = {"error_bound": best.error_bound}
-        # An abstract model's value is an estimate, and may be far from what its policy earns.
-        value = "start_value" if "error_bound" in found else "abstract_start_value"
+        try:
+            value = result.start_value
+        except abstraction.SizeLimitError:  # The policy and its bound are still worth having.
+            value = None
         size = {"states": mdp.n_listed, "actions": mdp.n_actions, "discount": mdp.discount, "horizon": mdp.horizon}
-        row = {**size, value: result.start_value, **found, "seconds": work.seconds}
+        row = {**size, "start_value": value, **found, "seconds": work.seconds}
     show(from_rows([row], list(row)), form)
     if policy:
         files.export(result, policy)
@@ -79,7 +82,7 @@ def solve(
     if plot:
         from mdp_transfer import plots
 
-        if learned and isinstance(mdp, abstraction.FactoredMDP):
+        if learned and mdp.declares_structure:
             plots.save_figure(plots.dependency_graph(mdp, plan), plot)
         else:
             plots.save_figure(plots.grid(mdp, phi if scheme else None, result), plot)

@@ -16,6 +16,7 @@ from mdp_transfer.commands.options import (
     Seed,
     Workers,
     numbers,
+    own_or_named,
     words,
 )
 
@@ -38,6 +39,9 @@ def speedup(
     trials: Annotated[int, typer.Option(min=1, help="How many times to draw sources and a target.")] = 10,
     scheme: Annotated[
         list[str] | None, typer.Option(help="The schemes. [default: the five classes, structure]")
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(help="Measure these transfer methods in place of schemes, as for `transfer`.")
     ] = None,
     repair: Annotated[bool, typer.Option(help="Add features until the policy is certified.")] = True,
     votes: Annotated[int, typer.Option(min=1, help="Keep a feature only if this many sources need it.")] = 1,
@@ -69,20 +73,29 @@ def speedup(
     import domains
     import gata
     from mdp_transfer.commands.output import show, showing_progress
+    from mdp_transfer.speedups import speedup as measure
     from mdp_transfer.studies import Study
-    from mdp_transfer.studies.speedups import speedup as measure
 
     study = Study(workers, scheduler, record)
     options: dict[str, Any] = {"learning": learning, "soft_map": soft_map}
-    if not soft_map:
+    if method:
+        if scheme or misses or not repair:
+            raise typer.BadParameter("--scheme, --no-repair and --misses are GATA's; leave them out, or drop --method.")
+        options |= {"m": counts or 3, "votes": votes, "tol": tol, "budget": budget}
+        options["methods"] = {name: own_or_named(name) for name in words(method)}
+    elif not soft_map:
         options |= {"m": counts or 3, "repair": repair, "votes": votes, "tol": tol, "budget": budget}
-        options |= {"schemes": words(scheme)} if scheme else {}
+        options |= {"schemes": [own_or_named(name) for name in words(scheme)]} if scheme else {}
     with showing_progress():
         sources = domains.family(family, discount, horizon)
         named = {spec: domains.family(spec, discount, horizon) for spec in targets or [family]}
         runs: dict[str, Any] = {"trials": trials, "seed": seed, "run": study}
         if misses:
-            runs |= {"scheme": (words(scheme) or ["q_star"])[0], "m": counts or (1, 2, 4, 8), "votes": votes}
+            runs |= {
+                "scheme": own_or_named((words(scheme) or ["q_star"])[0]),
+                "m": counts or (1, 2, 4, 8),
+                "votes": votes,
+            }
             table = gata.miss_rates(sources, named[targets[0]] if targets else None, **runs)
         else:
             table = measure(sources, named, **runs | options)

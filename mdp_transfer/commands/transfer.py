@@ -16,6 +16,7 @@ from mdp_transfer.commands.options import (
     PolicyFile,
     Seed,
     output_file,
+    own_or_named,
 )
 
 
@@ -25,7 +26,10 @@ def transfer(
     more_sources: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     family: Annotated[str | None, typer.Option(help=f"Draw sources from a family. {FAMILY_HELP}")] = None,
     m: Annotated[int, typer.Option("-m", min=1, help="The number of sources to draw from the family.")] = 3,
-    scheme: Annotated[str, typer.Option(help="The class under which features are learned.")] = "q_star",
+    method: Annotated[str, typer.Option(help="gata+soft, gata, soft, or your own module:name.")] = "gata+soft",
+    scheme: Annotated[
+        str, typer.Option(help="The scheme under which features are learned, or module:function.")
+    ] = "q_star",
     epsilon: Annotated[float, typer.Option(help="Drop the features whose effect is within this.")] = 0,
     discount: Discount = None,
     horizon: Horizon = None,
@@ -37,7 +41,7 @@ def transfer(
     plot: PlotFile = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
-    """Learn features on sources, reduce the target, and lift a source's policy to it."""
+    """Fit a transfer method on sources, and get a policy for a target."""
     if not source and not family:
         raise typer.BadParameter("there is nothing to transfer from; give --source MODEL, or --family FAMILY.")
 
@@ -51,12 +55,16 @@ def transfer(
         if family:
             sources += map(domains.family(family, discount, horizon), range(seed * m, (seed + 1) * m))
         learned = files.load_features(features) if features else None
-        result = pipeline.transfer(sources, task, scheme, epsilon=epsilon, learned=learned)
+        result = pipeline.transfer(
+            sources, task, own_or_named(scheme), method=own_or_named(method), epsilon=epsilon or None, learned=learned
+        )
         stages = result.stages
     show(stages, form)
     if save_features:
         files.save(result.learned, save_features)
     if save_map:
+        if not hasattr(result, "map"):
+            raise typer.BadParameter(f"the method {method} fits no soft map; leave out --save-map.")
         files.save(result.map, save_map)
     if policy:
         files.export(result, policy)

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 import softhom
-from abstraction import MDP, solve
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.work import counting
+from abstraction import MDP, counting, solve
+from abstraction.runtime import Floats
 from domains.worlds import counter, theorem2_source, theorem2_target
 from mdp_transfer import plots
 from mdp_transfer.papers.effort import Effort
@@ -62,9 +61,9 @@ def theorem2(target: MDP | None = None) -> Section:
         [Picture.of(plots.soft_map(found), "The map found. A row is a target state, and a column a source state.")],
         {"The same map in figures.": matrix.round(4).reset_index()},
         [
-            "Both models are reconstructions. We did not have Figures 1 and 2, so the target's chances follow from "
+            "Both models are reconstructions. We did not have Figures 1 and 2, so the target's moves follow from "
             "the map and the value given in the proof.",
-            "Equation 6 is misprinted in our copy. Its last factor must be the chance that s′ maps to x′.",
+            "Equation 6 is misprinted in our copy. Its last factor must be the probability that s′ maps to x′.",
             "The proof appeals to Corollary 2 at discount 1, where a common optimal action is not enough in general. "
             "We compare the values directly.",
         ],

@@ -10,10 +10,10 @@ import pandas as pd
 import domains
 import softhom
 from abstraction import MDP, InputError, estimate_model, solve
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.errors import unknown
-from abstraction.speedup import Row, Runner, run_trials
+from abstraction.core import Row
+from abstraction.runtime import Floats, Ints, checked_count, unknown
+from abstraction.speedup import Runner, run_trials
+from abstraction.tabular import listed
 
 METHODS = ("batch", "online", "no transfer")
 _SPAN = 21  # Rounded offsets run from −10 to 10.
@@ -85,7 +85,7 @@ def _one_run(sizes: dict[str, list[int]], evaluation_steps: int, source_samples:
 
 def _source(samples: int | None, seed: int) -> MDP:
     """The gridworld, or its model as counted from steps spread evenly over its states and actions."""
-    grid = domains.load("gridworld:size=10").listed()
+    grid = listed(domains.load("gridworld:size=10"))
     if samples is None:
         return grid
     rng, tries = np.random.default_rng([seed, 2]), -(-samples // grid.rewards.size)

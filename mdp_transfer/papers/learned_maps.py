@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime import Floats
 from mdp_transfer.papers.effort import Effort
 from mdp_transfer.papers.exact_maps import PAPER
 from mdp_transfer.papers.figure6 import figure6
@@ -98,8 +98,8 @@ def gradient_errors(seed: int, n_source: int = 5) -> dict[str, float]:
 
     def slopes(features: Floats) -> Floats:
         """∂f(x)/∂θ, a row per x."""
-        chances = soft(weights, features)
-        return np.asarray(np.kron(np.diag(chances) - np.outer(chances, chances), features))
+        probabilities = soft(weights, features)
+        return np.asarray(np.kron(np.diag(probabilities) - np.outer(probabilities, probabilities), features))
 
     step = 1e-5
     nudges = step * np.eye(weights.size).reshape(-1, *weights.shape)

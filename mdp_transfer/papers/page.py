@@ -11,8 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import pandas as pd
 
-from abstraction.storage import replacing
-from abstraction.storage.atomic import FilePath
+from abstraction.storage import FilePath, replacing
 from mdp_transfer.papers.report import VERDICTS, Finding, Report, Section
 from mdp_transfer.tables import cell_text, printable
 

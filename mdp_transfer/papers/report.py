@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from abstraction.runtime.notebook import ShownAsTable
+from abstraction.runtime import ShownAsTable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

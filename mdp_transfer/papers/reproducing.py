@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from abstraction.runtime.arguments import checked_count
-from abstraction.speedup.provenance import versions
+from abstraction.runtime import checked_count
+from abstraction.speedup import versions
 from mdp_transfer.papers.effort import FULL, Effort
 from mdp_transfer.papers.exact_maps import counters, theorem2
 from mdp_transfer.papers.learned_maps import learned_maps

@@ -6,8 +6,17 @@ import numpy as np
 import pandas as pd
 
 import gata
-from abstraction import FIVE_CLASSES, MDP, FactoredMDP, abstract, solve, true_loss
-from abstraction.learning import fixed_point, policy_search, q_learning
+from abstraction import (
+    FIVE_CLASSES,
+    MDP,
+    FactoredMDP,
+    abstract,
+    fixed_point,
+    policy_search,
+    q_learning,
+    solve,
+    true_loss,
+)
 from domains.worlds import color_counter
 from mdp_transfer import plots
 from mdp_transfer.papers.effort import Effort

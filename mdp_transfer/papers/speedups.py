@@ -7,7 +7,7 @@ from mdp_transfer import plots
 from mdp_transfer.papers.effort import Effort
 from mdp_transfer.papers.report import Finding, Picture, Section
 from mdp_transfer.papers.section5 import PAPER
-from mdp_transfer.studies.speedups import speedup
+from mdp_transfer.speedups import speedup
 
 _SOUND = ["q_star", "a_star"]
 

@@ -10,8 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from abstraction import InputError
-from abstraction.storage import replacing
-from abstraction.storage.atomic import FilePath
+from abstraction.storage import FilePath, replacing
 from mdp_transfer.tables import printable
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from abstraction.runtime.errors import unknown
+from abstraction.runtime import unknown
 from mdp_transfer.plots.canvas import axes_or_new, finish, literal, require, styles
 
 _SWEPT = {"ground_states": "states of the target", "m": "sources, m", "scheme": ""}
@@ -120,7 +120,7 @@ def learning_curves(runs: Any, ax: Axes | None = None) -> Axes:
 def stages(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The size at each of a transfer's `.stages`, with its loss written beside it."""
     require(table, ["stage", "states", "loss"], "transfer(...).stages")
-    ax = axes_or_new(ax, (6.4, 3))
+    ax, table = axes_or_new(ax, (6.4, 3)), table.dropna(subset=["states"])
     bars = ax.barh(table["stage"], table["states"].astype(float), color="C0", height=0.6)
     ax.bar_label(bars, ["" if np.isnan(loss) else f"loss {loss:.3g}" for loss in table["loss"]], padding=4)
     ax.invert_yaxis()

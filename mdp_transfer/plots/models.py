@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from abstraction import MDP, FactoredMDP, InputError, Model, Result
-from abstraction.runtime.arrays import Bools, Ints
-from abstraction.runtime.errors import unknown
-from abstraction.runtime.limits import Limit
+from abstraction import MDP, InputError, Model, Result
+from abstraction.core import checked_model
+from abstraction.runtime import Bools, Ints, Limit, unknown
+from abstraction.tabular import listed
 from mdp_transfer.plots.canvas import axes_or_new, finish, literal, styles
 
 _GRID_CELLS = Limit("MDP_TRANSFER_MAX_PLOT_CELLS", 4_000_000, "cells")
@@ -44,7 +44,7 @@ def grid(
         y: The feature up. By default "row", which counts downwards, or else the second.
         where: Values for the other features. Those not named take the values of the likeliest start state.
     """
-    table = mdp.listed()
+    table = listed(mdp)
     x, y = _grid_features(table, x, y)
     shown, title = _slice(table, (x, y), where or {})
     (across, columns), (up, rows) = (pd.factorize(table.features[name][shown], sort=True) for name in (x, y))
@@ -74,7 +74,7 @@ def soft_map(found: Any, ax: Axes | None = None) -> Axes:
     """A soft map's matrix: a row per state of the target, and a column per state of the source."""
     found = getattr(found, "map", found)
     if not isinstance(getattr(found, "matrix", None), np.ndarray):
-        raise InputError("This picture needs a map over listed states; give what softhom.fit or transfer returns.")
+        raise InputError("This picture needs a map over enumerated states; give what softhom.fit or transfer returns.")
     ax = axes_or_new(ax, (6, 5))
     image = ax.imshow(found.matrix, aspect="auto", cmap="Blues", vmin=0, vmax=1, interpolation_stage="data")
     ax.figure.colorbar(image, ax=ax, label="probability")
@@ -86,15 +86,13 @@ def soft_map(found: Any, ax: Axes | None = None) -> Axes:
     return finish(ax, "state of the source", "state of the target")
 
 
-def dependency_graph(mdp: FactoredMDP, kept: Any = (), ax: Axes | None = None) -> Axes:
+def dependency_graph(mdp: Model, kept: Any = (), ax: Axes | None = None) -> Axes:
     """An arrow from each feature to those it affects. `kept` (names, or anything with `.features`) are filled.
 
     A thick outline marks the features that rewards, legal actions or ends read. Loops are not drawn.
     """
-    if not isinstance(mdp, FactoredMDP):
-        raise InputError("A dependency graph needs the rules of a FactoredMDP; a table has none.")
     names: Iterable[str] = kept.features_of(mdp) if hasattr(kept, "features_of") else getattr(kept, "features", kept)
-    graph, filled = mdp.dependency_graph(), set(names or ())
+    graph, filled = checked_model(mdp).dependency_graph(), set(names or ())
     graph.remove_edges_from(list(nx.selfloop_edges(graph)))
     ax = axes_or_new(ax, (6.4, 4.8))
     places = {name: (float(x), float(y)) for name, (x, y) in nx.circular_layout(graph).items()}

@@ -1,19 +1,23 @@
 """One figure for a whole transfer."""
 
+from collections.abc import Callable
+from functools import partial
+
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from abstraction import FactoredMDP
 from mdp_transfer.pipeline import Transfer
 from mdp_transfer.plots.measurements import stages
 from mdp_transfer.plots.models import dependency_graph, soft_map
 
 
 def transfer_overview(result: Transfer) -> Axes:
-    """A new figure with the stages, the soft map and a factored target's kept features. Gives the first axes."""
-    count = 3 if isinstance(result.model, FactoredMDP) else 2
-    panels = plt.subplots(1, count, figsize=(5.5 * count, 4.5), layout="constrained")[1]
-    soft_map(result.map, panels[1])
-    if isinstance(result.model, FactoredMDP):
-        dependency_graph(result.model, result.features, panels[2])
-    return stages(result.stages, panels[0])
+    """Returns the first axes of a new figure: the stages, and any soft map or dependency graph that there is."""
+    pictures: list[Callable[..., Axes]] = [partial(stages, result.stages)]
+    pictures += [partial(soft_map, result.map)] if hasattr(result, "map") else []
+    pictures += [partial(dependency_graph, result.model, result.features)] if result.model.declares_structure else []
+    panels = plt.subplots(1, len(pictures), figsize=(5.5 * len(pictures), 4.5), layout="constrained", squeeze=False)[1][
+        0
+    ]
+    drawn = [draw(ax=panel) for draw, panel in zip(pictures, panels, strict=True)]
+    return drawn[0]

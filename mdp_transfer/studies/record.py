@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from abstraction import InputError
-from abstraction.speedup import Row
-from abstraction.speedup.provenance import versions
-from abstraction.storage import replacing
-from abstraction.storage.atomic import FilePath
+from abstraction.core import Row
+from abstraction.speedup import versions
+from abstraction.storage import FilePath, replacing
 
 FORMAT = "mdp-transfer study"
 VERSION = 1

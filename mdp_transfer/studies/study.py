@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from abstraction import InputError
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.progress import report
-from abstraction.speedup import Row
-from abstraction.speedup.provenance import describe
-from abstraction.storage.atomic import FilePath
+from abstraction.core import Row
+from abstraction.runtime import checked_count, report
+from abstraction.speedup import describe
+from abstraction.storage import FilePath
 from mdp_transfer.studies.record import Record, Task, read_record
 from mdp_transfer.studies.workers import Job, Outcome, here, in_processes, on_cluster
 

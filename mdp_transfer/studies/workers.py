@@ -8,8 +8,8 @@ from concurrent.futures import BrokenExecutor
 from typing import Any, NamedTuple
 
 from abstraction import InputError, MDPTransferError, watching
-from abstraction.runtime.errors import missing_extra
-from abstraction.speedup import Row
+from abstraction.core import Row
+from abstraction.runtime import missing_extra
 from mdp_transfer.studies.record import Task
 
 Job = Callable[[Any], list[Row]]

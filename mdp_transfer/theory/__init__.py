@@ -3,9 +3,9 @@
 from hypothesis import assume
 
 from mdp_transfer.theory import oracles, strategies
-from mdp_transfer.theory.claim import Claim, Outcome, conjecture, nontrivial, require
 from mdp_transfer.theory.claims import CATALOGUE
-from mdp_transfer.theory.printing import as_code
+from mdp_transfer.theory.conjectures.claim import Claim, Outcome, conjecture, nontrivial, require
+from mdp_transfer.theory.conjectures.printing import as_code
 from mdp_transfer.theory.verifying import classify, verify
 
 __all__ = [

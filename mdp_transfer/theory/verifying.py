@@ -10,15 +10,14 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from abstraction import FIVE_CLASSES, MDP, InputError, Verdict, abstract, check
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.errors import unknown
-from abstraction.speedup import Row, draw_seeds
-from abstraction.speedup.provenance import with_provenance
+from abstraction.core import Row
+from abstraction.runtime import checked_count, unknown
+from abstraction.speedup import draw_seeds, with_provenance
 from mdp_transfer.studies import Study
 from mdp_transfer.theory import strategies
-from mdp_transfer.theory.claim import ERROR, HOLDS, REFUTED, SHRINKS, Claim, nontrivial
 from mdp_transfer.theory.claims import CATALOGUE
-from mdp_transfer.theory.printing import as_code
+from mdp_transfer.theory.conjectures.claim import ERROR, HOLDS, REFUTED, SHRINKS, Claim, nontrivial
+from mdp_transfer.theory.conjectures.printing import as_code
 
 _BATCH = 250  # Examples in one task, so that a long run spreads over workers and loses little when it is stopped.
 _SEARCH = 3000  # A known counterexample is sought for this long, however few examples were asked for.

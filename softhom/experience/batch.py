@@ -6,14 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.model import Model
-from abstraction.planning import solve
-from abstraction.runtime import limits
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.progress import report
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, InputError, Model, solve
+from abstraction.runtime import Floats, checked_count, limits, report
+from abstraction.tabular import listed
 from softhom.experience.encoding import Features, Linear, Tabular, choose_encoding
 from softhom.experience.learned_map import LearnedMap
 from softhom.experience.objective import Objective, SourceTables, smoother
@@ -87,7 +82,7 @@ def minimised(
 def listed_source(source: object) -> MDP:
     if not isinstance(source, Model):
         raise InputError(f"The source is a {type(source).__name__}; give a model, or estimate one with learn_source.")
-    return source.listed()
+    return listed(source)
 
 
 def checked_positive(number: object, name: str) -> float:

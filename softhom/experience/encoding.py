@@ -10,9 +10,8 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError, unknown
+from abstraction import InputError
+from abstraction.runtime import Floats, limits, unknown
 
 FeatureFunction = Callable[[Any], ArrayLike]
 Features = FeatureFunction | str | None

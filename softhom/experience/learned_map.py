@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
+from abstraction.runtime import Bools, Floats, Ints, frozen
 from softhom.experience.encoding import FeatureFunction, Linear, Tabular
 from softhom.experience.objective import softmax
 from softhom.experience.steps import as_array, frame_observations

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, InputError
+from abstraction.runtime import Floats, Ints
 from softhom.experience.encoding import Linear, Tabular
 
 _BLURRED = 0.8  # The rest passes unblurred, so that every map stays within reach.

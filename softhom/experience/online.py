@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.model import Model
-from abstraction.planning import solve
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError
+from abstraction import InputError, Model, solve
+from abstraction.runtime import Floats, checked_count
 from softhom.experience.batch import checked_positive, listed_source, minimised
 from softhom.experience.encoding import Features, Tabular, choose_encoding
 from softhom.experience.learned_map import LearnedMap

@@ -8,14 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abstraction.learning.estimate import checked_numbers, checked_outcomes, estimate_model
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.notebook import ShownAsTable
-from abstraction.runtime.progress import report
-from abstraction.runtime.work import add_work
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, InputError, estimate_model
+from abstraction.learning import checked_numbers, checked_outcomes
+from abstraction.runtime import Bools, Floats, Ints, ShownAsTable, add_work, checked_count, report
 
 _OTHER_END_FLAGS = {"done", "dones", "terminal", "terminals", "is_terminal", "ended"}
 

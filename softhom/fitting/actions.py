@@ -8,11 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.work import add_work
-from abstraction.tabular.mdp import MDP
-from softhom.adaptation import Adaptation, one_hot
+from abstraction import MDP, InputError
+from abstraction.runtime import Floats, add_work
+from softhom.maps.adaptation import Adaptation, one_hot
 from softhom.programme.descent import descend
 from softhom.programme.discrete import bisimilar_images
 from softhom.programme.objective import Objective, Quadratic, allowed_entries

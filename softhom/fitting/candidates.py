@@ -10,14 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from abstraction.runtime.arrays import Floats
-from abstraction.tabular.mdp import MDP
-from softhom.adaptation import Adaptation, one_hot
+from abstraction import MDP
+from abstraction.runtime import Floats
 from softhom.fitting.actions import Matching, bisimilar_matchings, matched, refit_mixture
+from softhom.maps.adaptation import Adaptation, one_hot
+from softhom.maps.soft_map import SoftMap
 from softhom.programme.descent import ROUNDING, descend
 from softhom.programme.discrete import bisimilar_map
 from softhom.programme.objective import Objective
-from softhom.soft_map import SoftMap
 
 PACES = (1.0, 0.5, 0.25, 0.125, 0.0625, 0.03125)
 MIXED_PACES = (0.25, 0.25, 0.125, 0.125, 0.0625, 0.0625)

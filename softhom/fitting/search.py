@@ -7,14 +7,12 @@ The evaluated values choose a candidate, and never enter a policy or another fit
 import math
 from collections.abc import Iterator
 
-from abstraction.model import Model
-from abstraction.runtime.errors import UnboundedValueError
-from abstraction.runtime.progress import report
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, Model, UnboundedValueError
+from abstraction.runtime import report
 from softhom.fitting import candidates, smoothing
 from softhom.fitting.actions import closest_matching, matched, named_matching
+from softhom.maps.soft_map import Candidate, SoftMap, listed_pair
 from softhom.programme.objective import check_size
-from softhom.soft_map import Candidate, SoftMap, listed_pair
 
 _MARGIN = 1e-5  # A later candidate must win by this share of the rewards' span, which is above the evaluation's error.
 

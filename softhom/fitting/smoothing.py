@@ -10,14 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction import planning
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import UnboundedValueError
-from abstraction.tabular.mdp import MDP
-from softhom.adaptation import Adaptation, with_loops
+from abstraction import MDP, UnboundedValueError, precise
+from abstraction.runtime import Bools, Floats, Ints
+from softhom.maps.adaptation import Adaptation, with_loops
+from softhom.maps.soft_map import SoftMap
 from softhom.programme.descent import descend
 from softhom.programme.objective import Objective, allowed_entries
-from softhom.soft_map import SoftMap
 
 PINS = (0.5, 0.15, 0.04, 0.01)
 
@@ -49,7 +47,7 @@ def guarded_maps(target: MDP, source: MDP, adaptation: Adaptation, weight: float
         return
     adapted = adaptation.apply(target, source)
     try:
-        values = planning.precise(adapted).v
+        values = precise(adapted).v
     except UnboundedValueError:  # No map lifts anything from this source.
         return
     kinds = _Kinds(_pooled(weight**0.5 * adapted.rewards, adapted), adapted.available)

@@ -14,14 +14,11 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from abstraction import planning
-from abstraction.model import TOLERANCE
-from abstraction.result import Stage
-from abstraction.runtime.arrays import Bools, Floats
-from abstraction.runtime.notebook import ShownAsTable
-from abstraction.runtime.progress import report
+from abstraction import TOLERANCE, backup
+from abstraction.core import Stage
+from abstraction.runtime import Bools, Floats, ShownAsTable, report
 from softhom.guarantees.residuals import Residuals, can_end
-from softhom.soft_map import SoftMap
+from softhom.maps.soft_map import SoftMap
 
 _MOST_STEPS = 2000  # Past this many m-step values, the rest are bounded and not computed.
 
@@ -102,7 +99,7 @@ def _later_values(soft_map: SoftMap, steps: int | None) -> tuple[Floats, Floats]
 def _measured_range(soft_map: SoftMap) -> tuple[float, float]:
     target, low, high = soft_map.target, 0.0, 0.0
     for steps, weight in _steps(soft_map):
-        backed_up = planning.backup(target, _later_values(soft_map, steps)[0])
+        backed_up = backup(target, _later_values(soft_map, steps)[0])
         errors = soft_map.at(steps).q[target.available] - backed_up[target.available]
         if target.ends.any():
             errors = np.append(errors, 0)
@@ -147,7 +144,7 @@ def _paper_bounds(soft_map: SoftMap) -> tuple[float, float, float, float]:
     k, values = k_infinity, np.zeros(source.n_states)
     for step in range(_MOST_STEPS):
         report("Bounding the map", step)
-        q = planning.backup(source, values)
+        q = backup(source, values)
         k, values = max(k, k_at(q)), q.max(axis=1)
         # A backup never moves away from Q*, so no later K is above this.
         ceiling = k_infinity + 2 * softness.max() * _distance(q, solution.at(), source.available) if soft.any() else 0

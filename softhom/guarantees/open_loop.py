@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.runtime.arrays import Floats, frozen
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
+from abstraction.runtime import Floats, frozen
 from softhom.guarantees.residuals import Residuals, can_end
-from softhom.soft_map import SoftMap
+from softhom.maps.soft_map import SoftMap
 
 
 class OpenLoopValues(NamedTuple):

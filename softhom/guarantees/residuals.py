@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abstraction.runtime.arrays import Bools, Floats
-from abstraction.runtime.errors import InputError
-from softhom.soft_map import SoftMap
+from abstraction import InputError
+from abstraction.runtime import Bools, Floats
+from softhom.maps.soft_map import SoftMap
 
 EXACT = 1e-6
 """The largest residual of a map that counts as exact, in L1 or as a share of the reward scale."""

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from abstraction.model import TOLERANCE
-from abstraction.runtime.arrays import Ints, frozen
+from abstraction import TOLERANCE
+from abstraction.runtime import Ints, frozen
 from softhom.guarantees.residuals import Residuals, checked_map
+from softhom.maps.soft_map import SoftMap
 from softhom.programme.discrete import deterministic
-from softhom.soft_map import SoftMap
 
 
 @dataclass(frozen=True, eq=False)

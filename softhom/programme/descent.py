@@ -5,9 +5,8 @@ from numbers import Real
 
 import numpy as np
 
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import ConvergenceError, InputError
-from abstraction.runtime.progress import report
+from abstraction import ConvergenceError, InputError
+from abstraction.runtime import Floats, report
 from softhom.programme.iterates import Point, accelerated, spectral
 from softhom.programme.objective import Objective, Quadratic
 

@@ -7,10 +7,9 @@ state there is none; otherwise the bisimilar states are a start that is exact un
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction.model import TOLERANCE
-from abstraction.partitions.bisimulation.model import model_labels
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, TOLERANCE
+from abstraction.runtime import Floats, Ints
+from abstraction.schemes import model_labels
 
 _FEW_STATES = 64
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime import Floats
 from softhom.programme.kernels import projected_step, secant_products
 from softhom.programme.objective import Quadratic
 

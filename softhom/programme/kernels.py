@@ -3,15 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from abstraction.runtime.arrays import Bools, Floats
-from abstraction.runtime.compiled import kernel
+from abstraction.runtime import Bools, Floats, kernel
 
 
 @kernel
 def subtract_target(
     starts: NDArray[np.uint32],
     successors: NDArray[np.uint32],
-    chances: Floats,
+    probabilities: Floats,
     legal: Bools,
     outputs: Floats,
     counted: Bools,
@@ -31,13 +30,13 @@ def subtract_target(
                     errors[row, x] = 0.0
             begin, end = starts[pair], starts[pair + np.uint64(1)]
             for entry in range(begin, end):
-                chance, successor = chances[entry], successors[entry]
+                probability, successor = probabilities[entry], successors[entry]
                 for x in range(width):
-                    errors[row, block + x] -= chance * matrix[successor, x]
+                    errors[row, block + x] -= probability * matrix[successor, x]
             for entry in range(begin, end):
-                chance, successor = chances[entry], successors[entry]
+                probability, successor = probabilities[entry], successors[entry]
                 for x in range(width):
-                    gradient[successor, x] -= chance * errors[row, block + x]
+                    gradient[successor, x] -= probability * errors[row, block + x]
         block = n_actions * width
         for k in range(np.uint64(outputs.shape[1])):
             errors[row, block + k] = (errors[row, block + k] - outputs[state, k]) * counted[state, k]

@@ -11,11 +11,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction.runtime.arrays import Bools, Floats
-from abstraction.runtime.errors import InputError
-from abstraction.runtime.limits import Limit
-from abstraction.runtime.work import add_work
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, InputError
+from abstraction.runtime import Bools, Floats, Limit, add_work
 from softhom.programme.kernels import frank_wolfe_gap, subtract_target
 
 MAP_ENTRIES = Limit("MDP_TRANSFER_MAX_MAP_ENTRIES", 100_000_000, "map entries")

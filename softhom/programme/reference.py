@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import ConvergenceError, InputError
-from abstraction.runtime.limits import Limit
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, ConvergenceError, InputError
+from abstraction.runtime import Floats, Limit
 from softhom.programme.objective import allowed_entries
 
 Constraints = Callable[[Any], Iterable[Any]]

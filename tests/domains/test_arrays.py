@@ -3,8 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 import domains
-from abstraction import MDP, InputError, SizeLimitError
-from abstraction.planning import solve
+from abstraction import MDP, InputError, SizeLimitError, solve
 
 # As many actions as states, so that only the layout can tell the axes apart.
 RNG = np.random.default_rng(0)

@@ -5,9 +5,7 @@ from gymnasium.utils.env_checker import check_env
 
 import domains
 import gata
-from abstraction import MDP, InputError, SizeLimitError, factored
-from abstraction.partitions import abstract
-from abstraction.planning import solve
+from abstraction import MDP, InputError, SizeLimitError, abstract, project, solve
 
 ILLEGAL_FIRST = MDP([[[0], [0]]], [[0, -1]], 1, available=[[False, True]], ends=[[0, 1]])
 NOISY_GRID = "gridworld:size=3,distractors=100"
@@ -17,8 +15,8 @@ ENVIRONMENTS = {
     "illegal actions": lambda: domains.as_env(ILLEGAL_FIRST),
     "factored": lambda: domains.as_env(domains.load(NOISY_GRID)),
     "abstract": lambda: domains.as_env(abstract(domains.load("upworld"), "q_star")),
-    "projected": lambda: domains.as_env(factored.project(domains.load(NOISY_GRID), ["x", "y"])),
-    "no features": lambda: domains.as_env(factored.project(domains.load(NOISY_GRID), [])),
+    "projected": lambda: domains.as_env(project(domains.load(NOISY_GRID), ["x", "y"])),
+    "no features": lambda: domains.as_env(project(domains.load(NOISY_GRID), [])),
     "wrapped": lambda: domains.abstract_observations(domains.as_env(domains.load(NOISY_GRID)), ["x"]),
 }
 

@@ -3,9 +3,7 @@ import numpy as np
 import pytest
 
 import domains
-from abstraction import InputError
-from abstraction.partitions import abstract
-from abstraction.planning import evaluate, solve, true_loss
+from abstraction import InputError, abstract, evaluate, solve, true_loss
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 import domains
 from abstraction import InputError
-from abstraction.storage import write
+from abstraction.storage.container import write
 from abstraction.storage.models import model_content
 
 TABLE = "state,action,next_state,probability,reward\ns,go,s,1,{reward}\n"

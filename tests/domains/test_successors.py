@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import domains
-from abstraction import InputError, SizeLimitError
-from abstraction.planning import solve
+from abstraction import InputError, SizeLimitError, solve
 
 
 def gamble(money, stake):

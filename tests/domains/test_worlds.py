@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 
 import domains
-from abstraction import InputError, SizeLimitError
-from abstraction.partitions import abstract, minimal_features, project
-from abstraction.planning import solve, true_loss
+from abstraction import InputError, SizeLimitError, abstract, minimal_features, project, solve, true_loss
 
 MOVES = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
 END = "end"

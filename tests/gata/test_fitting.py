@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 
 import gata
-from abstraction import InputError
-from abstraction.factored import FactoredMDP, Term
-from abstraction.partitions import abstract, check, project
+from abstraction import FactoredMDP, InputError, Term, abstract, check, project
 from domains import load
 from tests.gata.models import deterministic, loops, loss, tangled
 

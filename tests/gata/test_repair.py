@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import gata
-from abstraction import SizeLimitError, UnboundedValueError
-from abstraction.factored import FactoredMDP, Term
-from abstraction.verbs import solve
+from abstraction import FactoredMDP, SizeLimitError, Term, UnboundedValueError, solve
 from domains import load
 from tests.gata.models import deterministic, loops, loss, tangled
 

@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 import gata
-from abstraction import InputError
-from abstraction.speedup import draw_seeds
-from abstraction.verbs import solve
+from abstraction import FactoredMDP, InputError
+from abstraction.speedup.trials import draw_seeds
 from domains import family
-from gata.studies import speedup as speedup_module
 
 SMALL, LARGER = family("color-counter:d=2"), family("color-counter:d=4")
 
@@ -57,9 +55,12 @@ def test_a_trial_is_picklable_and_its_rows_are_plain_and_repeatable():
 def test_the_ground_target_is_solved_once_in_a_trial(monkeypatch):
     trial, solved = gata.SpeedupTrial(SMALL, m=1, schemes=["q_star", "a_star", "pi_star"]), []
     trial(0)
-    monkeypatch.setattr(speedup_module, "solve", lambda *arguments: solved.append(1) or solve(*arguments))
+    solve = FactoredMDP.solve
+    monkeypatch.setattr(
+        FactoredMDP, "solve", lambda mdp, *rest, **how: solved.append(mdp.n_states) or solve(mdp, *rest, **how)
+    )
     trial(0)
-    assert solved == [1]
+    assert solved.count(SMALL(0).n_states) == 1
 
 
 def test_trials_go_through_the_given_runner():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import gata
-from abstraction.partitions import check
+from abstraction import check
 from domains import load
 from tests.gata.models import deterministic, loops, loss, tangled
 

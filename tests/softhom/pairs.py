@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP
 
 
 def dense(mdp):

@@ -3,10 +3,7 @@ import pytest
 
 import domains
 import softhom
-from abstraction import planning
-from abstraction.planning import evaluate, solve
-from abstraction.runtime.errors import UnboundedValueError
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, UnboundedValueError, evaluate, solve
 from benchmarks.models import counter, grid_pairs, room
 from softhom.fitting.actions import refit_mixture
 from tests.softhom.pairs import dense, random_mdp, soft_pair, with_actions
@@ -61,12 +58,13 @@ def test_a_fall_to_the_start_is_no_short_cut():
 @compiled
 def test_the_target_is_never_solved_and_its_evaluations_only_choose(monkeypatch):
     target, source = (domains.load(f"gym:FrozenLake{size}-v1", discount=0.95).listed() for size in ("8x8", ""))
-    policies, solved, precise = [], [], planning.precise
-    monkeypatch.setattr(planning, "precise", lambda mdp: solved.append(mdp.n_states) or precise(mdp))
+    policies, solved, precise = [], [], MDP.precise
+    evaluate = MDP.evaluate
+    monkeypatch.setattr(MDP, "precise", lambda mdp: solved.append(mdp.n_states) or precise(mdp))
 
     def candidates_when(judge):
         policies.clear()
-        monkeypatch.setattr(planning, "evaluate", lambda mdp, found: policies.append(found.q) or judge(mdp, found))
+        monkeypatch.setattr(MDP, "evaluate", lambda mdp, found: policies.append(found.q) or judge(mdp, found))
         softhom.fit(target, source)
         return np.array(policies)
 

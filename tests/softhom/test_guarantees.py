@@ -5,9 +5,7 @@ import pytest
 
 import domains
 import softhom
-from abstraction.planning import solve
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, InputError, solve
 from benchmarks.models import counter
 from softhom import SoftMap
 from tests.softhom.pairs import dense, random_mdp, soft_pair

@@ -3,9 +3,7 @@ import pytest
 
 import domains
 import softhom
-from abstraction.planning import solve
-from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, ConvergenceError, InputError, SizeLimitError, solve
 from benchmarks.models import chain, counter
 from softhom.programme import descent, iterates
 from softhom.programme import objective as programme

@@ -3,8 +3,7 @@ import pytest
 
 import domains
 import softhom
-from abstraction.planning import solve
-from abstraction.runtime.errors import InputError
+from abstraction import InputError, solve
 from benchmarks.models import counter
 
 LOW = np.arange(32) % 8

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import softhom
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
 from benchmarks.models import counter
 from softhom import Adaptation, SoftMap
 from tests.softhom.pairs import dense, random_mdp

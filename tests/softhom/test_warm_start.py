@@ -1,7 +1,7 @@
 import pytest
 
 import softhom
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
 from benchmarks.models import counter
 
 

@@ -10,8 +10,7 @@ from abstraction.factored.modelling.factors import Factor, Piece, Role
 from abstraction.factored.modelling.rules import Rule, Term
 from abstraction.factored.modelling.space import Space
 from abstraction.factored.modelling.sparse import SparseFactor
-from abstraction.runtime.arrays import Bools, frozen
-from abstraction.runtime.errors import InputError, unknown
+from abstraction.runtime import Bools, InputError, frozen, unknown
 
 
 class Binder:

@@ -10,13 +10,11 @@ from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
+from abstraction.core import SUM_TOLERANCE
 from abstraction.factored.modelling.outcomes import Outcomes
 from abstraction.factored.modelling.rules import Rule, Term
 from abstraction.factored.modelling.space import Codes, Scope, Space
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import InputError, MDPTransferError
-from abstraction.tabular.validation import SUM_TOLERANCE
+from abstraction.runtime import Bools, Floats, InputError, Ints, MDPTransferError, limits
 
 SMALL_TABLE = 1024
 """A rule or term with at most this many rows is tabulated once, and looked up from then on."""
@@ -149,10 +147,10 @@ class Factor(Local[Outcomes]):
     def width(self) -> int:
         """About the most outcomes in a row, judged from a sample of rows. It serves only to estimate costs."""
         if self._valid_table is not None:
-            return len(self._valid_table.chances)
+            return len(self._valid_table.probabilities)
         sizes = np.array(self.space.shape(self.parents), np.int64)[:, None]
         sample = np.random.default_rng(0).integers(sizes, size=(len(sizes), 64))
-        return len(self.unchecked(sample).chances)
+        return len(self.unchecked(sample).probabilities)
 
     def n_fitting(self, states: Codes, rows: Ints) -> int:
         """How many of these rows of `states` to evaluate at once. Rows are padded to the widest of them."""
@@ -163,7 +161,9 @@ class Factor(Local[Outcomes]):
         outcomes = self.within(scope, codes)
         places = [place for place, feature in enumerate(self.writes) if feature in features]
         return (
-            outcomes if len(places) == len(self.writes) else Outcomes(outcomes.codes[places], outcomes.chances).merged()
+            outcomes
+            if len(places) == len(self.writes)
+            else Outcomes(outcomes.codes[places], outcomes.probabilities).merged()
         )
 
     def _take(self, table: Outcomes, rows: Codes) -> Outcomes:
@@ -173,35 +173,35 @@ class Factor(Local[Outcomes]):
         pairs = self._table_pairs(codes, needed) if self._is_table else self._pairs(self._call(codes))
         n_rows = codes.shape[1]
         nexts = np.empty((len(self.writes), len(pairs), n_rows), np.int64)
-        chances = np.empty((len(pairs), n_rows))
-        for slot, (values, chance) in enumerate(pairs):
-            chances[slot] = self._numbers(chance, n_rows)
+        probabilities = np.empty((len(pairs), n_rows))
+        for slot, (values, probability) in enumerate(pairs):
+            probabilities[slot] = self._numbers(probability, n_rows)
             for place, value in enumerate(values):
                 feature = self.space.features[self.writes[place]]
                 try:
                     nexts[place, slot] = feature.encode(value)
                 except (TypeError, ValueError) as error:
                     raise self.fault(f"gives no value per row ({error})", "Give a value or an array.") from None
-                if (row := _first((nexts[place, slot] < 0) & (chances[slot] != 0), needed)) is not None:
+                if (row := _first((nexts[place, slot] < 0) & (probabilities[slot] != 0), needed)) is not None:
                     stranger = value if isinstance(value, tuple) else np.broadcast_to(value, n_rows).tolist()[row]
                     remedy = f"The values of {feature.name!r} are {feature.choices()}."
                     raise self.fault(f"gives the value {stranger!r}", remedy, codes[:, row])
         np.maximum(nexts, 0, out=nexts)
-        return Outcomes(nexts, self._distributions(chances, codes, needed)).merged()
+        return Outcomes(nexts, self._distributions(probabilities, codes, needed)).merged()
 
-    def _distributions(self, chances: Floats, codes: Codes, needed: Needed) -> Floats:
-        least, totals = chances.min(axis=0), chances.sum(axis=0)
+    def _distributions(self, probabilities: Floats, codes: Codes, needed: Needed) -> Floats:
+        least, totals = probabilities.min(axis=0), probabilities.sum(axis=0)
         negative = ~(least >= -1e-12)  # 1 − .9 − .1 is just below 0.
         if (row := _first(negative, needed)) is not None:
             raise self.fault(f"gives the probability {least[row]}", "Give a number from 0 to 1.", codes[:, row])
         invalid = negative | ~(np.abs(totals - 1) <= SUM_TOLERANCE)
         if (row := _first(invalid, needed)) is not None:
             problem = f"has probabilities that sum to {totals[row]:.9g}"
-            raise self.fault(problem, "They must sum to 1; give the chance of ending in `ends`.", codes[:, row])
+            raise self.fault(problem, "They must sum to 1; give the probability of ending in `ends`.", codes[:, row])
         if invalid.any():
-            chances[:, invalid] = 0
-            chances[0, invalid] = totals[invalid] = 1
-        return np.asarray(np.maximum(chances, 0) / totals)
+            probabilities[:, invalid] = 0
+            probabilities[0, invalid] = totals[invalid] = 1
+        return np.asarray(np.maximum(probabilities, 0) / totals)
 
     def _pairs(self, outcomes: Any) -> list[tuple[tuple[Any, ...], Any]]:
         """Outcomes in any accepted form, as pairs of a value per written feature and a probability."""
@@ -211,22 +211,22 @@ class Factor(Local[Outcomes]):
         if not pairs or not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
             raise self.fault("gives a list of something else than outcomes", "List (next value, probability) pairs.")
         if len(self.writes) == 1:
-            return [((value,), chance) for value, chance in pairs]
+            return [((value,), probability) for value, probability in pairs]
         if not all(isinstance(values, tuple | list) and len(values) == len(self.writes) for values, _ in pairs):
             raise self.fault("does not give a value per feature", f"Give tuples of {len(self.writes)} next values.")
-        return [(tuple(values), chance) for values, chance in pairs]
+        return [(tuple(values), probability) for values, probability in pairs]
 
     def _table_pairs(self, codes: Codes, needed: Needed) -> list[tuple[tuple[Any, ...], Any]]:
         entries, rows = self._entries(codes, needed)
         listed = [[] if entry is None else self._pairs(entry) for entry in entries]
         width = max([1, *map(len, listed)])
-        values, chances = np.empty((width, len(self.writes), len(listed)), object), np.zeros((width, len(listed)))
+        values, probabilities = np.empty((width, len(self.writes), len(listed)), object), np.zeros((width, len(listed)))
         for entry, pairs in enumerate(listed):
-            for slot, (outcome, chance) in enumerate(pairs):
-                chances[slot, entry] = self._numbers(chance, 1)[0]
+            for slot, (outcome, probability) in enumerate(pairs):
+                probabilities[slot, entry] = self._numbers(probability, 1)[0]
                 for place, value in enumerate(outcome):
                     values[slot, place, entry] = value
-        return [(tuple(values[slot][:, rows]), chances[slot, rows]) for slot in range(width)]
+        return [(tuple(values[slot][:, rows]), probabilities[slot, rows]) for slot in range(width)]
 
 
 Role = Literal["rewards", "available", "ends"]

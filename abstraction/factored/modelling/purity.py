@@ -10,8 +10,7 @@ import numpy as np
 
 from abstraction.factored.modelling.factors import Factor, Piece
 from abstraction.factored.modelling.outcomes import Outcomes
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.errors import MDPTransferError
+from abstraction.runtime import Floats, MDPTransferError
 
 _COPIES = 32
 _checked: WeakSet[FunctionType] = WeakSet()  # Projections and copies of a model share its functions.
@@ -43,4 +42,4 @@ def _fingerprints(answers: Outcomes | Floats) -> Floats:
     if not isinstance(answers, Outcomes):
         return answers
     mixed = np.tensordot(np.sqrt(np.arange(2, len(answers.codes) + 2)), answers.codes % 1009, 1)
-    return np.asarray((answers.chances * np.cos(mixed)).sum(axis=0))
+    return np.asarray((answers.probabilities * np.cos(mixed)).sum(axis=0))

@@ -28,7 +28,7 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A number that depends on a few features: part of a reward, a condition for legality, or a chance of ending.
+    """A number that depends on a few features: part of a reward, a condition for legality, or a probability of ending.
 
     Args:
         parents: The features whose current values the term reads.

@@ -12,10 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abstraction.model import States
-from abstraction.runtime.arguments import checked_names
-from abstraction.runtime.errors import InputError, unknown
-from abstraction.tabular.states import as_table, checked_state_numbers, one_state
+from abstraction.core import States, as_table, checked_state_numbers, one_state
+from abstraction.runtime import InputError, checked_names, unknown
 
 Codes = NDArray[np.int64]
 Scope = tuple[int, ...]
@@ -25,7 +23,7 @@ LARGEST_NUMBER = 2**62
 
 
 class Feature:
-    """A name and its values. A `range` is never listed."""
+    """A name and its values. A `range` is never enumerated."""
 
     def __init__(self, name: str, values: Iterable[Any]) -> None:
         if not isinstance(name, str):

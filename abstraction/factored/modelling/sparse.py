@@ -5,13 +5,12 @@ from collections.abc import Hashable
 import numpy as np
 import scipy.sparse as sp
 
+from abstraction.core import SUM_TOLERANCE
 from abstraction.factored.modelling.factors import ROWS, Factor, Needed
 from abstraction.factored.modelling.outcomes import Outcomes
 from abstraction.factored.modelling.rules import Rule
 from abstraction.factored.modelling.space import Codes, Space
-from abstraction.runtime.arrays import Bools, Ints
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.validation import SUM_TOLERANCE
+from abstraction.runtime import Bools, InputError, Ints
 
 _OUTCOMES_AT_ONCE = 2**19
 
@@ -48,7 +47,7 @@ class SparseFactor(Factor):
         ROWS.enforce(width * len(rows) * (len(self.writes) + 1), f"Tabulating {self.subject}")
         present = np.arange(width)[:, None] < self._widths[rows]
         entries = (np.arange(width)[:, None] + matrix.indptr[rows])[present]
-        columns, chances = np.zeros(present.shape, np.int64), np.zeros(present.shape)
-        columns[present], chances[present] = matrix.indices[entries], matrix.data[entries]
+        columns, probabilities = np.zeros(present.shape, np.int64), np.zeros(present.shape)
+        columns[present], probabilities[present] = matrix.indices[entries], matrix.data[entries]
         nexts = self.space.unravel(self.writes, columns.ravel()).reshape(len(self.writes), *present.shape)
-        return Outcomes(nexts, self._distributions(chances, codes, needed))
+        return Outcomes(nexts, self._distributions(probabilities, codes, needed))

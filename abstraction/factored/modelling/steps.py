@@ -7,16 +7,15 @@ import numpy as np
 
 from abstraction.factored.modelling.factors import Local, Piece
 from abstraction.factored.modelling.space import Codes
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import InputError
+from abstraction.runtime import Bools, Floats, InputError, Ints
 
 if TYPE_CHECKING:
-    from abstraction.factored.modelling.model import FactoredMDP
+    from abstraction.factored.modelling.network import Network
 
 _Value = TypeVar("_Value")
 
 
-def legal_actions(model: "FactoredMDP", states: Codes) -> Bools:
+def legal_actions(model: "Network", states: Codes) -> Bools:
     """Which actions are legal, (A, n)."""
     legal = np.ones((model.n_actions, states.shape[1]), bool)
     for term in model.legal_terms:
@@ -39,7 +38,7 @@ def where_legal(part: Local[_Value], states: Codes, legal: Bools) -> _Value:
     return part.at(states, lambda: np.asarray(legal[part.actions].any(axis=0)))
 
 
-def expected_rewards(model: "FactoredMDP", states: Codes, legal: Bools) -> Floats:
+def expected_rewards(model: "Network", states: Codes, legal: Bools) -> Floats:
     """The rewards, (A, n) and 0 where the action is illegal."""
     rewards, shared = np.zeros(legal.shape), np.zeros(legal.shape[1])
     for term in model.reward_terms:
@@ -53,8 +52,8 @@ def expected_rewards(model: "FactoredMDP", states: Codes, legal: Bools) -> Float
     return rewards
 
 
-def end_chances(model: "FactoredMDP", states: Codes, legal: Bools) -> Floats:
-    """The chances of ending, (A, n) and 0 where the action is illegal."""
+def end_probabilities(model: "Network", states: Codes, legal: Bools) -> Floats:
+    """The probabilities of ending, (A, n) and 0 where the action is illegal."""
     ends = np.zeros(legal.shape)
     for term in model.end_terms:
         ends[term.actions] = either(ends[term.actions], where_legal(term, states, legal)) * legal[term.actions]
@@ -62,17 +61,14 @@ def end_chances(model: "FactoredMDP", states: Codes, legal: Bools) -> Floats:
 
 
 def either(first: Floats, second: Floats) -> Floats:
-    """The chance of at least one of two independent events. It is exact for tiny chances, and where one is certain."""
+    """The probability of at least one of two independent events: exact for tiny ones, and if one is certain."""
     return np.where(second == 1, 1.0, first + (1 - first) * second)
 
 
 def sample_steps(
-    model: "FactoredMDP", states: Codes, actions: Ints, rng: np.random.Generator, evenly: bool = False
+    model: "Network", states: Codes, actions: Ints, rng: np.random.Generator
 ) -> tuple[Codes, Floats, Bools]:
-    """The next codes, the expected reward and whether the episode ended, for one action in each state.
-
-    With `evenly`, all possible outcomes of a rule are equally likely, which explores the model faster.
-    """
+    """The next codes, the expected reward and whether the episode ended, for one action in each state."""
     nexts, rewards, ended = states.copy(), np.zeros(len(actions)), np.zeros(len(actions), bool)
     for rows, allowed in _taken(model.legal_terms, states, actions):
         if not allowed.all():
@@ -81,15 +77,15 @@ def sample_steps(
             raise InputError(f"Action {model.actions[actions[row]]!r} is illegal where {state}; take a legal one.")
     for rows, paid in _taken(model.reward_terms, states, actions):
         rewards[rows] += paid
-    for rows, chances in _taken(model.end_terms, states, actions):
-        ended[rows] |= rng.random(len(rows)) < chances
+    for rows, probabilities in _taken(model.end_terms, states, actions):
+        ended[rows] |= rng.random(len(rows)) < probabilities
     for factor in model.factors:
         waiting = factor.actions[actions].nonzero()[0]
         while len(waiting):
             count = factor.n_fitting(states, waiting)
             rows, waiting = waiting[:count], waiting[count:]
             outcomes = _checked(factor, states, rows)
-            totals = (outcomes.chances > 0 if evenly else outcomes.chances).cumsum(axis=0)
+            totals = outcomes.probabilities.cumsum(axis=0)
             drawn = (totals <= rng.random(len(rows)) * totals[-1]).sum(axis=0)
             nexts[np.array(factor.writes)[:, None], rows] = outcomes.codes[:, drawn, np.arange(len(rows))]
     return nexts, rewards, ended

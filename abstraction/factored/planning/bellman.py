@@ -5,23 +5,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from abstraction.factored.modelling.factors import Piece
-from abstraction.factored.modelling.model import FactoredMDP
+from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.steps import no_legal_action
 from abstraction.factored.planning.contraction import Contraction
 from abstraction.factored.planning.schedule import Schedule
 from abstraction.factored.planning.tensors import Tensor, combined, rounding_error, survival
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import InputError
+from abstraction.runtime import Bools, Floats, InputError, Ints, limits
 
-Policy = Ints | Floats
+Decisions = Ints | Floats
 """An action for each state, (S,), or a probability for each state and action, (S, A)."""
 
 
 class Bellman:
     """The backups of one model. Memory is a few value vectors, whatever the number of actions."""
 
-    def __init__(self, model: FactoredMDP, schedule: Schedule | None = None) -> None:
+    def __init__(self, model: Network, schedule: Schedule | None = None) -> None:
         space, everything = model.space, model.space.everything
         self.model = model
         self._contraction = Contraction(schedule or Schedule(model, everything))
@@ -40,16 +38,16 @@ class Bellman:
         self._check_legal_actions(conditions)
         for actions, terms in _by_actions(model.end_terms):
             self._survivals.append((actions, survival(space, map(Tensor.of, terms)).over(everything)))
-        self.ends = any((chances < 1).any() for _, chances in self._survivals)
+        self.ends = any((probabilities < 1).any() for _, probabilities in self._survivals)
 
     def columns(self, values: Floats) -> Iterator[tuple[int, Floats]]:
         """Each action, in no fixed order, with its R + γ·P·values; −inf where it is illegal."""
         for actions, expected in self._contraction.expectations(self.model.discount * values):
             for action in actions:
                 column = expected.array if action == actions[-1] else expected.array.copy()
-                for users, chances in self._survivals:
+                for users, probabilities in self._survivals:
                     if users[action]:
-                        column *= chances
+                        column *= probabilities
                 for users, payoff in self._payoffs:
                     if users[action]:
                         column += payoff
@@ -72,7 +70,7 @@ class Bellman:
             np.maximum(best, column, out=best)
         return best
 
-    def following(self, values: Floats, policy: Policy) -> Floats:
+    def following(self, values: Floats, policy: Decisions) -> Floats:
         """The backup of a policy."""
         total = np.zeros(len(values))
         for action, column in self.columns(values):

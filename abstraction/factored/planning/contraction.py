@@ -14,10 +14,7 @@ import numpy as np
 from abstraction.factored.modelling.space import Codes, Scope
 from abstraction.factored.planning.schedule import Move, Node, Schedule
 from abstraction.factored.planning.tensors import Tensor
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.work import add_work
+from abstraction.runtime import Floats, add_work, kernel, limits
 
 _SHORT_RUN, _LONG_RUN = 32, 512
 
@@ -115,12 +112,12 @@ class Contraction:
         places = np.zeros(1, np.int64)
         for axis in run:
             places = (places[:, None] + np.arange(self._cells([axis])) * strides.get(axis, 0)).ravel()
-        offsets, chances = np.zeros((1, 1), np.int64), np.ones((1, 1))
+        offsets, probabilities = np.zeros((1, 1), np.int64), np.ones((1, 1))
         if move:
             offsets = np.tensordot([strides[~feature] for feature in move.writes], move.outcomes.codes, 1)
-            chances = move.outcomes.chances
+            probabilities = move.outcomes.probabilities
         is_plain = bool((places == np.arange(len(places))).all())
-        arguments = loops.reshape(-1, 3), places, is_plain, offsets.T.copy(), chances.T.copy()
+        arguments = loops.reshape(-1, 3), places, is_plain, offsets.T.copy(), probabilities.T.copy()
         return _Step(source, target, np.array([rows.get(f, 0) for f in self._schedule.sliced], np.int64), arguments)
 
     def _run(self, axes: Sequence[int]) -> Axes:
@@ -154,9 +151,9 @@ def _contract(
     places: Codes,
     is_plain: bool,
     offsets: Codes,
-    chances: Floats,
+    probabilities: Floats,
 ) -> None:
-    """target[outer, i] = Σ_k chances[row, k] · source[base + offsets[row, k] + places[i]].
+    """target[outer, i] = Σ_k probabilities[row, k] · source[base + offsets[row, k] + places[i]].
 
     Each row of `loops` is an outer axis: its length, and what one step along it adds to `base` and to `row`.
     """
@@ -166,14 +163,14 @@ def _contract(
         out = target[written : written + length]
         if is_plain and offsets.shape[1] == 2:
             one, other = source[base + offsets[row, 0] :], source[base + offsets[row, 1] :]
-            p, q = chances[row, 0], chances[row, 1]
+            p, q = probabilities[row, 0], probabilities[row, 1]
             for i in range(length):
                 out[i] = p * one[i] + q * other[i]
         else:
             for i in range(length):
                 out[i] = 0
             for k in range(offsets.shape[1]):
-                one, p = source[base + offsets[row, k] :], chances[row, k]
+                one, p = source[base + offsets[row, k] :], probabilities[row, k]
                 if p > 0 and is_plain:
                     for i in range(length):
                         out[i] += p * one[i]

@@ -10,14 +10,11 @@ from itertools import count
 
 import numpy as np
 
-from abstraction.factored.planning.bellman import Bellman, Policy
+from abstraction.factored.planning.bellman import Bellman, Decisions
 from abstraction.factored.planning.results import ContractedSolution
-from abstraction.runtime import limits
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.errors import ConvergenceError
-from abstraction.runtime.progress import report
+from abstraction.runtime import ConvergenceError, Floats, Ints, limits, report
 
-Policies = Callable[[int | None], Policy]
+Policies = Callable[[int | None], Decisions]
 """A policy over all states for each number of steps to go."""
 
 _TASK = "Contracting the factors"
@@ -47,7 +44,7 @@ def iterate(bellman: Bellman, tol: float | None, policies: Policies | None = Non
     return ContractedSolution(model, tuple(stages), tuple(chosen), error, policies is None, mixture)
 
 
-def _backup(bellman: Bellman, values: Floats, policy: Policy | None) -> tuple[Floats, Ints]:
+def _backup(bellman: Bellman, values: Floats, policy: Decisions | None) -> tuple[Floats, Ints]:
     actions = np.zeros(len(values), np.min_scalar_type(bellman.model.n_actions))
     if policy is None:
         return bellman.best(values, actions), actions
@@ -55,7 +52,7 @@ def _backup(bellman: Bellman, values: Floats, policy: Policy | None) -> tuple[Fl
     return bellman.following(values, policy), actions
 
 
-def _converged(bellman: Bellman, wanted: float, policy: Policy | None) -> tuple[Floats, float]:
+def _converged(bellman: Bellman, wanted: float, policy: Decisions | None) -> tuple[Floats, float]:
     """Values whose next backup is within the error that is returned: `wanted`, or what rounding allows."""
     discount, values = bellman.model.discount, np.zeros(bellman.model.n_states)
     for sweep in count():

@@ -1,32 +1,31 @@
-"""Policies as users give them, over the listed states, turned into policies over all states."""
+"""Policies as users give them, over the enumerated states, turned into policies over all states."""
 
 from typing import Any
 
 import numpy as np
 
-from abstraction.factored.modelling.model import FactoredMDP
+from abstraction.core import SUM_TOLERANCE, Result
+from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.steps import legal_actions
-from abstraction.factored.planning.bellman import Policy
+from abstraction.factored.planning.bellman import Decisions
 from abstraction.factored.planning.iteration import Policies
-from abstraction.factored.planning.results import choices, listed_numbers
-from abstraction.result import Result
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.validation import SUM_TOLERANCE, as_floats
+from abstraction.factored.planning.results import listed_numbers
+from abstraction.runtime import InputError, as_floats
 
 
-def over_all_states(model: FactoredMDP, policy: Any) -> Policies:
-    """The policy at each stage. States that are not listed, and so never reached, take their first legal action."""
-    if (mixed := getattr(policy, "probabilities", None)) is not None:
+def over_all_states(model: Network, policy: Any) -> Policies:
+    """The policy at each stage. States that are not enumerated, and so never reached, take their first legal action."""
+    if (mixed := policy.probabilities if isinstance(policy, Result) else None) is not None:
         policy = mixed
     if not isinstance(policy, Result):
         stationary = _extended(model, policy)
         return lambda steps_to_go: stationary
     if policy.model.horizon not in (None, model.horizon):
         raise InputError(f"The policy is for horizon {policy.model.horizon}, not {model.horizon}; give its `.policy`.")
-    return lambda steps_to_go: _extended(model, choices(policy, steps_to_go)[1])
+    return lambda steps_to_go: _extended(model, policy.policy_at(steps_to_go))
 
 
-def _extended(model: FactoredMDP, given: Any) -> Policy:
+def _extended(model: Network, given: Any) -> Decisions:
     listed = listed_numbers(model)
     policy = _checked(model, np.asarray(given), model.n_states if isinstance(listed, slice) else len(listed))
     if len(policy) == model.n_states:
@@ -37,13 +36,15 @@ def _extended(model: FactoredMDP, given: Any) -> Policy:
     return np.asarray(whole)
 
 
-def _checked(model: FactoredMDP, policy: Any, n_states: int) -> Policy:
+def _checked(model: Network, policy: Any, n_states: int) -> Decisions:
     if policy.shape == (n_states, model.n_actions):
-        chances = as_floats(policy, "policy")
-        totals = chances.sum(axis=1)
-        if (bad := ~((chances.min(axis=1) >= 0) & (np.abs(totals - 1) <= SUM_TOLERANCE))).any():
-            raise InputError(f"The policy's row {bad.argmax()} is not a distribution; give chances that sum to 1.")
-        return np.asarray(chances / totals[:, None])
+        probabilities = as_floats(policy, "policy")
+        totals = probabilities.sum(axis=1)
+        if (bad := ~((probabilities.min(axis=1) >= 0) & (np.abs(totals - 1) <= SUM_TOLERANCE))).any():
+            raise InputError(
+                f"The policy's row {bad.argmax()} is not a distribution; give probabilities that sum to 1."
+            )
+        return np.asarray(probabilities / totals[:, None])
     if policy.shape != (n_states,):
         raise InputError(f"The policy has shape {policy.shape}; give ({n_states},) or {(n_states, model.n_actions)}.")
     return model.action_numbers(policy)

@@ -14,11 +14,11 @@ from math import prod
 import numpy as np
 
 from abstraction.factored.modelling.factors import ROWS, Factor
-from abstraction.factored.modelling.model import FactoredMDP
+from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.outcomes import Outcomes
 from abstraction.factored.modelling.space import Scope, Space
 from abstraction.factored.planning.tensors import union
-from abstraction.runtime.limits import Limit
+from abstraction.runtime import Limit
 
 WORK = Limit("MDP_TRANSFER_MAX_CONTRACTION", 10**11, "multiplications for each backup")
 
@@ -55,7 +55,7 @@ class Node:
 class Schedule:
     """The tree of moves for values that depend on the features `kept`, the features to slice, and the cost."""
 
-    def __init__(self, model: FactoredMDP, kept: Scope) -> None:
+    def __init__(self, model: Network, kept: Scope) -> None:
         self.space, self.kept = model.space, kept
         ROWS.enforce(self.space.count(kept), "A value for each block")
         separate = _moves_by_action(model, kept)
@@ -100,7 +100,7 @@ class Schedule:
         return self.space.count(sliced) * work, max((cells for _, cells in steps), default=1)
 
 
-def _moves_by_action(model: FactoredMDP, kept: Scope) -> list[list[Move]]:
+def _moves_by_action(model: Network, kept: Scope) -> list[list[Move]]:
     space = model.space
     by_action: list[list[Move]] = [[] for _ in model.actions]
     unwritten = {feature: np.ones(model.n_actions, bool) for feature in kept}

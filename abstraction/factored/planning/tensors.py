@@ -7,7 +7,7 @@ import numpy as np
 
 from abstraction.factored.modelling.factors import ROWS, Piece
 from abstraction.factored.modelling.space import Scope, Space
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime import Floats
 
 Reduce = Callable[..., Any]
 """A NumPy reduction, such as np.max."""
@@ -66,7 +66,7 @@ def rounding_error(features: Scope, size: float) -> float:
 
 
 def survival(space: Space, ends: Iterable[Tensor]) -> Tensor:
-    """The chance that none of these independent ends happens."""
+    """The probability that none of these independent ends happens."""
     return combined(space, [Tensor(end.scope, np.asarray(1 - end.array)) for end in ends], np.multiply)
 
 

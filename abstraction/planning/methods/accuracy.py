@@ -12,13 +12,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from abstraction.model import TOLERANCE
+from abstraction.core import TOLERANCE
 from abstraction.planning.methods.table import ROUNDING, Indices, Table
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.errors import ConvergenceError, InputError
-from abstraction.runtime.threads import in_pieces
-from abstraction.runtime.work import add_work
+from abstraction.runtime import ConvergenceError, Floats, InputError, add_work, in_pieces, kernel
 
 DEFAULT_TOLERANCE = 1e-6
 LAST_DIGITS = 32 * ROUNDING
@@ -113,7 +109,7 @@ def _advantages(
     first: Indices,
     starts: Indices,
     successors: Indices,
-    chances: Floats,
+    probabilities: Floats,
     rewards: Floats,
     discount: float,
     v: Floats,
@@ -126,7 +122,7 @@ def _advantages(
                 continue
             total, lost = 0.0, 0.0
             for entry in range(starts[row], starts[row + 1]):
-                term, in_product = _exact_product(chances[entry], v[successors[entry]])
+                term, in_product = _exact_product(probabilities[entry], v[successors[entry]])
                 total, in_sum = _exact_sum(total, term)
                 lost += in_product + in_sum
             total, in_product = _exact_product(discount, total)

@@ -21,8 +21,7 @@ from abstraction.planning.methods.policy_iteration import PolicyIteration
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Table
 from abstraction.planning.methods.waves import Waves
-from abstraction.runtime.arrays import Bools, Floats
-from abstraction.runtime.progress import report
+from abstraction.runtime import Bools, Floats, report
 
 _DENSE_ROUNDS = 12
 _SLOW_SWEEPS = 100  # With more sweeps than this to go, other methods are worth a try.

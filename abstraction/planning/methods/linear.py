@@ -8,11 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.progress import report
-from abstraction.runtime.threads import interruptibly
-from abstraction.runtime.work import add_work
+from abstraction.runtime import Floats, add_work, interruptibly, kernel, report
 
 DENSE_STATES = 100
 """Up to this many states, solving a policy's equations outright costs less than sweeping."""
@@ -113,7 +109,7 @@ def _front(matrix: sp.csr_array) -> int:
 def _write_equations(
     starts: Indices,
     successors: Indices,
-    chances: Floats,
+    probabilities: Floats,
     rewards: Floats,
     discount: float,
     rows: Indices,
@@ -123,4 +119,4 @@ def _write_equations(
     for state in range(len(rows)):
         matrix[state, state], right[state] = 1.0, rewards[rows[state]]
         for entry in range(starts[rows[state]], starts[rows[state] + 1]):
-            matrix[state, successors[entry]] -= discount * chances[entry]
+            matrix[state, successors[entry]] -= discount * probabilities[entry]

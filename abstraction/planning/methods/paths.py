@@ -8,10 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.threads import in_pieces, interruptibly
-from abstraction.runtime.work import add_work
+from abstraction.runtime import Floats, add_work, in_pieces, interruptibly, kernel
 
 _NEW, _ON_PATH, _DONE = 0, 1, 2
 _TINY = 1e-300  # Arithmetic on denormal numbers is slow.
@@ -36,7 +33,7 @@ def _link(
     end: int,
     starts: Indices,
     successors: Indices,
-    chances: Floats,
+    probabilities: Floats,
     rewards: Floats,
     discount: float,
     rows: Indices,
@@ -49,9 +46,9 @@ def _link(
         stay, move, after = 0.0, 0.0, state
         for entry in range(starts[rows[state]], starts[rows[state] + 1]):
             if successors[entry] == state:
-                stay += chances[entry]
+                stay += probabilities[entry]
             elif after == state:
-                move, after = chances[entry], successors[entry]
+                move, after = probabilities[entry], successors[entry]
             else:
                 return False
         repeats = 1 / (1 - discount * stay)

@@ -11,10 +11,7 @@ from numpy.typing import NDArray
 
 from abstraction.planning.methods.prefetch import AHEAD, prefetch
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.threads import in_pieces
-from abstraction.runtime.work import add_work
+from abstraction.runtime import Floats, add_work, in_pieces, kernel
 
 _SAMPLE = 512
 _HURRIED_SPREAD = 2.5  # The changes in a sweep in place are about this many times the residuals that it leaves.
@@ -145,12 +142,12 @@ def _improve(
     first: Indices,
     starts: Indices,
     successors: Indices,
-    chances: Floats,
+    probabilities: Floats,
     rewards: Floats,
     slots: Indices,
     stops: Indices,
     kept_successors: Indices,
-    kept_chances: Floats,
+    kept_probabilities: Floats,
     kept_rewards: Floats,
     discount: float,
     v: Floats,
@@ -170,12 +167,12 @@ def _improve(
                 near, far = np.uint64(starts[first[soon]]), np.uint64(starts[first[soon + one]])
                 prefetch(rewards, first[soon])
                 for entry in range(near, far if far < near + AHEAD else near + AHEAD, np.uint64(8)):
-                    prefetch(chances, entry)
+                    prefetch(probabilities, entry)
                     prefetch(successors, entry)
             total = 0.0
             for entry in range(np.uint64(slots[state]), np.uint64(stops[state])):
                 prefetch(v, kept_successors[entry + AHEAD])
-                total += kept_chances[entry] * v[kept_successors[entry]]
+                total += kept_probabilities[entry] * v[kept_successors[entry]]
             best = kept_rewards[state] + discount * total
             backups += 1
         else:
@@ -184,7 +181,7 @@ def _improve(
                 total = 0.0
                 for entry in range(np.uint64(starts[row]), np.uint64(starts[row if blank else row + one])):
                     prefetch(v, successors[entry + ahead if entry + ahead < last else last])
-                    total += chances[entry] * v[successors[entry]]
+                    total += probabilities[entry] * v[successors[entry]]
                 value = rewards[row] + discount * total
                 loser = best if value > best else value
                 second = loser if loser > second else second
@@ -198,7 +195,7 @@ def _improve(
                 switches += 1
                 place = np.uint64(slots[state])
                 for entry in range(np.uint64(starts[choice]), np.uint64(starts[choice + one])):
-                    kept_successors[place], kept_chances[place] = successors[entry], chances[entry]
+                    kept_successors[place], kept_probabilities[place] = successors[entry], probabilities[entry]
                     place += one
                 rows[state], stops[state], kept_rewards[state] = choice, place, rewards[choice]
         out[state], change = best, best - v[state]
@@ -214,7 +211,7 @@ def _follow(
     slots: Indices,
     stops: Indices,
     successors: Indices,
-    chances: Floats,
+    probabilities: Floats,
     rewards: Floats,
     discount: float,
     v: Floats,
@@ -227,7 +224,7 @@ def _follow(
         total = 0.0
         for entry in range(np.uint64(slots[state]), np.uint64(stops[state])):
             prefetch(v, successors[entry + AHEAD])
-            total += chances[entry] * v[successors[entry]]
+            total += probabilities[entry] * v[successors[entry]]
         change = discount * total + (rewards[state] - gain - v[state])
         changes += change
         out[state] = v[state] + step * change

@@ -6,10 +6,7 @@ import numpy as np
 
 from abstraction.planning.methods.prefetch import AHEAD, prefetch
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime.arrays import Floats
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.threads import in_pieces
-from abstraction.runtime.work import add_work
+from abstraction.runtime import Floats, add_work, in_pieces, kernel
 
 
 class Sweep(NamedTuple):
@@ -53,7 +50,7 @@ def _sweep(
     first: Indices,
     starts: Indices,
     successors: Indices,
-    chances: Floats,
+    probabilities: Floats,
     rewards: Floats,
     discount: float,
     v: Floats,
@@ -71,7 +68,7 @@ def _sweep(
             total = 0.0
             for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
                 prefetch(v, successors[entry + AHEAD if entry + AHEAD < last else last])
-                total += chances[entry] * v[successors[entry]]
+                total += probabilities[entry] * v[successors[entry]]
             q[row] = value = rewards[row] + discount * total
             top = value if value > top else top
             choice = np.uint64(row) if value > chosen + tie else choice

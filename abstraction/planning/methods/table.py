@@ -7,10 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.threads import in_pieces
-from abstraction.tabular.mdp import MDP
+from abstraction.core import Tabular
+from abstraction.runtime import Bools, Floats, Ints, frozen, in_pieces, kernel
 
 ROUNDING = 2.0**-53
 """The largest relative error of one floating-point operation."""
@@ -24,7 +22,7 @@ class Arrays(NamedTuple):
     first: Indices
     starts: Indices
     successors: Indices
-    chances: Floats
+    probabilities: Floats
     rewards: Floats
 
 
@@ -46,7 +44,7 @@ class Table:
     leaks: bool
 
     @classmethod
-    def of(cls, mdp: MDP) -> Self:
+    def of(cls, mdp: Tabular) -> Self:
         rewards = mdp.rewards
         if np.count_nonzero(mdp.available) < rewards.size:
             rewards = np.where(mdp.available, rewards, -np.inf)
@@ -77,16 +75,16 @@ class Table:
     @property
     def cost(self) -> int:
         """How many entries a full sweep reads."""
-        return len(self.arrays.chances) + len(self.ends)
+        return len(self.arrays.probabilities) + len(self.ends)
 
     def owners(self) -> Indices:
         """The state of each row."""
         return np.repeat(np.arange(self.n_states, dtype=np.uint32), np.diff(self.arrays.first))
 
     def moves(self) -> sp.csr_array:
-        """The chances as a matrix with a row per row and a column per state. It shares our arrays."""
-        _, starts, successors, chances, _ = self.arrays
-        parts = (chances, successors.view(np.int32), starts.view(np.int32))
+        """The probabilities as a matrix with a row per row and a column per state. It shares our arrays."""
+        _, starts, successors, probabilities, _ = self.arrays
+        parts = (probabilities, successors.view(np.int32), starts.view(np.int32))
         return sp.csr_array(parts, shape=(len(self.ends), self.n_states))
 
     def paying(self, rewards: Floats) -> Self:

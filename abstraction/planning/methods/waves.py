@@ -11,11 +11,7 @@ import numpy as np
 
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime.arrays import Bools, Floats
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.progress import report
-from abstraction.runtime.threads import in_pieces
-from abstraction.runtime.work import add_work
+from abstraction.runtime import Bools, Floats, add_work, in_pieces, kernel, report
 
 _WINDOW = 48  # The most layers in the window, and so the most updates of a state in one wave.
 _MOST_WAVES = 12
@@ -93,7 +89,7 @@ def _list_predecessors(
     first: Indices,
     starts: Indices,
     successors: Indices,
-    chances: Floats,
+    probabilities: Floats,
     offsets: Indices,
     predecessors: Indices,
     filling: bool,
@@ -104,9 +100,9 @@ def _list_predecessors(
         for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
             top = 0.0
             for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
-                top = chances[entry] if chances[entry] > top and successors[entry] != state else top
+                top = probabilities[entry] if probabilities[entry] > top and successors[entry] != state else top
             for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
-                if 2 * chances[entry] >= top and successors[entry] != state:
+                if 2 * probabilities[entry] >= top and successors[entry] != state:
                     after = successors[entry] + one
                     if filling:
                         predecessors[offsets[after]] = state
@@ -138,7 +134,7 @@ def _advance(
     first: Indices,
     starts: Indices,
     successors: Indices,
-    chances: Floats,
+    probabilities: Floats,
     rewards: Floats,
     discount: float,
     v: Floats,
@@ -161,9 +157,9 @@ def _advance(
                     total, stay = 0.0, 0.0
                     for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
                         if successors[entry] == state:
-                            stay += chances[entry]
+                            stay += probabilities[entry]
                         else:
-                            total += chances[entry] * v[successors[entry]]
+                            total += probabilities[entry] * v[successors[entry]]
                     value = rewards[row] + discount * total
                     if stay > 0:  # Repeating the row until it leaves is solved in closed form, if it ever leaves.
                         leave = 1 - discount * stay

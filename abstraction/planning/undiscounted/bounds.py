@@ -15,7 +15,7 @@ from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.iteration import best_ending_policy
 from abstraction.planning.undiscounted.loops import Loops, collapse, find_loops
-from abstraction.runtime.arrays import Bools, Floats
+from abstraction.runtime import Bools, Floats
 
 _ATTEMPTS = 10
 _STEP_RESIDUAL = 0.1

@@ -6,8 +6,7 @@ import scipy.sparse as sp
 from abstraction.planning.methods.linear import Equations
 from abstraction.planning.methods.table import Table
 from abstraction.planning.undiscounted.loops import find_loops
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import ConvergenceError
+from abstraction.runtime import Bools, ConvergenceError, Floats, Ints
 
 _ATTEMPTS = 20
 

@@ -12,8 +12,7 @@ from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.methods.waves import Waves
 from abstraction.planning.undiscounted.gains import GAINS, LOSES, EndlessReward, loop_signs
 from abstraction.planning.undiscounted.loops import Graph
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.progress import report
+from abstraction.runtime import Bools, Floats, Ints, report
 
 _MOST_ROUNDS = 300
 _LOOK_AHEAD_ROUNDS = 50

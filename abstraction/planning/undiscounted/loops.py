@@ -9,10 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.compiled import kernel
-from abstraction.runtime.progress import report
-from abstraction.runtime.threads import interruptibly
+from abstraction.runtime import Bools, Floats, Ints, interruptibly, kernel, report
 
 _STATES_A_CALL = 200_000
 
@@ -33,7 +30,7 @@ class Graph:
         self.moves.eliminate_zeros()
         into = interruptibly(self.moves.tocsc, table.cost)
         self._into = (into.indptr.astype(np.uint32), into.indices.astype(np.uint32))
-        self._chances = into.data
+        self._probabilities = into.data
 
     def routes(self, exits: Bools) -> Ints:
         """For each state a row that may bring it nearer to taking a row of `exits`, or −1 if there is none.
@@ -46,7 +43,9 @@ class Graph:
         done, found = 0, int(np.count_nonzero(taken))
         queue[:found] = np.flatnonzero(taken)
         while done < found:
-            done, found = _route(*self._into, self._chances, self.owners, progress, route, taken, queue, done, found)
+            done, found = _route(
+                *self._into, self._probabilities, self.owners, progress, route, taken, queue, done, found
+            )
         routes: Ints = np.append(self.rows.astype(np.int64), -1)[route]
         return routes
 
@@ -107,7 +106,7 @@ def collapse(table: Table, loops: Loops, kept: Bools, rest: bool) -> tuple[Table
 def _route(
     offsets: Indices,
     rows: Indices,
-    chances: Floats,
+    probabilities: Floats,
     owners: Indices,
     progress: Floats,
     route: Ints,
@@ -125,7 +124,7 @@ def _route(
         for link in range(offsets[state], offsets[state + 1]):
             row, owner = rows[link], owners[rows[link]]
             if not taken[owner]:
-                progress[row] += chances[link]
+                progress[row] += probabilities[link]
                 if route[owner] < 0:
                     queue[found] = owner
                     found += 1

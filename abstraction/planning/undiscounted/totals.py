@@ -14,7 +14,7 @@ from abstraction.planning.undiscounted.bounds import earns, error_bound
 from abstraction.planning.undiscounted.gains import GAINS, SWINGS, EndlessReward, loop_signs
 from abstraction.planning.undiscounted.iteration import best_ending_policy, improved_policy
 from abstraction.planning.undiscounted.loops import Graph, Loops, collapse, find_loops
-from abstraction.runtime.arrays import Bools, Floats
+from abstraction.runtime import Bools, Floats
 
 _PLATEAU = 200  # Values within this many times the round-off of a backup are on one plateau.
 _MERGINGS = 2

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.runtime.limits import CELLS, Limit
+from abstraction.runtime import CELLS, Limit
 from domains.rddl.formulas.nodes import Expression, Node, bits
-from domains.rddl.formulas.operators import ASSOCIATIVE, OPERATORS, are_chances, number
+from domains.rddl.formulas.operators import ASSOCIATIVE, OPERATORS, are_probabilities, number
 
 OUTCOMES = Limit("MDP_TRANSFER_MAX_JOINT_OUTCOMES", 1_000_000, "joint outcomes")
 
 Outcomes = list[tuple[Any, Any]]
-"""Pairs of a value and its chance, each a scalar or an array over the states."""
+"""Pairs of a value and its probability, each a scalar or an array over the states."""
 
 _JOB = "One step of RDDL fluents that share a random intermediate fluent"
 
@@ -54,7 +54,7 @@ class Formula:
         return [node for node in order if uses[node] > 1]
 
     def _cases(self, columns: Sequence[Any]) -> Iterator[tuple[Any, list[Outcomes]]]:
-        """For each way to fix the shared nodes, its chance and the outcomes of each root."""
+        """For each way to fix the shared nodes, its probability and the outcomes of each root."""
         states = _States(dict(zip(self.parents, columns, strict=True)))
         pending: list[tuple[Any, dict[Node, Any]]] = [(1.0, {})]
         n_cases = 1
@@ -67,7 +67,7 @@ class Formula:
             ways = states.outcomes(node, fixed)
             n_cases += len(ways) - 1
             OUTCOMES.enforce(n_cases, _JOB)
-            pending += [(_times(weight, chance), fixed | {node: value}) for value, chance in ways]
+            pending += [(_times(weight, probability), fixed | {node: value}) for value, probability in ways]
 
 
 class Expectation(Formula):
@@ -76,7 +76,9 @@ class Expectation(Formula):
     def __call__(self, *columns: Any) -> Any:
         with np.errstate(all="ignore"):
             cases = self._cases(columns)
-            return sum(_times(_times(weight, chance), number(v)) for weight, (ways,) in cases for v, chance in ways)
+            return sum(
+                _times(_times(weight, probability), number(v)) for weight, (ways,) in cases for v, probability in ways
+            )
 
 
 class NextValues(Formula):
@@ -107,15 +109,15 @@ class NextValues(Formula):
             joint: Outcomes = [((), weight)]
             for ways, dtype in zip(each, self.dtypes, strict=True):
                 longer = []
-                for value, chance in ways:
+                for value, probability in ways:
                     value = np.asarray(_cast(value, dtype))
                     key = numbers.setdefault((value.dtype.str, value.tobytes()), len(numbers))
                     values[key] = value
-                    longer += [((*keys, key), _times(so_far, chance)) for keys, so_far in joint]
+                    longer += [((*keys, key), _times(so_far, probability)) for keys, so_far in joint]
                 joint = longer
-            for keys, chance in joint:
-                found[keys] = found.get(keys, 0.0) + chance
-        return [(tuple(values[key] for key in keys), chance) for keys, chance in found.items()]
+            for keys, probability in joint:
+                found[keys] = found.get(keys, 0.0) + probability
+        return [(tuple(values[key] for key in keys), probability) for keys, probability in found.items()]
 
 
 class _States:
@@ -148,7 +150,7 @@ class _States:
             return _applied(node.op, args)
         so_far = args[0]
         for ways in args[1:]:
-            if node.op == "and":  # As with "if", a draw that is never reached need not have valid chances.
+            if node.op == "and":  # As with "if", a draw that is never reached need not have valid probabilities.
                 so_far = _chosen(so_far, ways, [(False, 1.0)])
             elif node.op == "or":
                 so_far = _chosen(so_far, [(True, 1.0)], ways)
@@ -158,31 +160,33 @@ class _States:
 
 
 def _chosen(condition: Outcomes, then: Outcomes, otherwise: Outcomes) -> Outcomes:
-    yes = sum(np.where(value, chance, 0.0) for value, chance in condition)
-    no = sum(np.where(value, 0.0, chance) for value, chance in condition)
+    yes = sum(np.where(value, probability, 0.0) for value, probability in condition)
+    no = sum(np.where(value, 0.0, probability) for value, probability in condition)
     return _merged([(v, _times(weight, p)) for weight, ways in ((yes, then), (no, otherwise)) for v, p in ways])
 
 
 def _combinations(args: list[Outcomes]) -> Iterator[tuple[tuple[Any, ...], Any]]:
     OUTCOMES.enforce(prod(map(len, args)), "One random RDDL expression")
     for choice in product(*args):
-        values, chances = zip(*choice, strict=True)
-        yield values, prod(chances)
+        values, probabilities = zip(*choice, strict=True)
+        yield values, prod(probabilities)
 
 
 def _applied(op: str, args: list[Outcomes]) -> Outcomes:
-    return _merged([(OPERATORS[op](*values), chance) for values, chance in _combinations(args)])
+    return _merged([(OPERATORS[op](*values), probability) for values, probability in _combinations(args)])
 
 
 def _drawn(values: Sequence[Any], args: list[Outcomes]) -> Outcomes:
-    """Where the chances are no distribution they become NaN, which the model reports if that step is ever taken."""
+    """Probabilities that are no distribution become NaN, which the model reports if that step is ever taken."""
     found: Outcomes = []
     for given, weight in _combinations(args):
-        chances = np.array(np.broadcast_arrays(*given), dtype=float)
-        valid = are_chances(chances)
-        chances = np.maximum(chances, 0)
-        chances = np.where(valid, chances / chances.sum(axis=0), np.nan)
-        found += [(value, _times(weight, chance)) for value, chance in zip(values, chances, strict=True)]
+        probabilities = np.array(np.broadcast_arrays(*given), dtype=float)
+        valid = are_probabilities(probabilities)
+        probabilities = np.maximum(probabilities, 0)
+        probabilities = np.where(valid, probabilities / probabilities.sum(axis=0), np.nan)
+        found += [
+            (value, _times(weight, probability)) for value, probability in zip(values, probabilities, strict=True)
+        ]
     return found
 
 
@@ -195,7 +199,7 @@ def _times(weight: Any, amount: Any) -> Any:
 
 def _merged(ways: Outcomes) -> Outcomes:
     """The same distribution without impossible outcomes, and with one outcome for each value if that is shorter."""
-    ways = [(value, chance) for value, chance in ways if np.any(chance)] or ways[:1]
+    ways = [(value, probability) for value, probability in ways if np.any(probability)] or ways[:1]
     if len(ways) <= 2:
         return ways
     values = [np.asarray(value) for value, _ in ways]
@@ -203,7 +207,7 @@ def _merged(ways: Outcomes) -> Outcomes:
     distinct: Any = [False, True] if booleans else np.unique(np.concatenate([value.ravel() for value in values]))
     if len(distinct) >= len(ways) or distinct[-1] != distinct[-1]:  # A NaN equals nothing, so it cannot be gathered.
         return ways
-    return [(one, sum(np.where(value == one, chance, 0.0) for value, chance in ways)) for one in distinct]
+    return [(one, sum(np.where(value == one, probability, 0.0) for value, probability in ways)) for one in distinct]
 
 
 def _packed(ways: Outcomes) -> Outcomes:
@@ -211,11 +215,13 @@ def _packed(ways: Outcomes) -> Outcomes:
     if len(ways) == 1:
         return ways
     arrays = np.broadcast_arrays(*[np.atleast_1d(part) for way in ways for part in way])
-    values, chances = np.array(arrays[::2]), np.array(arrays[1::2])
-    order = np.argsort(chances == 0, axis=0, kind="stable")[: np.count_nonzero(chances, axis=0).max(initial=1)]
+    values, probabilities = np.array(arrays[::2]), np.array(arrays[1::2])
+    order = np.argsort(probabilities == 0, axis=0, kind="stable")[
+        : np.count_nonzero(probabilities, axis=0).max(initial=1)
+    ]
     if len(order) == len(ways):
         return ways
-    return list(zip(np.take_along_axis(values, order, 0), np.take_along_axis(chances, order, 0), strict=True))
+    return list(zip(np.take_along_axis(values, order, 0), np.take_along_axis(probabilities, order, 0), strict=True))
 
 
 def _cast(value: Any, dtype: type) -> Any:

@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from abstraction.runtime.errors import InputError
-from domains.rddl.formulas.operators import BOOLEAN, OPERATORS, are_chances
+from abstraction import InputError
+from domains.rddl.formulas.operators import BOOLEAN, OPERATORS, are_probabilities
 
 Constant = bool | int | float | str
 Kind = Literal["bool", "number", "object"]
@@ -22,7 +22,8 @@ class Node:
     """An operator on arguments, or one of three leaves.
 
     "state" has its feature's number as `about`. "action" has its values, the default first. "draw" has the values
-    that it may take, and their chances as arguments. The masks say which features, action bits and draws lie below.
+    that it may take, and their probabilities as arguments. The masks say which features, action bits and draws lie
+    below.
     """
 
     op: str
@@ -91,16 +92,16 @@ class Builder:
             return first.args[0]
         return self._node(op, args, "bool" if op in BOOLEAN else "number")
 
-    def draw(self, values: Sequence[Constant], chances: Sequence[Expression]) -> Expression:
-        """A new random variable, independent of all others once its chances are given."""
-        fixed = [chance for chance in chances if isinstance(chance, int | float)]
-        if len(fixed) == len(chances) and not are_chances(np.array(fixed, dtype=float)):
-            listed = ", ".join(f"{chance:g}" for chance in fixed)
+    def draw(self, values: Sequence[Constant], probabilities: Sequence[Expression]) -> Expression:
+        """A new random variable, independent of all others once its probabilities are given."""
+        fixed = [probability for probability in probabilities if isinstance(probability, int | float)]
+        if len(fixed) == len(probabilities) and not are_probabilities(np.array(fixed, dtype=float)):
+            listed = ", ".join(f"{probability:g}" for probability in fixed)
             raise InputError(
                 f"a draw has the probabilities {listed}; each must lie from 0 to 1, and they must sum to 1"
             )
         self._n_draws += 1
-        return self._draw(values, chances, self._n_draws)
+        return self._draw(values, probabilities, self._n_draws)
 
     def under(self, expression: Expression, action: int) -> Expression:
         """The expression with the action fluents set by a joint action."""
@@ -118,14 +119,16 @@ class Builder:
             self._specialised[key] = known
         return known
 
-    def _draw(self, values: Sequence[Constant], chances: Sequence[Expression], serial: int) -> Expression:
-        if any(kind_of(chance) == "object" for chance in chances):
+    def _draw(self, values: Sequence[Constant], probabilities: Sequence[Expression], serial: int) -> Expression:
+        if any(kind_of(probability) == "object" for probability in probabilities):
             raise InputError("an object or enum value is used as a probability")
-        possible = [(value, chance) for value, chance in zip(values, chances, strict=True) if chance != 0]
+        possible = [
+            (value, probability) for value, probability in zip(values, probabilities, strict=True) if probability != 0
+        ]
         if len(possible) == 1 and possible[0][1] == 1:
             return possible[0][0]
-        values, chances = zip(*possible or [(values[0], 0)], strict=True)
-        node = self._node("draw", chances, kind_of(values[0]), (values, serial))
+        values, probabilities = zip(*possible or [(values[0], 0)], strict=True)
+        node = self._node("draw", probabilities, kind_of(values[0]), (values, serial))
         node.draws |= 1 << serial
         return node
 

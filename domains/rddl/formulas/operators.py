@@ -12,9 +12,9 @@ def number(value: Any) -> Any:
     return np.asarray(value, dtype=float)
 
 
-def are_chances(chances: Any) -> Any:
+def are_probabilities(probabilities: Any) -> Any:
     """Whether each column is a distribution. Instance files round, so we allow what pyRDDLGym's simulator does."""
-    return (chances.min(axis=0) >= -2e-5) & (np.abs(chances.sum(axis=0) - 1) <= 2e-5)
+    return (probabilities.min(axis=0) >= -2e-5) & (np.abs(probabilities.sum(axis=0) - 1) <= 2e-5)
 
 
 def _numeric(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
+from abstraction.runtime import Bools, Floats, Ints
 from domains.readers.tables.numbers import parse_number
 from domains.readers.tables.sheet import Sheet, as_text
 

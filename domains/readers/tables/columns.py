@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from abstraction.runtime.errors import InputError
+from abstraction import InputError
 
 EXPECTED_HEADER = "state,action,next_state,probability,reward"
 

@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abstraction.learning.estimate import Estimate, estimate_model
-from abstraction.model import States
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import InputError
-from abstraction.tabular.mdp import MDP
-from abstraction.tabular.validation import SUM_TOLERANCE
-from domains.outcomes import DEFAULT_DISCOUNT, Outcomes, from_outcomes
+from abstraction import MDP, InputError, estimate_model
+from abstraction.core import SUM_TOLERANCE, States
+from abstraction.learning import Estimate
+from abstraction.runtime import Bools, Floats, Ints
+from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.readers.tables.cells import read_flags, read_names
 from domains.readers.tables.columns import find_columns
 from domains.readers.tables.numbers import read_numbers
@@ -147,14 +145,14 @@ def _numbered(columns: dict[str, tuple[Ints, "pd.Index[Any]"]], by_value: bool) 
 
 
 def _check_model(rows: _Rows) -> None:
-    states, actions, chances, successors, _, ended = rows.outcomes
+    states, actions, probabilities, successors, _, ended = rows.outcomes
     sheet, column = rows.sheet, rows.roles["probability"]
-    if (bad := (chances < 0) | (chances > 1 + SUM_TOLERANCE)).any():
+    if (bad := (probabilities < 0) | (probabilities > 1 + SUM_TOLERANCE)).any():
         row = int(bad.argmax())
-        problem = f"{rows.describe(states[row], actions[row])} has the probability {chances[row]:g}"
+        problem = f"{rows.describe(states[row], actions[row])} has the probability {probabilities[row]:g}"
         raise sheet.mistake(row, column, f"{problem}; give a number from 0 to 1.")
     pairs = pd.factorize(states * len(rows.actions) + actions)[0]
-    totals = np.bincount(pairs, chances)[pairs]
+    totals = np.bincount(pairs, probabilities)[pairs]
     if (bad := np.abs(totals - 1) > SUM_TOLERANCE).any():
         row = int(bad.argmax())
         labels = [str(label) for label in sheet.cells.index[pairs == pairs[row]][:11]]

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime import Floats
 from domains.readers.tables.sheet import Sheet
 
 # What follows the last mark of a number. The patterns start with the mark itself, so that a search is fast.

@@ -13,8 +13,8 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from abstraction import InputError
 from abstraction.runtime import limits
-from abstraction.runtime.errors import InputError
 from domains.readers.tables.columns import EXPECTED_HEADER, header_likeness
 
 TABLE_BYTES = limits.Limit("MDP_TRANSFER_MAX_TABLE_BYTES", 2_000_000_000, "bytes")

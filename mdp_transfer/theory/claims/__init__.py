@@ -3,8 +3,8 @@
 Each check runs the library's own algorithms, and judges them by the oracles.
 """
 
-from mdp_transfer.theory.claim import Claim
 from mdp_transfer.theory.claims import approximate, certificates, classes, learning, misses, planning, soft, transfer
+from mdp_transfer.theory.conjectures.claim import Claim
 
 CATALOGUE: dict[str, Claim] = {
     claim.name: claim

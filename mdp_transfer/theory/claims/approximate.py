@@ -10,13 +10,13 @@ import numpy as np
 from hypothesis import strategies as st
 
 import gata
-from abstraction import MDP, Abstraction, FactoredMDP, abstract, check, distances
-from abstraction.partitions import abstract as abstract_table
-from abstraction.runtime.arrays import Floats
+from abstraction import MDP, Abstraction, BaseAbstraction, FactoredMDP, abstract, check, distances
+from abstraction.runtime import Floats
+from abstraction.tabular import listed
 from mdp_transfer.theory import oracles, strategies
-from mdp_transfer.theory.claim import nontrivial, require
 from mdp_transfer.theory.claims.certificates import FACTORED, some_features
 from mdp_transfer.theory.claims.stating import ANY_MODEL, claim, planned, require_loss
+from mdp_transfer.theory.conjectures.claim import nontrivial, require
 
 _EPSILONS = st.sampled_from([0.5, 0.25, 1.0, 2.0])
 _SCHEMES = st.sampled_from(["q_star", "model", "a_star", "pi_star"])
@@ -28,8 +28,8 @@ def _noisy(scheme: str, size: float = 0.1) -> st.SearchStrategy[MDP]:
     return cases.flatmap(lambda case: strategies.perturbed(case.mdp, size))
 
 
-def _within_epsilon(mdp: MDP, scheme: str, epsilon: float, weights: Floats) -> Abstraction:
-    phi = abstract_table(mdp, scheme, epsilon=epsilon, weights=weights)
+def _within_epsilon(mdp: MDP, scheme: str, epsilon: float, weights: Floats) -> BaseAbstraction:
+    phi = abstract(mdp, scheme, epsilon=epsilon, weights=weights)
     nontrivial(phi.n_states < mdp.n_states)
     condition = scheme.replace("metric", "q_star")
     require(oracles.in_class(mdp, phi.labels, condition, epsilon), "two states of a block are more than ε apart")
@@ -39,11 +39,11 @@ def _within_epsilon(mdp: MDP, scheme: str, epsilon: float, weights: Floats) -> A
     return phi
 
 
-def _require_bound(phi: Abstraction, proved: float) -> None:
+def _require_bound(phi: BaseAbstraction, proved: float) -> None:
     """The library must state the bound that is proved: a smaller one may be false where no example here shows it."""
     stated = phi.epsilon_bound
     require(stated is not None and oracles.close(stated, proved), f"the bound is {stated}, not {proved:.6g}")
-    require_loss(phi.ground, planned(phi), proved)
+    require_loss(listed(phi.ground), planned(phi), proved)
 
 
 def _steps(mdp: MDP) -> float:
@@ -52,7 +52,7 @@ def _steps(mdp: MDP) -> float:
 
 @claim("Ours", mdp=_noisy("model"), epsilon=_EPSILONS, weights=strategies.weights)
 def approximate_model(mdp: MDP, epsilon: float, weights: Floats) -> None:
-    """With rewards within ε, and block chances within ε in L1, planning loses at most 2εn(1 + γρn/2).
+    """With rewards within ε, and block probabilities within ε in L1, planning loses at most 2εn(1 + γρn/2).
 
     Assumes: γ < 1, or a horizon; any weights; ρ is the range of the rewards, with 0 among them if episodes can end.
     """
@@ -154,7 +154,7 @@ def outcome_max_states(mdp: MDP, scheme: str, max_states: int) -> None:
 
     Assumes: γ < 1; every action is legal.
     """
-    phi = abstract_table(mdp, scheme, max_states=max_states)
+    phi = abstract(mdp, scheme, max_states=max_states)
     nontrivial(phi.n_states < mdp.n_states)
     require(phi.n_states <= max_states, f"there are {phi.n_states} blocks")
     require(oracles.in_class(mdp, phi.labels, scheme, phi.epsilon), "two states of a block are more than ε apart")

@@ -7,25 +7,13 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 import gata
-from abstraction import (
-    MDP,
-    FactoredMDP,
-    Result,
-    Rule,
-    Term,
-    abstract,
-    evaluate,
-    loss_bound,
-    project,
-    solve,
-    true_loss,
-)
-from abstraction.result import Stage
-from abstraction.runtime.arrays import Ints
+from abstraction import MDP, FactoredMDP, Result, Rule, Term, abstract, evaluate, loss_bound, project, solve, true_loss
+from abstraction.core import Stage
+from abstraction.runtime import Ints
 from mdp_transfer.theory import oracles, strategies
-from mdp_transfer.theory.claim import nontrivial, require
 from mdp_transfer.theory.claims.planning import undiscounted_mazes
 from mdp_transfer.theory.claims.stating import ANY_MODEL, IDLING, claim, planned, require_loss
+from mdp_transfer.theory.conjectures.claim import nontrivial, require
 from mdp_transfer.theory.strategies import Tasks
 
 FACTORED = strategies.factored_mdps(horizons=(None, 3, None), ends=True, illegal=True)
@@ -105,7 +93,7 @@ def certificate_of_factored_solve(model: FactoredMDP) -> None:
 
 @claim("Ours", model=FACTORED, kept=some_features)
 def certificate_factored(model: FactoredMDP, kept: list[str]) -> None:
-    """The certificate that is computed on the factors, without listing, is the table's, and bounds the loss.
+    """The certificate that is computed on the factors, without enumerating, is the table's, and bounds the loss.
 
     Assumes: γ < 1, or a horizon; any kept features.
     """

@@ -7,9 +7,8 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 from abstraction import FIVE_CLASSES, MDP, Abstraction, abstract, check, evaluate
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime import Floats, Ints
 from mdp_transfer.theory import oracles, strategies
-from mdp_transfer.theory.claim import nontrivial, require
 from mdp_transfer.theory.claims.stating import (
     ANY_MODEL,
     ANY_STEPS,
@@ -19,6 +18,7 @@ from mdp_transfer.theory.claims.stating import (
     planned,
     require_loss,
 )
+from mdp_transfer.theory.conjectures.claim import nontrivial, require
 from mdp_transfer.theory.strategies import Planted
 from mdp_transfer.theory.strategies.sketches import whole_numbers
 
@@ -70,7 +70,7 @@ def classes_coarsest(case: Planted) -> None:
 
 @claim(_SOURCE, mdp=strategies.mdps(**ANY_MODEL), labels=strategies.partitions, weights=strategies.weights)
 def classes_abstract_mdp(mdp: MDP, labels: Ints, weights: Floats) -> None:
-    """The abstract MDP averages rewards, ends and block chances with the weights, over the actions legal throughout.
+    """The abstract MDP averages rewards, ends and block probabilities by weight, over the actions legal throughout.
 
     Assumes: each block has such an action.
     """

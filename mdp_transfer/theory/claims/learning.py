@@ -12,11 +12,11 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 from abstraction import MDP, Result, fixed_point, q_learning
-from abstraction.learning.learner import Learned
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.learning import Learned
+from abstraction.runtime import Floats, Ints
 from mdp_transfer.theory import oracles, strategies
-from mdp_transfer.theory.claim import nontrivial, require
 from mdp_transfer.theory.claims.stating import CHATTERING, HALF_TIED, MISLEADING, claim, require_loss
+from mdp_transfer.theory.conjectures.claim import nontrivial, require
 from mdp_transfer.theory.strategies import Planted
 
 RESTART = 0.25

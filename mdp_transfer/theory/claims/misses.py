@@ -1,4 +1,4 @@
-"""How often a target needs a feature that GATA dropped. The chances are exact sums over all draws of the sources."""
+"""How often a target needs a feature that GATA dropped, from exact sums over all draws of the sources."""
 
 import math
 from functools import cache
@@ -8,10 +8,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 import gata
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime import Floats
 from mdp_transfer.theory import oracles
-from mdp_transfer.theory.claim import nontrivial, require
 from mdp_transfer.theory.claims.stating import claim, deterministic
+from mdp_transfer.theory.conjectures.claim import nontrivial, require
 
 _FEATURES = {"f": [0, 0, 1, 1], "g": [0, 1, 0, 1]}
 _TASKS = [
@@ -22,7 +22,7 @@ _TASKS = [
 
 
 def _families(n_features: int) -> st.SearchStrategy[Floats]:
-    """The chance of a task that needs no feature, then that of one which needs each."""
+    """The probability of a task that needs no feature, then that of one which needs each."""
     odds = st.tuples(st.integers(0, 40), *[st.integers(1, 8)] * n_features)
     return odds.map(lambda drawn: np.array(drawn) / sum(drawn))
 
@@ -33,64 +33,68 @@ def _kept(counts: tuple[int, ...], votes: int) -> tuple[str, ...]:
     return gata.fit(sources, "a_star", votes=votes).features
 
 
-def _miss_chance(chances: Floats, m: int, votes: int) -> float:
+def _miss_probability(probabilities: Floats, m: int, votes: int) -> float:
     total = 0.0
     for counts in (counts for counts in product(range(m + 1), repeat=3) if sum(counts) == m):
         kept = _kept(counts, votes)
         wanted = tuple(name for name, count in zip(_FEATURES, counts[1:], strict=True) if count >= votes)
         require(kept == wanted, f"sources of the three kinds, {counts} of each, keep {kept}")
         orders = math.factorial(m) / math.prod(map(math.factorial, counts))
-        total += orders * np.prod(chances**counts) * (chances[1:] @ [name not in kept for name in _FEATURES])
+        total += (
+            orders * np.prod(probabilities**counts) * (probabilities[1:] @ [name not in kept for name in _FEATURES])
+        )
     return total
 
 
-@claim("Ours", chances=_families(2), m=st.integers(1, 5))
-def miss_bound(chances: Floats, m: int) -> None:
-    """A fresh target needs a feature that none of m sources did with chance at most n·m^m/(m + 1)^(m + 1) ≤ n/(e·m).
+@claim("Ours", probabilities=_families(2), m=st.integers(1, 5))
+def miss_bound(probabilities: Floats, m: int) -> None:
+    """A target needs a feature that none of m sources did with probability at most n·m^m/(m + 1)^(m + 1) ≤ n/(e·m).
 
     Some family attains the first. Assumes: n features; the sources and the target are independent draws of one family.
     """
-    bound, missed = gata.miss_bound(2, m), _miss_chance(chances, m, votes=1)
+    bound, missed = gata.miss_bound(2, m), _miss_probability(probabilities, m, votes=1)
     nontrivial(missed > bound / 2)
-    require(missed <= bound + oracles.TIE <= 2 / (math.e * m), f"the chance is {missed:.6g} and the bound {bound:.6g}")
-    worst = _miss_chance(np.array([m - 1, 1, 1]) / (m + 1), m, votes=1)
+    require(
+        missed <= bound + oracles.TIE <= 2 / (math.e * m), f"the probability is {missed:.6g} and the bound {bound:.6g}"
+    )
+    worst = _miss_probability(np.array([m - 1, 1, 1]) / (m + 1), m, votes=1)
     require(oracles.close(worst, bound, oracles.TIE), f"the worst family gives {worst:.6g}, not {bound:.6g}")
 
 
-@claim("Ours", chances=_families(2), setting=st.sampled_from([(2, 4), (2, 5), (3, 6)]))
-def miss_bound_with_votes(chances: Floats, setting: tuple[int, int]) -> None:
-    """If a feature needs the votes of k of the m sources, a fresh target misses one with chance at most n·k/(m + 1).
+@claim("Ours", probabilities=_families(2), setting=st.sampled_from([(2, 4), (2, 5), (3, 6)]))
+def miss_bound_with_votes(probabilities: Floats, setting: tuple[int, int]) -> None:
+    """If a feature needs k votes among m sources, a fresh target misses one with probability at most n·k/(m + 1).
 
     Assumes: n features; the sources and the target are independent draws of one family.
     """
     votes, m = setting
-    bound, missed = gata.miss_bound(2, m, votes), _miss_chance(chances, m, votes)
+    bound, missed = gata.miss_bound(2, m, votes), _miss_probability(probabilities, m, votes)
     nontrivial(missed > 0 and bound < 1)
-    require(missed <= bound + oracles.TIE, f"the chance is {missed:.6g} and the bound {bound:.6g}")
+    require(missed <= bound + oracles.TIE, f"the probability is {missed:.6g} and the bound {bound:.6g}")
 
 
 @claim(
     "Ours",
-    chances=st.integers(1, 4).flatmap(_families),
+    probabilities=st.integers(1, 4).flatmap(_families),
     risk=st.sampled_from([0.1, 0.05, 0.2]),
     confidence=st.sampled_from([0.9, 0.5, 0.99]),
 )
-def miss_sources_needed(chances: Floats, risk: float, confidence: float) -> None:
+def miss_sources_needed(probabilities: Floats, risk: float, confidence: float) -> None:
     """m ≥ (n ln 2 + ln(1/δ))/ε sources give features whose miss rate is at most ε, with confidence 1 − δ.
 
     Without a confidence, `sources_needed` keeps the mean miss rate to ε. Assumes: independent draws of one family.
     """
-    needs, n_features = chances[1:], len(chances) - 1
+    needs, n_features = probabilities[1:], len(probabilities) - 1
     mean = needs @ (1 - needs) ** gata.sources_needed(n_features, risk)
     require(mean <= risk + oracles.TIE, f"the mean miss rate is {mean:.6g}")
     m = gata.sources_needed(n_features, risk, confidence)
     sets = [set(some) for size in range(n_features + 1) for some in combinations(range(n_features), size)]
     rates = [needs[list(some)].sum() for some in sets]
-    # By inclusion and exclusion, the chance that the features left unseen are exactly a set that is needed too often.
+    # By inclusion and exclusion, the probability that the unseen features are exactly a set that is needed too often.
     unlucky = sum(
         (-1) ** len(more - unseen) * (1 - rate_of_more) ** m
         for (unseen, rate), (more, rate_of_more) in product(zip(sets, rates, strict=True), repeat=2)
         if rate > risk and unseen <= more
     )
     nontrivial(needs.sum() > risk)
-    require(unlucky <= 1 - confidence, f"{m} sources are too few with chance {unlucky:.6g}")
+    require(unlucky <= 1 - confidence, f"{m} sources are too few with probability {unlucky:.6g}")

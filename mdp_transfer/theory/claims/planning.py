@@ -7,9 +7,8 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 from abstraction import FIVE_CLASSES, MDP, Abstraction, abstract, check
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime import Floats
 from mdp_transfer.theory import oracles, strategies
-from mdp_transfer.theory.claim import nontrivial, require
 from mdp_transfer.theory.claims.stating import (
     ANY_STEPS,
     HALF_TIED,
@@ -20,6 +19,7 @@ from mdp_transfer.theory.claims.stating import (
     planned,
     require_loss,
 )
+from mdp_transfer.theory.conjectures.claim import nontrivial, require
 from mdp_transfer.theory.strategies import Planted
 from mdp_transfer.theory.strategies.sketches import whole_numbers
 

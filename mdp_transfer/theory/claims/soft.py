@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 import softhom
 from abstraction import MDP
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime import Floats
 from domains.worlds import theorem2_source, theorem2_target
 from mdp_transfer.theory import oracles, strategies
-from mdp_transfer.theory.claim import nontrivial, require
 from mdp_transfer.theory.claims.stating import ANY_STEPS, claim, deterministic, require_loss
+from mdp_transfer.theory.conjectures.claim import nontrivial, require
 from mdp_transfer.theory.strategies import Pair, Planted
 from mdp_transfer.theory.strategies.sketches import whole_numbers
 

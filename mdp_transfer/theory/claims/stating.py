@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abstraction import MDP, Result, solve
-from abstraction.verbs import AnyAbstraction
+from abstraction import MDP, BaseAbstraction, Result, solve
 from mdp_transfer.theory import oracles
-from mdp_transfer.theory.claim import Check, Claim, Given, conjecture, require
+from mdp_transfer.theory.conjectures.claim import Check, Claim, Given, conjecture, require
 from mdp_transfer.theory.strategies import Planted
 from mdp_transfer.theory.strategies.sketches import Options
 
@@ -33,7 +32,7 @@ def claim(source: str, counterexample: Mapping[str, Any] | None = None, /, **giv
     return decorate
 
 
-def planned(phi: AnyAbstraction) -> Any:
+def planned(phi: BaseAbstraction) -> Any:
     """The abstract MDP's optimal policy, on the ground states."""
     return phi.lift(solve(phi.mdp))
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 import gata
 from abstraction import FIVE_CLASSES, MDP, Abstraction, check, fixed_point, minimal_features, policy_search, project
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime import Floats, Ints
 from domains.worlds import color_counter
 from mdp_transfer.theory import oracles, strategies
-from mdp_transfer.theory.claim import nontrivial, require
 from mdp_transfer.theory.claims.learning import RESTART, checked_limit, favouring, require_settling
 from mdp_transfer.theory.claims.stating import CHATTERING, MISLEADING, claim, deterministic, require_loss
+from mdp_transfer.theory.conjectures.claim import nontrivial, require
 from mdp_transfer.theory.strategies import Planted, Tasks
 from mdp_transfer.theory.strategies.sketches import whole_numbers
 

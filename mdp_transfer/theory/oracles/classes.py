@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from abstraction import FIVE_CLASSES, MDP
-from abstraction.runtime.arrays import Floats, Ints
-from abstraction.runtime.errors import unknown
+from abstraction.runtime import Floats, Ints, unknown
 from mdp_transfer.theory.oracles.values import TIE, moves, optimal_actions, optimal_q, policy_q
 
 

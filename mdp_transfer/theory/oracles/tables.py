@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from abstraction import MDP, FactoredMDP
-from abstraction.runtime.arrays import Ints
+from abstraction.runtime import Ints
 
 
 def projected(mdp: MDP, features: Iterable[str]) -> Ints:
@@ -28,12 +28,12 @@ def listed_by_hand(model: FactoredMDP) -> MDP:
     shape = len(states), model.n_actions
     moves, rewards, legal, going_on = np.ones((*shape, len(states))), np.zeros(shape), np.ones(shape), np.ones(shape)
     for (s, state), (a, action) in product(enumerate(states), enumerate(model.actions)):
-        for rule, chances in _entries(parts["rules"], state, action):
-            moves[s, a] *= [chances.get(value, 0) for value in columns[rule.writes]]
+        for rule, probabilities in _entries(parts["rules"], state, action):
+            moves[s, a] *= [probabilities.get(value, 0) for value in columns[rule.writes]]
         rewards[s, a] = sum(value for _, value in _entries(parts["rewards"], state, action))
         legal[s, a] = all(value for _, value in _entries(parts["available"], state, action))
-        for _, chance in _entries(parts["ends"], state, action):
-            going_on[s, a] *= 1 - chance
+        for _, probability in _entries(parts["ends"], state, action):
+            going_on[s, a] *= 1 - probability
     moves *= going_on[:, :, None]
     return MDP(moves, rewards, model.discount, columns, model.actions, legal > 0, 1 - going_on, horizon=model.horizon)
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from abstraction import MDP, Result
-from abstraction.result import Stage
-from abstraction.runtime.arrays import Bools, Floats, frozen
+from abstraction.core import Stage
+from abstraction.runtime import Bools, Floats, frozen
 
 TIE = 1e-8
 """Exact values this close are equal."""

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from abstraction import MDP, Model
-from abstraction.model import listed
-from abstraction.runtime.arrays import Floats, Ints
+from abstraction.runtime import Floats, Ints
+from abstraction.tabular import listed
 from mdp_transfer.theory.strategies.planted import Planted, merging_labels
 from mdp_transfer.theory.strategies.sketches import whole_numbers
 
@@ -17,15 +17,15 @@ def policies(model: Model | Planted) -> st.SearchStrategy[Ints]:
 
 
 def behaviours(model: Model | Planted, positive: bool = True) -> st.SearchStrategy[Floats]:
-    """Stochastic policies, (S, A). If `positive`, every legal action has some chance."""
+    """Stochastic policies, (S, A). If `positive`, every legal action has some probability."""
     legal = _table(model).available
 
-    def chances(drawn: Ints) -> Floats:
+    def probabilities(drawn: Ints) -> Floats:
         odds = (drawn + positive) * legal
         odds = np.where(odds.any(axis=1, keepdims=True), odds, legal)
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
-    return whole_numbers(legal.shape, 0, 2).map(chances)
+    return whole_numbers(legal.shape, 0, 2).map(probabilities)
 
 
 def weights(model: Model | Planted, positive: bool = False) -> st.SearchStrategy[Ints]:

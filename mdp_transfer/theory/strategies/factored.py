@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hypothesis import strategies as st
 
 from abstraction import FactoredMDP, Rule, Term
-from abstraction.runtime.arguments import checked_count
+from abstraction.runtime import checked_count
 from mdp_transfer.theory.strategies.sketches import DISCOUNTS, sometimes, timings, whole_numbers
 
 _ACTIONS = ["left", "right"]
@@ -69,7 +69,7 @@ def _table(draw: st.DrawFn, among: list[str], low: int, high: int, entry: Callab
 
 
 def _coin(quarters: int) -> dict[int, float]:
-    return {value: chance for value, chance in enumerate([1 - quarters / 4, quarters / 4]) if chance}
+    return {value: probability for value, probability in enumerate([1 - quarters / 4, quarters / 4]) if probability}
 
 
 def _core(draw: st.DrawFn, names: list[str]) -> tuple[list[Rule], list[Term]]:

@@ -1,6 +1,6 @@
 """A target and a source with a soft homomorphism between them.
 
-Take any stochastic F (S × X), and for each action any G (X × S) and chance λ of staying put. Then the source's
+Take any stochastic F (S × X), and for each action any G (X × S) and probability λ of staying put. Then the source's
 T' = λI + (1 − λ)GF and the target's T = λI + (1 − λ)FG satisfy F T' = T F, and the target's rewards are F R'.
 """
 
@@ -10,15 +10,14 @@ import numpy as np
 from hypothesis import strategies as st
 
 from abstraction import MDP, InputError
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Floats
+from abstraction.runtime import Floats, checked_count
 from mdp_transfer.theory.strategies.planted import merging_labels, rewards_for
 from mdp_transfer.theory.strategies.sketches import Options, Sketch, sketches, whole_numbers
 from mdp_transfer.theory.strategies.tabular import perturbed
 
 
 class Pair(NamedTuple):
-    """Two models, and the chance that each state of the target maps to each state of the source, (S, X)."""
+    """Two models, and the probability that each state of the target maps to each state of the source, (S, X)."""
 
     target: MDP
     source: MDP

@@ -1,6 +1,6 @@
 """Models built around a partition that is in a given class, and usually in no finer one.
 
-- model: the states of a block take the reward and the block chances of its first state, but enter other members.
+- model: the states of a block take the reward and the block probabilities of its first state, but enter other members.
 - q_pi: such a model, in which half of each step goes to one of two states whose value no policy changes. States of one
   block choose between those differently, and their rewards make up the difference.
 - q_star, a_star, pi_star: the moves are free. Q* is drawn with the pattern that the class asks for, and the rewards
@@ -15,9 +15,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from abstraction import FIVE_CLASSES, MDP, InputError
-from abstraction.runtime.arguments import checked_count
-from abstraction.runtime.arrays import Bools, Floats, Ints
-from abstraction.runtime.errors import unknown
+from abstraction.runtime import Bools, Floats, Ints, checked_count, unknown
 from mdp_transfer.theory.strategies.sketches import DISCOUNTS, Options, Sketch, sketches
 
 Ties = Literal["whole", "common"]
@@ -91,7 +89,7 @@ def _bisimilar_moves(sketch: Sketch, labels: Ints, leader: Ints) -> Floats:
 
     first, second = some_member(sketch.first), some_member(sketch.second)
     return replace(
-        sketch, first=first, second=second, chance=sketch.chance[leader], ending=sketch.ending[leader]
+        sketch, first=first, second=second, probability=sketch.probability[leader], ending=sketch.ending[leader]
     ).moves()
 
 

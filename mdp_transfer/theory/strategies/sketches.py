@@ -16,8 +16,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from abstraction import MDP, InputError
-from abstraction.runtime.arguments import checked_count, checked_discount, checked_horizon
-from abstraction.runtime.arrays import Bools, Floats, Ints
+from abstraction.runtime import Bools, Floats, Ints, checked_count, checked_discount, checked_horizon
 
 DISCOUNTS = (0.5, 0.9, 0.75)
 
@@ -39,8 +38,8 @@ class Options(TypedDict, total=False):
 class Sketch:
     """A `block` and a `value` for each state, and the rest for each state and action.
 
-    A step goes to `second` with the given `chance`, or ends the episode in its place where `ending`; otherwise it goes
-    to `first`.
+    A step goes to `second` with the given `probability`, or ends the episode in its place where `ending`; otherwise it
+    goes to `first`.
     """
 
     block: Ints
@@ -48,7 +47,7 @@ class Sketch:
     reward: Ints
     first: Ints
     second: Ints
-    chance: Floats
+    probability: Floats
     ending: Bools
     legal: Bools
     discount: float
@@ -57,11 +56,11 @@ class Sketch:
     def moves(self, n_successors: int | None = None) -> Floats:
         """The transitions, (S, A, S), or to another number of successors."""
         to = np.eye(n_successors or len(self.block))
-        going = (self.chance * ~self.ending)[..., None] * to[self.second % len(to)]
-        return np.asarray((1 - self.chance)[..., None] * to[self.first % len(to)] + going)
+        going = (self.probability * ~self.ending)[..., None] * to[self.second % len(to)]
+        return np.asarray((1 - self.probability)[..., None] * to[self.first % len(to)] + going)
 
     def model(self, moves: Floats, rewards: Floats | Ints, legal: Bools | None = None) -> MDP:
-        """The model with this discount and horizon, in which whatever `moves` lacks is the chance of ending."""
+        """The model with this discount and horizon, in which whatever `moves` lacks is the probability of ending."""
         ends = tidy(1 - moves.sum(axis=2))
         return MDP(tidy(moves), tidy(rewards), self.discount, available=legal, ends=ends, horizon=self.horizon)
 
@@ -124,6 +123,6 @@ def _sketch(least: int, kind: tuple[int, bool, bool], timing: tuple[float, int |
     filled |= (~filled).cumsum() <= least - filled.sum()
     table, states = table[filled], (filled.cumsum() - 1) % filled.sum()
     reward, first, second, rest = table[:, 3 : 3 + 4 * n_actions].reshape(len(table), n_actions, 4).transpose(2, 0, 1)
-    chance, ending, legal = rest % 5 / 4, (rest // 5 % 3 == 1) & ends, (rest // 15 != 1) | (not illegal)
+    probability, ending, legal = rest % 5 / 4, (rest // 5 % 3 == 1) & ends, (rest // 15 != 1) | (not illegal)
     legal[:, 0] |= ~legal.any(axis=1)
-    return Sketch(table[:, 1], table[:, 2], reward, states[first], states[second], chance, ending, legal, *timing)
+    return Sketch(table[:, 1], table[:, 2], reward, states[first], states[second], probability, ending, legal, *timing)

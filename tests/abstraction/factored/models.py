@@ -6,8 +6,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from abstraction.factored import FactoredMDP, Rule, Term
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, FactoredMDP, Rule, Term
 
 
 def color_counter(d):

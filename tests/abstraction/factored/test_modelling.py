@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from abstraction.factored import FactoredMDP, Rule, Term, solve
+from abstraction import FactoredMDP, InputError, Rule, Term, solve
 from abstraction.factored.modelling import sparse
-from abstraction.runtime.errors import InputError
 from tests.abstraction.factored.models import assert_same_table, color_counter, noisy_corridor, random_model
 
 FEATURES = {"sky": ["sun", "rain"], "n": range(3)}

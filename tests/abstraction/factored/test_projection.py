@@ -3,10 +3,18 @@ import pickle
 import numpy as np
 import pytest
 
-from abstraction import partitions, planning
-from abstraction.factored import FactoredMDP, Rule, Term, abstract, project, solve
-from abstraction.runtime.errors import InputError, SizeLimitError
-from abstraction.runtime.work import counting
+from abstraction import (
+    FactoredMDP,
+    InputError,
+    Rule,
+    SizeLimitError,
+    Term,
+    abstract,
+    counting,
+    planning,
+    project,
+    solve,
+)
 from tests.abstraction.factored.models import assert_same_table, color_counter, noisy_corridor, random_model, ring
 
 
@@ -20,7 +28,7 @@ def test_projection_and_certificate_agree_with_the_tabular_route(seed):
     model = random_model(seed, **({"horizon": 3, "discount": 0.9} if seed % 3 == 0 else {}))
     rng, mdp = np.random.default_rng(seed), model.listed()
     features = [name for name in model.feature_names if rng.random() < 0.55]
-    ours, theirs = project(model, features), partitions.project(mdp, features)
+    ours, theirs = project(model, features), project(mdp, features)
     np.testing.assert_array_equal(ours.labels, theirs.labels)
     assert_same_table(ours.mdp.listed(), theirs.mdp)
 
@@ -121,7 +129,7 @@ def test_a_contracted_solution_is_lifted_and_certified():
 @pytest.mark.parametrize("scheme", ["model", "q_star", "a_star", "pi_star", "homomorphism"])
 def test_schemes_run_on_the_structure_alone(scheme):
     small = noisy_corridor(2)
-    ours, theirs = abstract(small, scheme), partitions.abstract(small.listed(), scheme)
+    ours, theirs = abstract(small, scheme), abstract(small.listed(), scheme)
     assert ours.to_frame().equals(theirs.to_frame())
     assert_same_table(ours.mdp, theirs.mdp)
 
@@ -134,7 +142,7 @@ def test_schemes_run_on_the_structure_alone(scheme):
 def test_only_reachable_states_are_labelled(seed):
     model = random_model(seed, reachable_only=True)
     for features in (model.structure(), ["f1"]):
-        ours, theirs = project(model, features), partitions.project(model.listed(), features)
+        ours, theirs = project(model, features), project(model.listed(), features)
         assert ours.n_states == theirs.n_states
         assert len(set(zip(ours.labels, theirs.labels, strict=True))) == ours.n_states
     structure = abstract(model, "structure")
@@ -143,7 +151,7 @@ def test_only_reachable_states_are_labelled(seed):
 
 def test_a_result_of_another_model_is_not_lifted():
     model = color_counter(2)
-    with pytest.raises(InputError, match=r"solve\(projection\.mdp"):
+    with pytest.raises(InputError, match=r"solve\(abstraction\.mdp"):
         project(model, ["X"]).lift(solve(project(model, ["Y"]).mdp))
 
 

@@ -3,13 +3,24 @@ import pickle
 import numpy as np
 import pytest
 
-from abstraction import planning
-from abstraction.factored import FactoredMDP, Rule, Term, evaluate, project, solve, true_loss
+from abstraction import (
+    ConvergenceError,
+    FactoredMDP,
+    InputError,
+    Rule,
+    SizeLimitError,
+    Term,
+    counting,
+    evaluate,
+    planning,
+    project,
+    solve,
+    true_loss,
+    watching,
+)
 from abstraction.factored.planning import contraction, schedule
 from abstraction.factored.planning.results import ContractedSolution
-from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
-from abstraction.runtime.progress import watching
-from abstraction.runtime.work import counting
+from abstraction.planning.solution import TabularSolution
 from tests.abstraction.factored.models import color_counter, noisy_corridor, random_model, ring
 
 
@@ -63,7 +74,7 @@ def test_a_dense_model_is_contracted_and_a_sparse_one_listed():
     assert isinstance(best, ContractedSolution)
     assert work.backups == len(tasks) * 512 * 10
     assert_within_bound(best, planning.solve(model.listed(), 1e-10))
-    assert isinstance(solve(color_counter(30)), planning.Solution)
+    assert isinstance(solve(color_counter(30)), TabularSolution)
     assert pickle.loads(pickle.dumps(best)).to_frame().equals(best.to_frame())
 
 

@@ -4,8 +4,19 @@ import numpy as np
 import pytest
 
 import domains
-from abstraction import MDP, InputError, SizeLimitError, abstract, counting, evaluate, solve
-from abstraction.learning import blocks, fixed_point, learning_cost, q_learning
+from abstraction import (
+    MDP,
+    InputError,
+    SizeLimitError,
+    abstract,
+    counting,
+    evaluate,
+    fixed_point,
+    learning_cost,
+    q_learning,
+    solve,
+)
+from abstraction.learning import blocks
 from tests.abstraction.learning.worlds import chattering, pi_star_trap, tangled
 
 HALVES = [0, 0, 1, 1, 2, 2]
@@ -122,7 +133,7 @@ def test_calling_the_rules_reaches_the_same_limit_as_the_table(monkeypatch, hori
     monkeypatch.setattr(blocks, "_LARGE_TABLE", 0)
     with counting() as work:
         learned = q_learning(model, kept, steps=300_000, behaviour="uniform", restart=0.2)
-    assert isinstance(learned.blocks, blocks.UnlistedBlocks)
+    assert isinstance(learned.blocks, blocks.FactoredBlocks)
     assert work.steps == 300_000
     assert learned.stage_q == pytest.approx(limit.stage_q, abs=0.15)
     assert learned.start_loss == pytest.approx(

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import domains
-from abstraction import MDP, evaluate, policy_search, project, solve, true_loss
-from abstraction.runtime.errors import ConvergenceError
+from abstraction import MDP, ConvergenceError, evaluate, policy_search, project, solve, true_loss
 from tests.abstraction.learning.worlds import pi_star_trap, tangled
 
 LABELS = np.array([0, 1, 2, 1, 2, 1])

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from abstraction.metric import Clusters, distances, pair_game
-from abstraction.planning import solve
-from abstraction.runtime.errors import ConvergenceError, InputError, SizeLimitError
-from abstraction.tabular.mdp import MDP
+from abstraction import MDP, ConvergenceError, InputError, SizeLimitError, distances, solve
+from abstraction.metric import pair_game
+from abstraction.metric.bisimulation import Clusters
 from tests.abstraction.metric.by_pot import distances_by_pot
 
 

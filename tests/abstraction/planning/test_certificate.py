@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from abstraction.planning import loss_bound, residual_bound, solve, true_loss
+from abstraction import loss_bound, solve, true_loss
+from abstraction.planning.certificate import residual_bound
 from tests.abstraction.planning.oracles import deterministic, small_model
 
 

@@ -3,7 +3,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from numpy.testing import assert_allclose
 
 import domains
-from abstraction.planning import evaluate, solve
+from abstraction import evaluate, solve
 
 
 @pytest.mark.parametrize(

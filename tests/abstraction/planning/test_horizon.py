@@ -3,9 +3,8 @@ import pickle
 import pytest
 from numpy.testing import assert_allclose
 
-from abstraction import MDP, InputError, SizeLimitError
-from abstraction.planning import evaluate, horizon, solve, true_loss
-from abstraction.runtime.work import counting
+from abstraction import MDP, InputError, SizeLimitError, counting, evaluate, solve, true_loss
+from abstraction.planning import horizon
 from tests.abstraction.planning.oracles import deterministic, induced, small_model
 
 SWAPPING = [[(1, 1), (0, 0.4)], [(0, 0), (1, 0.3)]]

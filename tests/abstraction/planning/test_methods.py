@@ -5,13 +5,11 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from abstraction import MDP, InputError
-from abstraction.planning import evaluate, precise, solve, value_tolerance
+from abstraction import MDP, InputError, counting, evaluate, precise, solve, watching
 from abstraction.planning.methods.paths import path_values
 from abstraction.planning.methods.table import Table
+from abstraction.planning.ties import value_tolerance
 from abstraction.runtime import threads
-from abstraction.runtime.progress import watching
-from abstraction.runtime.work import counting
 from tests.abstraction.planning.oracles import from_successors, programmed_optimum, slippery
 
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from abstraction import MDP, ConvergenceError, InputError
-from abstraction.planning import backup, evaluate, precise, solve, value_tolerance
-from abstraction.runtime.work import counting
+from abstraction import MDP, ConvergenceError, InputError, backup, counting, evaluate, precise, solve
+from abstraction.planning.ties import value_tolerance
 from tests.abstraction.planning.oracles import (
     deterministic,
     exact_error,

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from abstraction import MDP, UnboundedValueError
-from abstraction.planning import evaluate, solve, true_loss
+from abstraction import MDP, UnboundedValueError, evaluate, solve, true_loss
 from tests.abstraction.planning.oracles import (
     deterministic,
     exact_error,

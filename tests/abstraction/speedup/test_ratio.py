@@ -6,7 +6,8 @@ import pytest
 import scipy.stats
 
 from abstraction import InputError
-from abstraction.speedup import Cost, cost_row, draw_seeds, ratio_of_means, run_trials, summarise
+from abstraction.speedup.ratio import ratio_of_means, summarise
+from abstraction.speedup.trials import Cost, cost_row, draw_seeds, run_trials
 
 
 def test_the_ratio_is_of_means_not_a_mean_of_ratios():

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import gata.fitting
-from abstraction.partitions.blocks import quotient
 from abstraction.planning import certificate
+from abstraction.tabular import quotient
 from mdp_transfer.theory import CATALOGUE, as_code, oracles, verify
 from mdp_transfer.theory.claims.stating import IDLING, MISLEADING
 

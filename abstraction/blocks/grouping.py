@@ -1,0 +1,149 @@
+"""Split blocks by columns of numbers, with no rounding.
+
+Blocks are first split at the gaps between sorted values, which never parts two states that differ only by noise. A
+block that is still too wide is then cut from its lowest value upwards, so closeness never chains. Both steps look at
+values alone, so the order of the states does not matter. Each pass over a column costs at most one sort.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from abstraction.blocks.labels import count_blocks, renumbered
+from abstraction.runtime import Bools, Floats, Ints, kernel
+
+Columns = Callable[[], Iterable[Floats]]
+"""Gives columns with a number per state, as often as it is called: a long horizon has too many to hold at once."""
+
+_BUCKETS = 1024
+
+
+def group(labels: Ints, columns: Columns, width: float) -> Ints:
+    """Split blocks until, in every column, any two states of a block differ by at most `width`."""
+    blocks = _OpenBlocks(labels)
+    if not blocks.split(columns(), float(width), at_gaps=True):
+        blocks.split(columns(), float(width), at_gaps=False)
+    return blocks.labels()
+
+
+def separate(labels: Ints, columns: Iterable[Floats], gap: float) -> Ints:
+    """Split blocks only where consecutive values differ by more than `gap`."""
+    blocks = _OpenBlocks(labels)
+    blocks.split(columns, float(gap), at_gaps=True)
+    return blocks.labels()
+
+
+def too_wide(labels: Ints, values: Floats, width: float) -> Bools:
+    """Whether each block holds two values more than `width` apart. Equal infinities are not apart."""
+    low, high = _ranges(
+        np.require(labels, np.int64, ["C", "W"]), count_blocks(labels), np.require(values, float, ["C", "W"])
+    )
+    return high > low + width
+
+
+class _OpenBlocks:
+    """The states that still share a block, and their blocks. A state on its own needs no more work."""
+
+    def __init__(self, labels: Ints) -> None:
+        self.n_states = len(labels)
+        self.states: Ints | slice = slice(None)
+        self.blocks, self.count = labels.astype(np.int64), 0
+        self._drop_lone_states()
+
+    def split(self, columns: Iterable[Floats], width: float, at_gaps: bool) -> bool:
+        """Split by each column in turn, and say whether every block is now narrow."""
+        narrow = True
+        for column in columns:
+            if not self.count:
+                return True
+            values = np.require(column[self.states], float, ["C", "W"])
+            low, high = _ranges(self.blocks, self.count, values)
+            if not (high > low + width).any():
+                continue
+            if self.count * _BUCKETS <= len(values) and np.isfinite(low).all():
+                low, high = self._split_by_buckets(values, low, high, width)
+            if (wide := high > low + width).any():
+                order = np.argsort(values) if wide.all() else _sorted_subset(values, wide[self.blocks])
+                narrow &= _cut(self.blocks, values, order, width, at_gaps, np.full(len(wide), -1), low, high)
+            del values
+            self._drop_lone_states()
+        return narrow
+
+    def labels(self) -> Ints:
+        if isinstance(self.states, slice):
+            return renumbered(self.blocks)
+        codes = np.arange(self.n_states)
+        if not self.count:
+            return codes
+        codes[self.states] = self.n_states + self.blocks
+        return renumbered(codes)
+
+    def _split_by_buckets(self, values: Floats, low: Floats, high: Floats, gap: float) -> tuple[Floats, Floats]:
+        """Split at the gaps that a histogram shows, and return the new ranges. With few values, no sort is left."""
+        scales = np.divide(_BUCKETS - 1, high - low, out=np.zeros(len(low)), where=high > low + gap)
+        _into_buckets(self.blocks, values, low, scales)
+        lows, highs = _ranges(self.blocks, self.count * _BUCKETS, values)
+        filled = np.flatnonzero(lows <= highs)
+        lows, highs = lows[filled], highs[filled]
+        opens = np.append(True, (lows[1:] > highs[:-1] + gap) | (np.diff(filled // _BUCKETS) > 0))
+        parts = np.zeros(self.count * _BUCKETS, np.int64)
+        parts[filled] = np.cumsum(opens) - 1
+        self.blocks = parts[self.blocks]
+        return lows[opens], highs[np.append(opens[1:], True)]
+
+    def _drop_lone_states(self) -> None:
+        is_shared = np.bincount(self.blocks) > 1
+        self.count = int(is_shared.sum())
+        if self.count < len(is_shared):
+            kept = np.flatnonzero(is_shared[self.blocks])
+            self.states = kept if isinstance(self.states, slice) else self.states[kept]
+            self.blocks = (np.cumsum(is_shared) - 1)[self.blocks[kept]]
+
+
+def _sorted_subset(values: Floats, wanted: Bools) -> Ints:
+    positions = np.flatnonzero(wanted)
+    return positions[np.argsort(values[positions])]
+
+
+def _ranges(blocks: Ints, count: int, values: Floats) -> tuple[Floats, Floats]:
+    low, high = np.full(count, np.inf), np.full(count, -np.inf)
+    _widen(blocks, values, low, high)
+    return low, high
+
+
+@kernel
+def _widen(blocks: Ints, values: Floats, low: Floats, high: Floats) -> None:
+    for i in range(len(blocks)):
+        if values[i] < low[blocks[i]]:
+            low[blocks[i]] = values[i]
+        if values[i] > high[blocks[i]]:
+            high[blocks[i]] = values[i]
+
+
+@kernel
+def _into_buckets(blocks: Ints, values: Floats, low: Floats, scales: Floats) -> None:
+    for i in range(len(blocks)):
+        blocks[i] = blocks[i] * _BUCKETS + int((values[i] - low[blocks[i]]) * scales[blocks[i]])
+
+
+@kernel
+def _cut(
+    blocks: Ints, values: Floats, order: Ints, width: float, at_gaps: bool, part: Ints, lowest: Floats, last: Floats
+) -> bool:
+    """Walk up the values. A block's next part starts `width` past its last value, or else past its part's lowest.
+
+    Returns whether all the parts are narrow.
+    """
+    count, narrow = len(part), True
+    for i in order:
+        block, value = blocks[i], values[i]
+        if part[block] < 0:
+            part[block] = block
+        elif value > lowest[block] + width:
+            if at_gaps and value <= last[block] + width:
+                narrow = False
+            else:
+                part[block], lowest[block] = count, value
+                count += 1
+        blocks[i], last[block] = part[block], value
+    return narrow

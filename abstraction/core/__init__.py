@@ -1,0 +1,69 @@
+"""The interfaces that everything plugs into: a model, an abstraction, a result and a transfer method."""
+
+from abstraction.core.abstraction import BaseAbstraction, Identity, Lifted, LiftedSolution, Refinement
+from abstraction.core.derived import derived_columns
+from abstraction.core.method import Fitted, Milestone, Row, TransferMethod, as_method
+from abstraction.core.model import (
+    SUM_TOLERANCE,
+    TOLERANCE,
+    Derivation,
+    Family,
+    Model,
+    Seed,
+    Step,
+    checked_model,
+    checked_sources,
+    kept_features,
+)
+from abstraction.core.policy import Policy, Tabulated
+from abstraction.core.result import Result, Solution, Stage, Wrapper, checked_result
+from abstraction.core.states import (
+    StateFinder,
+    States,
+    as_table,
+    by_name,
+    checked_state_numbers,
+    describe_state,
+    one_state,
+)
+from abstraction.core.tabular import Rows, Tabular
+
+__all__ = [
+    "SUM_TOLERANCE",
+    "TOLERANCE",
+    "BaseAbstraction",
+    "Derivation",
+    "Family",
+    "Fitted",
+    "Identity",
+    "Lifted",
+    "LiftedSolution",
+    "Milestone",
+    "Model",
+    "Policy",
+    "Refinement",
+    "Result",
+    "Row",
+    "Rows",
+    "Seed",
+    "Solution",
+    "Stage",
+    "StateFinder",
+    "States",
+    "Step",
+    "Tabular",
+    "Tabulated",
+    "TransferMethod",
+    "Wrapper",
+    "as_method",
+    "as_table",
+    "by_name",
+    "checked_model",
+    "checked_result",
+    "checked_sources",
+    "checked_state_numbers",
+    "derived_columns",
+    "describe_state",
+    "kept_features",
+    "one_state",
+]

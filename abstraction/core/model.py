@@ -1,0 +1,235 @@
+"""The interface of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from abstraction.core.states import States
+from abstraction.runtime import Bools, Floats, InputError, Ints, unknown
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from abstraction.core.abstraction import BaseAbstraction
+    from abstraction.core.result import Result, Solution
+    from abstraction.core.tabular import Tabular
+
+TOLERANCE = 1e-9
+"""Probabilities this close are equal. So are rewards and values this close, as a share of their scale."""
+
+SUM_TOLERANCE = 1e-6
+"""How far probabilities may sum from 1: enough for float32. They are then rescaled, so that error bounds are true."""
+
+Seed = int | np.random.Generator | None
+
+Derivation = Callable[[Mapping[str, Any]], Mapping[str, ArrayLike]]
+"""From an array of values for each feature to an array for each new feature, both by name."""
+
+
+class Step(NamedTuple):
+    """One sampled step from each of several states: the next states, the expected rewards, and which episodes ended."""
+
+    states: Any
+    rewards: Floats
+    ended: Bools
+
+
+class Model(ABC):
+    """An MDP with named features and actions.
+
+    A new kind of model sets `discount`, `horizon` and `actions`, and defines `listed` and `replace`. Every other
+    method then works through that table; override those that the kind can do without one.
+    """
+
+    discount: float
+    horizon: int | None
+    actions: tuple[Hashable, ...]
+
+    declares_structure = False
+    """Whether the model knows which feature depends on which, without enumerating its states."""
+
+    @abstractmethod
+    def listed(self) -> "Tabular":
+        """Returns the model as an `MDP` over its enumerated states, or raises SizeLimitError if there are too many."""
+
+    @abstractmethod
+    def replace(self, **changes: Any) -> Self:
+        """Returns a copy with some of the constructor's arguments changed, such as `discount=0.9`."""
+
+    # What the model is.
+
+    @property
+    def n_states(self) -> int:
+        """The number of states, as a Python int of any size."""
+        return self.listed().n_states
+
+    @property
+    def n_listed(self) -> int:
+        """The number of states that results have values for. Of some factored models, only the reachable ones."""
+        return self.n_states
+
+    @property
+    def n_actions(self) -> int:
+        """The number of actions."""
+        return len(self.actions)
+
+    @property
+    def residuals_certify(self) -> bool:
+        """Whether Bellman residuals bound a loss. At discount 1 without a horizon they do not."""
+        return self.discount < 1 or self.horizon is not None
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The names of the features, in order."""
+        return self.listed().feature_names
+
+    @property
+    def groups(self) -> dict[str, str]:
+        """The group of each feature that has one. Features of tasks of different size are matched by it."""
+        return {}
+
+    def states(self, states: States | None = None) -> pd.DataFrame:
+        """Returns a column per feature, and a row for each of these states; by default, for each enumerated one."""
+        return self.listed().states(states)
+
+    def state_numbers(self, states: States) -> Ints:
+        """Returns the numbers, among the enumerated states, of states given by their feature values or by number."""
+        return self.listed().state_numbers(states)
+
+    def action_number(self, action: Hashable) -> int:
+        """Returns the column of the action with this name."""
+        if action not in self.actions:
+            raise unknown("action", action, self.actions)
+        return self.actions.index(action)
+
+    def action_numbers(self, actions: ArrayLike) -> Ints:
+        """Returns the numbers of actions given by number or by name."""
+        given = np.atleast_1d(np.asarray(actions))
+        if given.dtype.kind not in "iu":
+            which, names = pd.factorize(given.ravel(), use_na_sentinel=False)
+            return np.array([self.action_number(name) for name in names.tolist()], np.int64)[which]
+        if (outside := given[(given < 0) | (given >= self.n_actions)]).size:
+            raise InputError(f"There is no action {outside[0]}; they are numbered from 0 to {self.n_actions - 1}.")
+        return given
+
+    def action_names(self, numbers: Ints) -> "pd.Series[Any]":
+        """Returns the names of the actions with these numbers, as a column called "action"."""
+        return pd.Series(list(self.actions), name="action").iloc[numbers].reset_index(drop=True)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Returns a row per outcome of the enumerated model."""
+        return self.listed().to_frame()
+
+    # Planning. The verbs of the same names describe the arguments.
+
+    def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> "Solution":
+        """Returns the optimal values and policy."""
+        return self.listed().solve(tol, initial=initial, method=method)
+
+    def precise(self) -> "Solution":
+        """Returns a solution that is accurate enough to tell ties."""
+        return self.listed().precise()
+
+    def evaluate(self, policy: Any, tol: float | None = None, *, method: str = "auto") -> "Solution":
+        """Returns the values of a policy."""
+        return self.listed().evaluate(policy, tol, method=method)
+
+    def backup(self, v: ArrayLike) -> Floats:
+        """Returns R + γPv for each enumerated state and action."""
+        return self.listed().backup(v)
+
+    def loss_bound(self, result: "Result") -> float:
+        """Returns the certificate of a result's policy, from one backup of its values."""
+        return self.listed().loss_bound(result)
+
+    def true_loss(self, policy: Any, best: "Result | None" = None) -> tuple[float, float]:
+        """Returns the largest V* − V^π, and its mean under the start distribution."""
+        return self.listed().true_loss(policy, best)
+
+    # Features.
+
+    def structure(self, including: Iterable[str] = ()) -> tuple[str, ...]:
+        """Returns the features that rewards, legal actions and ends read, those of `including`, and their ancestors."""
+        return self.listed().structure(including)
+
+    def dependency_graph(self) -> "nx.DiGraph[str]":
+        """Returns a node per feature and an edge to each that it affects, if the model declares its structure."""
+        raise InputError("A dependency graph needs the rules of a FactoredMDP; for a table, see model.structure().")
+
+    def project(self, features: Iterable[str]) -> "BaseAbstraction":
+        """Returns the abstraction that merges the states which agree on these features."""
+        return self.listed().project(features)
+
+    def reduced(self, including: Iterable[str] = (), *, evenly: bool = False) -> "BaseAbstraction":
+        """Returns an exact abstraction that is cheap to find and keeps these features. By default it merges nothing.
+
+        Algorithms run on its model in place of this one. With `evenly`, its blocks hold equally many states where that
+        is affordable, so that uniform weights mean the same in both models.
+        """
+        from abstraction.core.abstraction import Identity
+
+        return Identity(self)
+
+    def with_features(self, function: Derivation) -> "Model":
+        """Returns the same model with more features, derived from the others.
+
+        `function` gets an array of values for each feature, by name, and gives a dict of new ones. Results act on
+        states that have either the new features or those from which they are derived.
+
+        Example:
+            >>> import domains
+            >>> grid = domains.load("gridworld:size=5").with_features(lambda f: {"diagonal": f["x"] == f["y"]})
+            >>> grid.feature_names
+            ('x', 'y', 'diagonal')
+        """
+        from abstraction.core.derived import Derived
+
+        return Derived(self, function)
+
+    # Sampling, for many states at once. A kind gives states in whichever form it takes most quickly.
+
+    def sample_start(self, n: int = 1, seed: Seed = None) -> Any:
+        """Returns `n` states drawn from the start distribution."""
+        return self.listed().sample_start(n, seed)
+
+    def legal(self, states: States) -> Bools:
+        """Returns which actions are legal in each of these states, (n, A)."""
+        return self.listed().legal(states)
+
+    def step(self, states: States, actions: ArrayLike, seed: Seed = None) -> Step:
+        """Returns a sampled step from each state. `actions` is a number or a name, for all states or for each."""
+        return self.listed().step(states, actions, seed)
+
+    def _actions_for(self, actions: ArrayLike, n_states: int) -> Ints:
+        chosen = self.action_numbers(actions)
+        if chosen.shape not in ((1,), (n_states,)):
+            raise InputError(f"There are {chosen.size} actions for {n_states} states; give one, or one for each.")
+        return np.broadcast_to(chosen, n_states)
+
+
+Family = Callable[[int], Model]
+"""A family of related tasks: any function that gives a model for a seed, and the same model for the same seed."""
+
+
+def checked_model(model: object, role: str = "The model") -> Model:
+    if not isinstance(model, Model):
+        raise InputError(f"{role} is a {type(model).__name__}, not a model; use MDP(...) or domains.load(...).")
+    return model
+
+
+def checked_sources(sources: Iterable[Model] | Model) -> list[Model]:
+    """One model or several, as a list."""
+    several = sources if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]
+    return [checked_model(source, "A source") for source in several]
+
+
+def kept_features(model: Model, features: Iterable[str]) -> tuple[str, ...]:
+    """Some features of a model, in its own order."""
+    wanted, names = dict.fromkeys([features] if isinstance(features, str) else features), model.feature_names
+    if strangers := wanted.keys() - set(names):
+        raise unknown("feature", next(name for name in wanted if name in strangers), names)
+    return tuple(name for name in names if name in wanted)

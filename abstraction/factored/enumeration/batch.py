@@ -1,0 +1,153 @@
+"""The successors of a batch of states under every action.
+
+Each rule is evaluated once, however many actions share it. Its outcomes become changes to a state's key, and a
+successor is the key plus one change from each of the action's rules.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from abstraction.factored.enumeration.keys import Packing
+from abstraction.factored.modelling.network import Network
+from abstraction.factored.modelling.space import Codes
+from abstraction.factored.modelling.steps import end_probabilities, expected_rewards, legal_actions, where_legal
+from abstraction.runtime import Bools, Floats, kernel
+
+_TRANSITIONS_AT_ONCE = 2**21
+
+
+class Layout:
+    """What all batches of one model share: the packing of states, and the factors that each action uses.
+
+    With `distinct`, successors are found for just one of each set of actions that share their rules and conditions.
+    """
+
+    def __init__(self, model: Network, distinct: bool = False) -> None:
+        self.model, self.packing = model, Packing(model.space)
+        self.uses = np.array([factor.actions for factor in model.factors], bool).reshape(-1, model.n_actions)
+        self.actions: Codes | slice = slice(None)
+        if distinct:
+            masks = np.vstack([self.uses, *(term.actions for term in model.legal_terms + model.end_terms)])
+            self.actions = np.unique(np.packbits(masks, axis=0), axis=1, return_index=True)[1]
+            self.uses = np.ascontiguousarray(self.uses[:, self.actions])
+        cells_per_state = self.uses.shape[1] + len(model.space.names) + 2 * len(model.factors) * len(self.packing.words)
+        self.batch_size = max(16, min(30_000, 4_000_000 // cells_per_state))
+
+
+class Batch:
+    """Rewards, ends, legal actions and `counts` of successors, each (n, A), for the first of these keys.
+
+    It takes all the keys, unless a rule has very many outcomes in some of them.
+    """
+
+    def __init__(self, layout: Layout, keys: Codes) -> None:
+        model, packing = layout.model, layout.packing
+        states = packing.unpack(keys)
+        rows = np.arange(len(keys))
+        n_states = min((factor.n_fitting(states, rows) for factor in model.factors), default=len(keys))
+        keys, states = keys[:n_states], states[:, :n_states]
+        legal = legal_actions(model, states)
+        self._model, self._states = model, states
+        self.available, self.ends = legal.T, end_probabilities(model, states, legal).T
+        outcomes = [where_legal(factor, states, legal) for factor in model.factors]
+        slot_starts = np.cumsum([0, *(len(each.probabilities) for each in outcomes)])
+        self._probabilities = np.concatenate([np.empty((0, len(keys))), *(each.probabilities for each in outcomes)])
+        self._changes = np.zeros((keys.shape[1], *self._probabilities.shape), np.int64)
+        for number, factor in enumerate(model.factors):
+            slots = slice(slot_starts[number], slot_starts[number + 1])
+            for feature, codes in zip(factor.writes, outcomes[number].codes, strict=True):
+                word, stride = packing.places[feature]
+                self._changes[word, slots] += (codes - states[feature]) * stride
+        going_on = self.available[:, layout.actions] * (1 - self.ends[:, layout.actions])
+        self._keys, self._going_on = keys, np.ascontiguousarray(going_on)
+        self._rules = layout.uses, slot_starts, self._probabilities, self._changes
+        self.counts = np.empty(self._going_on.shape)
+        _count(self._going_on, layout.uses, slot_starts, self._probabilities, self.counts)
+        self.n_transitions = int(min(self.counts.sum(), 1e300))
+
+    @property
+    def rewards(self) -> Floats:
+        return expected_rewards(self._model, self._states, self.available.T).T
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def successors(self) -> Iterator[tuple[Codes, Floats]]:
+        """The keys and probabilities of all successors, by state and then by action, a stretch at a time."""
+        totals = np.concatenate([[0], self.counts.sum(axis=1).cumsum()]).astype(np.int64)
+        first = 0
+        while first < len(self.counts):
+            last = max(first + 1, int(np.searchsorted(totals, totals[first] + _TRANSITIONS_AT_ONCE, "right")) - 1)
+            size = totals[last] - totals[first]
+            keys, probabilities = np.empty((size, self._keys.shape[1]), np.int64), np.empty(size)
+            _expand(first, last, self._keys, self._going_on, *self._rules, keys, probabilities)
+            yield keys, probabilities
+            first = last
+
+
+@kernel
+def _count(going_on: Floats, uses: Bools, slot_starts: Codes, odds: Floats, counts: Floats) -> None:
+    for state in range(counts.shape[0]):
+        for action in range(counts.shape[1]):
+            counts[state, action] = 1.0 if going_on[state, action] > 0 else 0.0
+    for factor in range(len(uses)):
+        for state in range(counts.shape[0]):
+            width = 0
+            for slot in range(slot_starts[factor], slot_starts[factor + 1]):
+                width += int(odds[slot, state] > 0)
+            if width > 1:
+                for action in range(counts.shape[1]):
+                    if uses[factor, action]:
+                        counts[state, action] = min(counts[state, action] * width, 1e280)
+
+
+@kernel
+def _expand(
+    first: int,
+    last: int,
+    keys: Codes,
+    going_on: Floats,
+    uses: Bools,
+    slot_starts: Codes,
+    odds: Floats,
+    changes: Codes,
+    nexts: Codes,
+    probabilities: Floats,
+) -> None:
+    """Write the successors of the states from `first` to `last`. Each rule multiplies a pair's successors so far."""
+    n_words, begin = keys.shape[1], 0
+    active, starts = np.zeros(len(uses), np.int64), np.zeros(len(uses) + 1, np.int64)
+    possible = np.zeros(len(odds), np.int64)
+    for state in range(first, last):
+        # In one state most rules change nothing, and are skipped. The last goes first, to keep successors in order.
+        n_active = 0
+        for factor in range(len(uses) - 1, -1, -1):
+            end, moves = starts[n_active], False
+            for slot in range(slot_starts[factor + 1] - 1, slot_starts[factor] - 1, -1):
+                if odds[slot, state] > 0:
+                    possible[end] = slot
+                    end += 1
+                    for word in range(n_words):
+                        moves |= changes[word, slot, state] != 0
+            if moves:
+                active[n_active], starts[n_active + 1] = factor, end
+                n_active += 1
+        for action in range(going_on.shape[1]):
+            if going_on[state, action] <= 0:
+                continue
+            for word in range(n_words):
+                nexts[begin, word] = keys[state, word]
+            probabilities[begin], count = going_on[state, action], 1
+            for rule in range(n_active):
+                if uses[active[rule], action]:
+                    end = begin + count * (starts[rule + 1] - starts[rule])
+                    total = end - begin
+                    for place in range(starts[rule], starts[rule + 1]):  # The originals are overwritten last.
+                        end, slot = end - count, possible[place]
+                        for old in range(count):
+                            probabilities[end + old] = probabilities[begin + old] * odds[slot, state]
+                            for word in range(n_words):
+                                nexts[end + old, word] = nexts[begin + old, word] + changes[word, slot, state]
+                    count = total
+            begin += count

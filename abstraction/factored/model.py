@@ -1,0 +1,115 @@
+"""The factored MDP."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from abstraction.core import BaseAbstraction, Identity, Result, Solution
+from abstraction.factored import solving
+from abstraction.factored.enumeration import tables
+from abstraction.factored.enumeration.sizes import QUICK_TABLE
+from abstraction.factored.modelling.network import Network
+from abstraction.factored.modelling.space import Codes
+from abstraction.factored.projection import Projection
+from abstraction.runtime import Floats, SizeLimitError, frozen, limits
+from abstraction.tabular import MDP
+
+
+class FactoredMDP(Network):
+    """An immutable MDP whose states are the combinations of its features' values.
+
+    Args:
+        features: The values of each feature, as a list or a range.
+        actions: The actions' names.
+        rules: How the features change. A feature with no rule for an action stays put.
+        rewards: Terms that add up to the expected reward.
+        discount: From 0 to 1. At 1 the model needs a horizon or finite optimal values.
+        available: Conditions on actions. An action is legal where all of its terms are true.
+        ends: Independent probabilities that a step ends the episode.
+        start: A value, or a dict of probabilities, for some features. The others start uniformly.
+        horizon: The number of steps in an episode, or None for no limit.
+        groups: A group name for some features, by which features of tasks of different size are matched.
+        reachable_only: Whether the enumerated states, which index `.v`, `.policy` and `.labels`, are only those
+            reachable from the start. They are in order, with the first feature changing slowest.
+    """
+
+    def listed(self) -> MDP:
+        """Returns the table over all states, or with `reachable_only` over those reachable from the start."""
+        return self._reachable if self.reachable_only else self._all
+
+    def reachable(self) -> MDP:
+        """Returns the table over the states that legal actions can reach from the start, in any number of steps."""
+        return self._reachable
+
+    def reachable_within(self, budget: int = QUICK_TABLE) -> MDP | None:
+        """Returns the table over the reachable states if it has at most `budget` transitions, and otherwise None."""
+        known = vars(self)
+        if "_reachable" not in known:
+            if known.get("_refused") == (attempt := (budget, limits.STATES.value, limits.TRANSITIONS.value)):
+                return None
+            try:
+                known["_reachable"] = tables.table_of_reachable(self, budget)
+            except SizeLimitError:
+                known["_refused"] = attempt  # Finding out may have taken seconds.
+                return None
+        return self._reachable if self._reachable.transitions.nnz <= budget else None
+
+    @cached_property
+    def listed_codes(self) -> Codes:
+        if not self.reachable_only:
+            return frozen(tables.all_states(self))
+        if "_reachable" in vars(self) or self.reachable_within():
+            return frozen(self.space.encode(self._reachable.features))
+        return frozen(tables.reachable_states(self))
+
+    def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
+        if initial is not None:
+            return super().solve(tol, initial=initial, method=method)
+        return solving.solve_factored(self, tol, method)
+
+    def precise(self) -> Solution:
+        exact = self.reduced(evenly=True)
+        return exact.lift_solution(exact.mdp.listed().precise())
+
+    def evaluate(self, policy: Any, tol: float | None = None, *, method: str = "auto") -> Solution:
+        return solving.evaluate_factored(self, policy, tol, method)
+
+    def backup(self, v: ArrayLike) -> Floats:
+        return solving.backup_factored(self, v)
+
+    def loss_bound(self, result: Result) -> float:
+        return solving.certify_factored(self, result)
+
+    def true_loss(self, policy: Any, best: Result | None = None) -> tuple[float, float]:
+        return solving.factored_loss(self, policy, best)
+
+    def project(self, features: Iterable[str]) -> BaseAbstraction:
+        """Returns the abstraction onto these features, with uniform weights in each block.
+
+        The ground states are enumerated in one case only. If just the reachable ones count and the projection is not
+        exact, the weights are uniform over those, provided that their table is quick to build.
+        """
+        projection = Projection(self, features)
+        if self.reachable_only and not projection.exact and self.reachable_within():
+            return self.listed().project(projection.features)
+        return projection
+
+    def reduced(self, including: Iterable[str] = (), *, evenly: bool = False) -> BaseAbstraction:
+        features = self.structure(including)
+        if features == self.feature_names or (evenly and self.reachable_only and self.reachable_within()):
+            return Identity(self)
+        return self._structure if features == self._structure.features else Projection(self, features)
+
+    @cached_property
+    def _structure(self) -> Projection:
+        return Projection(self, self.structure())
+
+    @cached_property
+    def _all(self) -> MDP:
+        return tables.table_of_all(self)
+
+    @cached_property
+    def _reachable(self) -> MDP:
+        return tables.table_of_reachable(self)

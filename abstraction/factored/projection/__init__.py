@@ -1,1 +1,0 @@
-"""Projection onto features, and the certificate of a policy lifted from it."""

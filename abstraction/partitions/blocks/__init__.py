@@ -1,1 +1,0 @@
-"""Partitions as arrays of labels, how numbers split them, and the MDP over their blocks."""

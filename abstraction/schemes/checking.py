@@ -1,0 +1,159 @@
+"""The states that show that a partition breaks a scheme's condition."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from abstraction.blocks import count_blocks, first_members, throughout, too_wide
+from abstraction.core import Solution
+from abstraction.metric.bisimulation import Clusters
+from abstraction.planning.ties import value_tolerance
+from abstraction.runtime import Bools, Floats, Ints
+from abstraction.schemes.bisimulation.distributions import BlockDistributions
+from abstraction.schemes.bisimulation.model import distribution_width, reward_width
+from abstraction.schemes.classes.optimal import near_optimal, stages
+from abstraction.schemes.classes.q_pi import Trials
+from abstraction.tabular import MDP
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """True if the condition holds. Otherwise `witness` says why not, and `states` numbers the states that it names."""
+
+    witness: str | None = None
+    states: tuple[int, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.witness is None
+
+    def __repr__(self) -> str:
+        return "Verdict(True)" if self else f"Verdict(False: {self.witness})"
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """Each method yields the ways in which the partition fails, cheapest first. Only the first is ever asked for."""
+
+    mdp: MDP
+    labels: Ints
+
+    def model(self, epsilon: float) -> Iterator[Verdict]:
+        mdp = self.mdp
+        yield from self._legal_actions()
+        yield from self._by_action(mdp.rewards, reward_width(mdp, epsilon), "the reward")
+        distributions = BlockDistributions(mdp, self.labels)
+        for row, partner, distance in zip(*distributions.far_pairs(distribution_width(epsilon)), strict=True):
+            rows = sorted([int(row), int(partner)])
+            probabilities = np.column_stack([distributions.table[rows].toarray(), mdp.ends.ravel()[rows]])
+            block = int(np.abs(probabilities[0] - probabilities[1]).argmax())
+            if block == count_blocks(self.labels):
+                event = "ends the episode"
+            else:
+                event = f"enters the block of {mdp.describe_state(int(first_members(self.labels)[block]))}"
+            yield self._pair(
+                rows[0] // mdp.n_actions,
+                rows[1] // mdp.n_actions,
+                f"action {mdp.actions[row % mdp.n_actions]!r} {event} with probability {probabilities[0, block]:.12g} "
+                f"from the first and {probabilities[1, block]:.12g} from the second "
+                f"(a distance of {distance:.3g} in L1)",
+            )
+
+    def q_pi(self) -> Iterator[Verdict]:
+        yield from self._legal_actions()
+        if next(self.model(0), None) is None:
+            return
+        trials, labels = Trials(self.mdp), self.labels
+        listed_policies = trials.spanning(labels) if trials.can_span else ()
+        for trial in chain(trials.at_random(labels), listed_policies):
+            policy = f"a {'stochastic ' * (trial.policy.ndim == 2)}policy that is constant on blocks"
+            when = f" under {policy}{_when(trial.steps_to_go)}"
+            yield from self._by_action(trial.q, trial.tolerance, "Q", when)
+
+    def q_star(self, best: Solution, epsilon: float) -> Iterator[Verdict]:
+        yield from self._legal_actions()
+        width = epsilon + value_tolerance(self.mdp, best)
+        for steps_to_go, stage in enumerate(stages(best), 1):
+            yield from self._by_action(stage.q, width, "Q*", _when(self.mdp.horizon and steps_to_go))
+
+    def common_action(self, best: Solution, epsilon: float, equal_values: bool) -> Iterator[Verdict]:
+        width = epsilon + value_tolerance(self.mdp, best)
+        quality = f"within {epsilon:g} of optimal" if epsilon else "optimal"
+        for steps_to_go, stage in enumerate(stages(best), 1):
+            when = _when(self.mdp.horizon and steps_to_go)
+            if equal_values:
+                yield from self._values(stage.v, width, f"V*{when}")
+            yield from self._common_action(near_optimal(self.mdp, stage, width), quality + when)
+
+    def joins(self, own: Ints, scheme: str) -> Iterator[Verdict]:
+        """Two states of a block that the partition `own` keeps apart."""
+        first = first_members(self.labels)[self.labels]
+        for state in np.flatnonzero(own != own[first])[:1]:
+            yield self._pair(first[state], int(state), f"the scheme {scheme!r} keeps them apart")
+
+    def homomorphism(self) -> Iterator[Verdict]:
+        """Compare every pair with each pair of its block's first state."""
+        mdp, n_actions = self.mdp, self.mdp.n_actions
+        distributions, first = BlockDistributions(mdp, self.labels), first_members(self.labels)[self.labels]
+        unmatched, not_offered = mdp.available.copy(), mdp.available[first]
+        for action in range(n_actions):
+            alike = np.abs(mdp.rewards - mdp.rewards[first, action, None]) <= reward_width(mdp)
+            states, actions = np.nonzero(alike & mdp.available & mdp.available[first, action, None])
+            apart = distributions.distances(states * n_actions + actions, first[states] * n_actions + action)
+            same = apart <= distribution_width()
+            unmatched[states[same], actions[same]] = not_offered[states[same], action] = False
+        for missing, owner, other in ((not_offered, "first", "second"), (unmatched, "second", "first")):
+            for state, action in np.argwhere(missing)[:1]:
+                yield self._pair(
+                    first[state],
+                    state,
+                    f"no action of the {other} has the reward and block probabilities that action "
+                    f"{mdp.actions[action]!r} has in the {owner}",
+                )
+
+    def metric(self, clusters: Clusters, epsilon: float) -> Iterator[Verdict]:
+        yield from self._legal_actions()
+        apart = np.where(self.labels[:, None] == self.labels, clusters.distances, 0)
+        one, other = np.unravel_index(apart.argmax(), apart.shape)
+        if apart[one, other] > epsilon + clusters.tolerance:
+            yield self._pair(int(one), int(other), f"their distance is {apart[one, other]:.12g}")
+
+    def _legal_actions(self) -> Iterator[Verdict]:
+        legal = self.mdp.available
+        if legal.all():
+            return
+        for state, action in np.argwhere(legal & ~throughout(self.labels, legal)[self.labels])[:1]:
+            other = int(np.argmax((self.labels == self.labels[state]) & ~legal[:, action]))
+            yield self._pair(state, other, f"action {self.mdp.actions[action]!r} is legal only in the first")
+
+    def _by_action(self, table: Floats, width: float, what: str, when: str = "") -> Iterator[Verdict]:
+        for action, column in zip(self.mdp.actions, table.T, strict=True):
+            yield from self._values(column, width, f"{what} of action {action!r}{when}")
+
+    def _values(self, values: Floats, width: float, what: str) -> Iterator[Verdict]:
+        for block in np.flatnonzero(too_wide(self.labels, values, width))[:1]:
+            members = np.flatnonzero(self.labels == block)
+            one, other = sorted(members[[values[members].argmin(), values[members].argmax()]])
+            yield self._pair(
+                one, other, f"{what} is {values[one]:.12g} in the first and {values[other]:.12g} in the second"
+            )
+
+    def _common_action(self, good: Bools, quality: str) -> Iterator[Verdict]:
+        mdp = self.mdp
+        for block in np.flatnonzero(~throughout(self.labels, good).any(axis=1))[:1]:
+            members, common, states = np.flatnonzero(self.labels == block), np.ones(mdp.n_actions, bool), []
+            while common.any():  # Each state named rules out as many of the remaining actions as it can.
+                states.append(int(members[good[members][:, common].sum(axis=1).argmin()]))
+                common &= good[states[-1]]
+            options = [" or ".join(repr(mdp.actions[i]) for i in np.flatnonzero(good[state])) for state in states]
+            takes = [f"{mdp.describe_state(state)} takes {names}" for state, names in zip(states, options, strict=True)]
+            yield Verdict(f"No action is {quality} throughout one block: {'; '.join(takes)}.", tuple(states))
+
+    def _pair(self, one: int, other: int, difference: str) -> Verdict:
+        first, second = (self.mdp.describe_state(int(state)) for state in (one, other))
+        return Verdict(f"One block holds {first} and {second}, but {difference}.", (int(one), int(other)))
+
+
+def _when(steps_to_go: int | None) -> str:
+    return "" if steps_to_go is None else f" with {steps_to_go} step{'s' * (steps_to_go > 1)} to go"

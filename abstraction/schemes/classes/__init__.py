@@ -1,0 +1,1 @@
+"""The partitions of the classes that are defined by values."""

@@ -1,0 +1,99 @@
+"""Carry a tree to a target.
+
+A tree of features gives blocks to plan in, and repair adds a feature only to the leaves that need it. A pi_star tree is
+not planned in, since that can lose value even where its actions are optimal. Its policy is certified by its own value,
+and repair splits only the leaves in which another action does better.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from abstraction import MDP, Model, UnboundedValueError, evaluate, precise
+from abstraction.core import Tabulated
+from abstraction.planning import evaluate_to, tie_accuracy, value_tolerance
+from abstraction.runtime import Bools
+from abstraction.schemes import near_optimal
+from abstraction.tabular import listed
+from gata.repair.goal import Certified, Goal, effective_horizon
+from gata.repair.loop import solve_reduced
+from gata.repair.plan import TreePlan
+from gata.repair.reductions import Contexts
+from gata.trees.growing import action_tree
+from gata.trees.tree import Tree, staged_states
+
+
+def solve_with_tree(target: Model, tree: Tree, goal: Goal) -> TreePlan:
+    """The tree's plan. Of a factored target, only what its structure or the tree needs is enumerated."""
+    exact = target.reduced(name for name in tree.features if name in target.feature_names)
+    mdp = listed(exact.mdp)
+    if any(leaf.action is not None for leaf in tree.leaves.values()):
+        plan = _follow(mdp, tree, goal)
+    else:
+        contexts, found = solve_reduced(mdp, Contexts(tree), goal)
+        plan = TreePlan(found.lifted, found.features, found.added, found.n_states, found.loss_bound, contexts.tree)
+    return replace(plan, lifted=exact.lift(plan.lifted))
+
+
+class _Policy:
+    """A pi_star tree on one enumerated target, as repair changes it."""
+
+    def __init__(self, mdp: MDP, tree: Tree) -> None:
+        self.mdp, self.tree, self.table = mdp, tree, staged_states(mdp, mdp.feature_names)
+        self.numbers = {name: number for number, name in enumerate(mdp.actions)}
+        self.added: dict[str, None] = {}
+
+    def confine(self, acceptable: Bools) -> None:
+        """Grow a branch in place of each leaf whose action is not acceptable in all its rows."""
+        branches = {
+            place: action_tree(self.table.iloc[rows], acceptable[rows], self.mdp.actions)
+            for place, leaf, rows in self.tree.route(self.table)
+            if leaf.action not in self.numbers or not acceptable[rows, self.numbers[leaf.action]].all()
+        }
+        self.tree = self.tree.grafted(branches)
+        self.added |= dict.fromkeys(name for branch in branches.values() for name in branch.features)
+
+    def actions(self) -> Tabulated:
+        chosen = np.empty(len(self.table), np.int64)
+        for _, leaf, rows in self.tree.route(self.table):
+            chosen[rows] = self.numbers[leaf.action]
+        return Tabulated(self.mdp, chosen.reshape(-1, self.mdp.n_states))
+
+
+def _follow(mdp: MDP, tree: Tree, goal: Goal) -> TreePlan:
+    policy = _Policy(mdp, tree)
+    policy.confine(np.tile(mdp.available, (mdp.horizon or 1, 1)))
+    try:
+        found = goal.certified(partial(evaluate, mdp, policy.actions()), lambda own: own)
+    except UnboundedValueError:  # The policy goes round a loop whose total has no limit.
+        if not goal.repair:
+            raise
+        found = _improve(policy, goal)
+    else:
+        found = _improve(policy, goal) if goal.repair and not found.met else found
+    features = tuple(name for name in mdp.feature_names if name in policy.tree.features)
+    n_leaves = sum(1 for _ in policy.tree.route(policy.table))
+    return TreePlan(found.result, features, tuple(policy.added), n_leaves, found.loss_bound, policy.tree)
+
+
+def _improve(policy: _Policy, goal: Goal) -> Certified:
+    """Judging actions by their optimal values skips the rounds of policy iteration, and the splits that they undo."""
+    mdp, best = policy.mdp, precise(policy.mdp)
+
+    def confined(acceptable: list[Bools]) -> Certified:
+        policy.confine(np.concatenate(acceptable))
+        own = evaluate_to(mdp, policy.actions(), partial(tie_accuracy, mdp))
+        loss = max(
+            (ideal.v - earned.v).max() for ideal, earned in zip(best.each_stage(), own.each_stage(), strict=True)
+        )
+        bound = float(max(loss, 0) + best.error_bound + own.error_bound)
+        return Certified(own, bound, bound <= goal.allowed(best), own)
+
+    width = max(goal.allowed(best) / (2 * effective_horizon(mdp)), value_tolerance(mdp, best))
+    with suppress(UnboundedValueError):
+        if (found := confined([near_optimal(mdp, stage, width) for stage in best.each_stage()])).met:
+            return found
+    # At discount 1 equally good actions may go round a loop, which the solver's own policy never does.
+    return confined([stage.policy[:, None] == np.arange(mdp.n_actions) for stage in best.each_stage()])

@@ -1,0 +1,1 @@
+"""A claim, the search for its counterexample, and that counterexample as code."""

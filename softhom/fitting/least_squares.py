@@ -1,0 +1,41 @@
+"""Sorg and Singh's quadratic programme, solved to a duality gap."""
+
+from abstraction import Model
+from softhom.maps.adaptation import Adaptation
+from softhom.maps.soft_map import SoftMap, checked_weight, listed_pair
+from softhom.programme.descent import minimise
+from softhom.programme.discrete import bisimilar_map
+from softhom.programme.objective import Objective
+from softhom.programme.reference import Constraints, solve_with_cvxpy
+
+
+def least_squares(
+    target: Model,
+    source: Model,
+    *,
+    reward_weight: float = 1.0,
+    tol: float = 1e-6,
+    constraints: Constraints | None = None,
+    solver: str | None = None,
+) -> SoftMap:
+    """The row-stochastic F that minimises Σ_a ‖F T'_a − T_a F‖² + reward_weight·‖F R' − R‖².
+
+    It finds an exact soft homomorphism wherever there is one. Where there is none its policy can be poor, and `fit`
+    does better. Actions are matched by name, and the source is solved at the target's discount and horizon.
+
+    Args:
+        target: The model to act in.
+        source: The model whose values are lifted.
+        reward_weight: The weight of the rewards' residuals against the transitions'.
+        tol: The duality gap at which to stop, as a share of the objective.
+        constraints: A function from the cvxpy variable F to a list of further convex constraints.
+        solver: A cvxpy solver to use in place of ours, at its own tolerance. With `constraints`, by default CLARABEL.
+    """
+    target, source = listed_pair(target, source)
+    adaptation, weight = Adaptation.by_name(target, source), checked_weight(reward_weight)
+    adapted = adaptation.apply(target, source)
+    if constraints is None and solver is None:
+        matrix = minimise(Objective.of_rewards(target, adapted, weight), tol, bisimilar_map(target, adapted))
+    else:
+        matrix = solve_with_cvxpy(target, adapted, weight, constraints, str(solver or "CLARABEL").upper())
+    return SoftMap(target, source, matrix, adaptation, reward_weight=weight, method="least squares")
