@@ -12,6 +12,8 @@ from domains.functions import users_function, users_object
 from domains.loading import TABLE_SUFFIXES, load
 from domains.readers.arrays import Arrays, from_arrays, to_arrays
 from domains.readers.gym import from_gymnasium
+from domains.readers.minigrid_objects import state_of
+from domains.readers.simulator import from_simulator
 from domains.readers.successors import from_successors
 from domains.readers.tables import read_log, read_table
 
@@ -25,11 +27,13 @@ __all__ = [
     "family",
     "from_arrays",
     "from_gymnasium",
+    "from_simulator",
     "from_successors",
     "list_worlds",
     "load",
     "read_log",
     "read_table",
+    "state_of",
     "to_arrays",
     "users_function",
     "users_object",

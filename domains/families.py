@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from abstraction.runtime import checked_count, checked_discount, checked_horizon
 from domains.catalogue import WORLDS, World, find_world
 from domains.functions import users_function
 from domains.loading import MODEL_SUFFIXES, load
+from domains.readers.minigrid import MiniGrid, is_minigrid
 from domains.specs import draw_value, split_spec
 
 
@@ -58,7 +60,8 @@ def family(spec: str | os.PathLike[str], discount: float | None = None, horizon:
     Args:
         spec: A built-in world whose parameters are fixed ("color-counter:d=1000"), drawn from a range ("d=2..6") or
             drawn from a list ("d=2|10|50"); "module:function" for a function of the seed, found from the working
-            folder; a folder of model files; "rddl:DOMAIN" for its instances; or any one model that `load` takes.
+            folder; a folder of model files; "rddl:DOMAIN" for its instances; "gym:MiniGrid-..." for a layout per
+            seed; or any one model that `load` takes.
     """
     if not isinstance(spec, str | os.PathLike):
         raise InputError(f"A {type(spec).__name__} names no family; give a string such as 'color-counter:d=2..6'.")
@@ -71,6 +74,7 @@ class _DrawnWorld:
     world: World
     title: str
     parameters: dict[str, Any]
+    order: tuple[str, ...]
 
     def model(self, seed: int) -> Model:
         return self.world.build(**self._drawn(seed))
@@ -81,7 +85,7 @@ class _DrawnWorld:
     def _drawn(self, seed: int) -> dict[str, Any]:
         rng = np.random.default_rng([seed, 1])  # Not the stream that the world itself draws from.
         given = {"seed": seed} | self.parameters
-        return {key: draw_value(key, given[key], rng) for key in self.world.defaults if key in given}
+        return {key: draw_value(key, given[key], rng) for key in self.order if key in given}
 
 
 @dataclass(frozen=True)
@@ -124,15 +128,23 @@ def _find(spec: str) -> _DrawnWorld | _Listed | _UsersTasks:
 
         instances = tuple(f"rddl:{instance}" for instance in rddl.instances(function))
         return _Listed(instances, instances)
+    if colon and prefix == "gym" and is_minigrid(name):
+        layouts = _DrawnWorld(World(partial(_layout, name)), name, parameters, tuple({**parameters, "seed": 0}))
+        layouts.model(0)  # A wrong name fails now, not in a worker.
+        return layouts
     if colon and prefix not in ("gym", "rddl") and function.isidentifier() and not _is_world(module):
         return _UsersTasks(spec, users_function(spec))
     if world := find_world(name, parameters):
         for key, value in parameters.items():
             draw_value(key, value, np.random.default_rng(0))  # A malformed range fails now, not in a worker.
-        return _DrawnWorld(world, name, {**world.ranges, **parameters})
+        return _DrawnWorld(world, name, {**world.ranges, **parameters}, tuple(world.defaults))
     if spec and os.path.isdir(folder := os.path.expanduser(spec)):
         return _folder(Path(folder))
     return _Listed((spec,), (load(spec),))
+
+
+def _layout(name: str, **options: Any) -> Model:
+    return MiniGrid.from_id(name.partition(":")[2], options)
 
 
 def _is_world(module: str) -> bool:

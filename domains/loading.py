@@ -10,6 +10,7 @@ from abstraction.runtime import unknown
 from abstraction.storage import is_saved, load_model
 from domains.catalogue import WORLDS, find_world
 from domains.readers.gym import from_gymnasium
+from domains.readers.minigrid import MiniGrid, is_minigrid
 from domains.readers.tables import read_table
 from domains.specs import is_drawn, split_spec
 
@@ -46,7 +47,7 @@ def _from_string(spec: str) -> Model:
     prefix, colon, rest = spec.strip().partition(":")
     if colon and prefix.lower() == "gym":
         name, options = split_spec(rest)
-        return from_gymnasium(name, **options)
+        return MiniGrid.from_id(name, options) if is_minigrid(name) else from_gymnasium(name, **options)
     if colon and prefix.lower() == "rddl":
         return _from_rddl(rest)
     if Path(spec).suffix.lower() in MODEL_SUFFIXES:
