@@ -1,4 +1,4 @@
-"""The competitions' RDDL: time to load, agreement with pyRDDLGym's simulator, and exact solutions."""
+"""The competitions' RDDL: time to load, time to refuse, and an exact solution."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 from abstraction import SizeLimitError, solve
 from benchmarks.harness import Row, best_time, in_fresh_process, main, verify
 from domains import rddl
-from tests.domains.rddl.against_simulator import Simulator, largest_deviation
+from tests.domains.rddl.against_simulator import Simulator
 
 SYSADMIN = "SysAdmin_MDP_ippc2011/3"
 
@@ -55,12 +55,6 @@ def rows() -> Iterator[Row]:
     for case, group in {"2011 and 2014": every, "instance 1 of 2018": [f"{name}/1" for name in newer]}.items():
         seconds, slowest = max((_load_seconds(instance), instance) for instance in group)
         yield Row("load RDDL", f"{case}, slowest of {len(group)}", seconds, at_most=5, note=slowest)
-
-    for name in older + newer:
-        chosen = [f"{name}/{number}" for number in ((1, 5, 10) if name in older else (1,))]
-        score = max(largest_deviation(rddl.load(instance), instance, 500) for instance in chosen)
-        verify(score < 5, f"{name} disagrees with pyRDDLGym's simulator (z = {score:.1f})")
-        yield Row("agree with simulator", name, score, "z", at_most=5, note=f"{500 * len(chosen)} steps")
 
     for instance in ["SysAdmin_MDP_ippc2011/10", "AcademicAdvising_MDP_ippc2014/10", "Wildfire_MDP_ippc2014/10"]:
         yield Row("refuse to solve", instance, _refusal_seconds(instance))

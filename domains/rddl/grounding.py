@@ -10,7 +10,8 @@ from math import comb
 from typing import Any
 
 from abstraction import InputError
-from domains.rddl.formulas.nodes import Builder, Constant, Expression, Node
+from domains.rddl.formulas.intervals import bounds
+from domains.rddl.formulas.nodes import Builder, Constant, Expression, Node, is_fractional, kind_of
 from domains.rddl.formulas.operators import FUNCTION_ARITY
 
 Binding = dict[str, str]
@@ -34,12 +35,22 @@ class Grounder:
         self._values = dict(leaves)
         self._cpfs: dict[str, Template] = {}
         self._open: set[Fluent] = set()
+        self._looks_ahead = True
         for name, values in model.non_fluents.items():
             self._values.update(ground_values(model, name, values))
 
     def ground(self, expression: Any) -> Expression:
         """An expression without free variables, such as the reward."""
         return self._template(expression, {})({})
+
+    def conditions(self, expressions: Sequence[Any]) -> list[Expression]:
+        """Returns conditions on the present state and action. Ask for them before the cpfs and the reward."""
+        self._looks_ahead = False
+        found = [self.ground(expression) for expression in expressions]
+        self._looks_ahead = True
+        if any(isinstance(condition, Node) and condition.draws for condition in found):
+            raise InputError("a random condition cannot be modelled; keep the draw in a state fluent")
+        return found
 
     def fluent(self, name: str, objects: tuple[str, ...]) -> Expression:
         """A ground fluent. One that a cpf defines is built once, so all who use it share its draws."""
@@ -48,12 +59,15 @@ class Grounder:
             return known
         if key in self._open:
             raise InputError(f"{name} depends on itself within one step")
+        if name.endswith("'") and not self._looks_ahead:
+            raise InputError(f"the next-state fluent {name} cannot be read; write {name[:-1]}")
         self._open.add(key)
         parameters, body = self._model.cpfs[name]
         if name not in self._cpfs:
             self._cpfs[name] = self._template(body, dict(parameters))
         self._values[key] = self._cpfs[name](dict(zip((variable for variable, _ in parameters), objects, strict=True)))
         self._open.remove(key)
+        _check_type(self._model, name, self._values[key])
         return self._values[key]
 
     def _template(self, expression: Any, scope: Scope) -> Template:
@@ -155,11 +169,15 @@ class Grounder:
         selector = self._template(subject, scope)
         branches = [[self._template(part, scope) for part in body] for kind, body in cases if kind == "case"]
         defaults = [self._template(body, scope) for kind, body in cases if kind == "default"]
-        if not defaults:
-            named = {str(label({**scope})) for label, _ in branches}
-            kind = self._model.object_to_type.get(min(named))
-            if missing := set(self._model.type_to_objects.get(kind, [])) - named:
-                raise InputError(f"a switch has no case for @{min(missing)}, and no default")
+        named = [str(label({**scope})) for label, _ in branches]
+        if twice := [f"case @{name}" for name in named if named.count(name) > 1] + ["default"] * (len(defaults) > 1):
+            raise InputError(f"a switch has the {twice[0]} twice; keep one")
+        kind = self._type_of(subject, scope) if subject[0] == "pvar_expr" else None
+        values = self._model.type_to_objects.get(kind or self._model.object_to_type.get(min(named, default="")), [])
+        if strangers := [name for name in named if name in self._model.object_to_type and name not in values]:
+            raise InputError(f"a switch has the case @{strangers[0]}, which is of another type than its subject")
+        if not defaults and (missing := set(values) - set(named)):
+            raise InputError(f"a switch has no case for @{min(missing)}, and no default")
         otherwise = defaults[0] if defaults else branches.pop()[1]
 
         def switch(binding: Binding) -> Expression:
@@ -272,9 +290,27 @@ class Grounder:
         )
 
 
+def _check_type(model: Any, name: str, value: Expression) -> None:
+    """Refuse a value that a fluent could hold only once it was rounded or cast."""
+    kind = model.variable_ranges[name]
+    if kind not in ("bool", "int", "real"):
+        fits = kind_of(value) == "object" and (isinstance(value, Node) or model.object_to_type[value] == kind)
+    else:
+        fits = kind_of(value) != "object" and (kind == "real" or not is_fractional(value))
+    if fits and kind == "bool" and kind_of(value) != "bool":
+        low, high = bounds(value, {})
+        fits = low >= 0 and high <= 1
+    if not fits:
+        given = "may get a value" if isinstance(value, Node) else f"is given the value {value},"
+        remedy = {"int": "; use floor, ceil or round", "bool": "; use a comparison"}.get(kind, "")
+        raise InputError(f"{name} {given} which is not of the type {kind}{remedy * isinstance(value, Node)}")
+
+
 def ground_values(model: Any, name: str, values: Any) -> Iterator[tuple[Fluent, Constant]]:
     """Each grounding of a fluent with its value, from the list or scalar that the lifted model keeps."""
     kinds = model.variable_params[name]
+    for value in set(values if kinds else [values]) - {None}:
+        _check_type(model, name, value)
     groundings = product(*[model.type_to_objects[kind] for kind in kinds])
     for objects, value in zip(groundings, values if kinds else [values], strict=True):
         yield (name, objects), value

@@ -1,16 +1,15 @@
 """A ground RDDL instance: its features, action fluents and expressions, checked to be something that we can model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple, TypeGuard
 
 from abstraction import InputError, SizeLimitError
-from domains.rddl.actions import JOINT_ACTIONS
-from domains.rddl.formulas.nodes import Builder, Constant, Expression, Kind, Node, kind_of, parts
+from domains.rddl.actions import JOINT_ACTIONS, joint_actions
+from domains.rddl.formulas.intervals import bounds
+from domains.rddl.formulas.nodes import Builder, Constant, Expression, Kind, Node, parts
 from domains.rddl.grounding import Fluent, Grounder, ground_values
-from domains.rddl.integers import narrowed, state_ranges, whole_numbers
+from domains.rddl.integers import EVERYTHING, Counters, finite_ends, is_bounded, narrowed, whole_numbers
 
 _KINDS: dict[str, Kind] = {"bool": "bool", "int": "number"}
 
@@ -27,54 +26,71 @@ class Feature(NamedTuple):
 
 
 class Instance(NamedTuple):
-    """`constraints` are the conditions that mention an action fluent, and `invariants` the others."""
+    """`constraints` say which `actions` are legal. The episode is `over` in a state that is terminal or breaks one of
+    the `invariants`. The `capped` features are counters that only the horizon bounds.
+    """
 
     features: list[Feature]
-    action_fluents: dict[str, Node]
+    actions: dict[str, int]
     reward: Expression
-    terminal: Expression
-    constraints: list[Node]
+    over: Expression
+    constraints: list[Expression]
     invariants: list[Expression]
+    capped: list[str]
 
 
 def ground_instance(model: Any, builder: Builder) -> Instance:
-    """Ground a lifted model."""
+    """Returns the ground instance of a lifted model."""
     _refuse_unsupported(model)
-    starts = _groundings(model, model.state_fluents)
+    with located("the instance"):
+        starts = _groundings(model, model.state_fluents)
+        defaults = _groundings(model, model.action_fluents)
     states = {
         fluent: Node("state", (), _kind(model, fluent), number, features=1 << number)
         for number, fluent in enumerate(starts)
     }
-    actions = _action_fluents(model, builder, states)
-    grounder = Grounder(model, builder, {**states, **actions})
+    choices = _action_fluents(model, builder, states, defaults)
+    grounder = _grounder(model, builder, {**states, **choices})
+    constraints, invariants = _conditions(model, grounder, builder)
+    with located("the termination block"):
+        terminal = _on_states(builder.make("or", *grounder.conditions(model.terminations)))
     steps = {}
     for (name, objects), node in states.items():
         with located(f"the cpf of {name}'"):
             steps[node] = grounder.fluent(name + "'", objects)
-            if (kind_of(steps[node]) == "object") != (node.kind == "object"):
-                raise InputError(f"its value is not of the type {model.variable_ranges[name]}")
     with located("the reward"):
         reward = builder.make("+", grounder.ground(model.reward))
-    with located("the termination block"):
-        terminal = builder.make("or", *map(grounder.ground, model.terminations))
-    conditions = _conditions(model, grounder, builder)
-    if isinstance(terminal, Node) and (terminal.draws or terminal.options):
-        raise InputError("A termination condition that reads actions or draws cannot be modelled; use a state fluent.")
-    constraints = [part for part in conditions if isinstance(part, Node) and part.options]
-    invariants = [part for part in conditions if not (isinstance(part, Node) and part.options)]
+    with located("the instance"):
+        fluents = {_name(fluent): node for fluent, node in choices.items() if isinstance(node, Node)}
+        actions = joint_actions(fluents, [c for c in constraints if _reads_actions(c)], model.max_allowed_actions)
 
-    integers = {node: float(starts[fluent]) for fluent, node in states.items() if node.kind == "number"}
-    for node in integers:  # A step from a terminal state is never taken, so it must not widen the range.
-        steps[node] = builder.make("if", terminal, node, steps[node])
-    ranges = state_ranges(integers, steps, invariants)
+    def over_unless(conditions: Iterable[Expression]) -> Expression:
+        return builder.make("or", terminal, builder.make("not", builder.make("and", *conditions)))
+
+    integers = {node: (float(starts[fluent]),) * 2 for fluent, node in states.items() if node.kind == "number"}
+    forms = {node: _legal_steps(node, steps[node], constraints, actions, builder) for node in integers}
+    counters = Counters(integers, forms, over_unless(invariants))
+    ranges, stated = counters.ever(), narrowed(dict.fromkeys(integers, EVERYTHING), invariants)
+    endless = [node for node in integers if not is_bounded(ranges[node])]
+    for node in endless:  # One value past a stated bound can stand for all, since the episode is over there.
+        ranges[node] = finite_ends(ranges[node], (stated[node][0] - 1, stated[node][1] + 1))
+    capped = [node for node in endless if not is_bounded(ranges[node])]
+    in_time = counters.within(model.horizon) if capped else {}
+    ranges |= {node: finite_ends(ranges[node], in_time[node]) for node in capped}
+    for node in endless:
+        steps[node] = builder.make("min", builder.make("max", steps[node], ranges[node][0]), ranges[node][1])
+
+    # An invariant that cannot fail would only make every reward read its fluents.
+    over = over_unless(invariant for invariant in invariants if not bounds(invariant, dict(ranges))[0])
     features = []
     for fluent, node in states.items():
-        name = _name(fluent)
+        name, step = _name(fluent), steps[node]
         with located("the state fluents"):
             values = whole_numbers(name, ranges[node], "state-invariants") if node in ranges else _values(model, fluent)
-        features.append(Feature(name, fluent[0], values, starts[fluent], node, steps[node]))
-    choices = {_name(fluent): node for fluent, node in actions.items() if isinstance(node, Node)}
-    return Instance(features, choices, reward, terminal, constraints, invariants)
+        if node in ranges or _has_varying_draw(step):  # The cpf need not be valid once the episode is over.
+            step = builder.make("if", over, node, step)
+        features.append(Feature(name, fluent[0], values, starts[fluent], node, step))
+    return Instance(features, actions, reward, over, constraints, invariants, [features[n.about].name for n in capped])
 
 
 @contextmanager
@@ -106,30 +122,69 @@ def _refuse_unsupported(model: Any) -> None:
         raise InputError("The domain has no state-fluent; declare at least one.")
 
 
-def _conditions(model: Any, grounder: Grounder, builder: Builder) -> tuple[Expression, ...]:
-    """All that must hold. Domains from before 2014 have preconditions and invariants in one section."""
-    with located("the preconditions, constraints or invariants"):
-        stated = [*model.preconditions, *model.ast.domain.constraints, *model.invariants]
-        whole = builder.make("and", *map(grounder.ground, stated))
-        if isinstance(whole, Node) and whole.draws:
-            raise InputError("a random condition cannot be modelled")
-    return parts(whole, "and")
+def _grounder(model: Any, builder: Builder, leaves: dict[Fluent, Expression]) -> Grounder:
+    with located("the non-fluents"):
+        return Grounder(model, builder, leaves)
 
 
-def _action_fluents(model: Any, builder: Builder, states: dict[Fluent, Node]) -> dict[Fluent, Expression]:
+def _conditions(model: Any, grounder: Grounder, builder: Builder) -> tuple[list[Expression], list[Expression]]:
+    """The conditions on actions, and those on states. Domains from before 2014 have both in one section."""
+
+    def conjuncts(stated: Sequence[Any]) -> list[Expression]:
+        return [part for part in parts(builder.make("and", *grounder.conditions(stated)), "and") if part is not True]
+
+    with located("the preconditions or constraints"):
+        constraints, mixed = conjuncts(model.preconditions), conjuncts(model.ast.domain.constraints)
+    with located("the state-invariants"):
+        invariants = [_on_states(part) for part in conjuncts(model.invariants)]
+    for part in mixed:
+        (constraints if _reads_actions(part) else invariants).append(part)
+    return constraints, invariants
+
+
+def _reads_actions(expression: Expression) -> TypeGuard[Node]:
+    return isinstance(expression, Node) and bool(expression.options)
+
+
+def _on_states(condition: Expression) -> Expression:
+    if _reads_actions(condition):
+        raise InputError("a condition reads an action fluent; use a state fluent, or the action-preconditions")
+    return condition
+
+
+def _has_varying_draw(step: Expression) -> bool:
+    return isinstance(step, Node) and bool(step.draws and step.features)
+
+
+def _legal_steps(
+    node: Node, step: Expression, constraints: Sequence[Expression], actions: dict[str, int], builder: Builder
+) -> list[Expression]:
+    """The forms of an integer's next value, each guarded by what its actions' constraints ask of that integer."""
+    guard = builder.make(
+        "and", *[part for part in constraints if isinstance(part, Node) and part.features & node.features]
+    )
+    return (
+        [step]
+        if guard is True
+        else [form for (form,) in builder.forms([builder.make("if", guard, step, node)], actions)]
+    )
+
+
+def _action_fluents(
+    model: Any, builder: Builder, states: dict[Fluent, Node], defaults: dict[Fluent, Constant]
+) -> dict[Fluent, Expression]:
     """A leaf for each ground action fluent, or its default where it can take no other value."""
-    defaults = _groundings(model, model.action_fluents)
     # Integer ranges are read from the conditions, which are first grounded with stand-ins for the action fluents.
-    stand_ins = {fluent: Node("state", (), _kind(model, fluent)) for fluent in defaults}
-    ranges = {node: (-np.inf, np.inf) for node in stand_ins.values() if node.kind == "number"}
+    stand_ins = {fluent: Node("state", (), _kind(model, fluent), options=1) for fluent in defaults}
+    ranges = {node: EVERYTHING for node in stand_ins.values() if node.kind == "number"}
     if ranges:
-        ranges |= {node: (-np.inf, np.inf) for node in states.values() if node.kind == "number"}
-        ranges = narrowed(ranges, _conditions(model, Grounder(model, builder, {**states, **stand_ins}), builder))
+        constraints, invariants = _conditions(model, _grounder(model, builder, {**states, **stand_ins}), builder)
+        ranges = narrowed(ranges, invariants + constraints)
     leaves: dict[Fluent, Expression] = {}
     n_options = 0
     for fluent, default in defaults.items():
         values = _values(model, fluent)
-        if stand_ins[fluent] in ranges:
+        if stand_ins[fluent].kind == "number":
             with located("the action fluents"):
                 values = whole_numbers(_name(fluent), ranges[stand_ins[fluent]], "action-preconditions")
             JOINT_ACTIONS.enforce(len(values), "This RDDL instance")
@@ -149,8 +204,6 @@ def _groundings(model: Any, fluents: dict[str, Any]) -> dict[Fluent, Constant]:
         kind = model.variable_ranges[name]
         for fluent, value in ground_values(model, name, values):
             found[fluent] = {"bool": bool, "int": int}.get(kind, str)(value)
-            if found[fluent] != value:
-                raise InputError(f"{_name(fluent)} is given the value {value}; give a value of the type {kind}.")
     return found
 
 

@@ -1,81 +1,128 @@
-"""The ranges of integer fluents, which RDDL does not declare. They come from stated bounds and from the cpfs."""
+"""The ranges of integer fluents, which RDDL does not declare, by interval analysis of the conditions and the cpfs.
 
-from collections.abc import Iterable, Iterator, Mapping
+Reference: Cousot and Cousot, Abstract Interpretation, 1977, for widening and narrowing.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 import numpy as np
 
 from abstraction import InputError
 from domains.rddl.formulas.intervals import Interval, bounds
-from domains.rddl.formulas.nodes import Expression, Node
+from domains.rddl.formulas.nodes import Expression, Node, is_fractional, kind_of
 
 Ranges = dict[Node, Interval]
 
-_EVERYTHING = (-np.inf, np.inf)
+EVERYTHING = (-np.inf, np.inf)
+_NOTHING = (np.inf, -np.inf)
 _LARGEST = 2**53
 _EXACT_ROUNDS = 128
+_LONGEST_EPISODE = 10_000
+
+
+class Counters:
+    """The integer state fluents: their `starts`, the forms of their next values, and when the episode is `over`."""
+
+    def __init__(self, starts: Ranges, steps: Mapping[Node, Sequence[Expression]], over: Expression) -> None:
+        self._starts, self._steps, self._over = starts, steps, over
+
+    def ever(self) -> Ranges:
+        """Returns ranges that hold every value which any number of steps can reach."""
+        ranges = self._starts
+        for rounds in count():
+            wider = {}
+            for node, moved in self._after_a_step(ranges).items():
+                low, high = _hull(moved, ranges[node])
+                # An end that moves creeps at first, and later leaps.
+                leap = 0 if rounds < _EXACT_ROUNDS else (high - low) * 2 ** (rounds - _EXACT_ROUNDS)
+                leap = leap if leap < _LARGEST else np.inf
+                wider[node] = (
+                    (low - leap if low < ranges[node][0] else low),
+                    (high + leap if high > ranges[node][1] else high),
+                )
+            if wider == ranges:
+                break
+            ranges = wider
+        return self._after_a_step(self._after_a_step(ranges))
+
+    def within(self, horizon: int | None) -> Ranges:
+        """Returns ranges that hold every value which an episode can reach."""
+        if horizon is None or horizon > _LONGEST_EPISODE:
+            return dict.fromkeys(self._starts, EVERYTHING)
+        ranges = self._starts
+        for _ in range(horizon):
+            ranges = {node: _hull(moved, ranges[node]) for node, moved in self._after_a_step(ranges).items()}
+        return ranges
+
+    def _after_a_step(self, ranges: Ranges) -> Ranges:
+        going_on = narrowed(ranges, [self._over], False)
+        reached = dict(self._starts)
+        for node, forms in self._steps.items():
+            for form in forms:
+                reached[node] = _hull(reached[node], _whole(_reach(form, node, going_on)))
+        return reached
 
 
 def narrowed(ranges: Ranges, conditions: Iterable[Expression], truth: bool = True) -> Ranges:
-    """What is left of the ranges where each of the conditions has this truth value."""
+    """Returns what is left of the ranges where each condition has this truth value. Compared expressions gain one."""
     ranges = dict(ranges)
     comparisons = [found for condition in conditions for found in _comparisons(condition, truth)]
     for op, small, large in comparisons * 2:  # A bound may rest on one that is stated after it.
-        if small not in ranges and large not in ranges:
-            continue
-        floor, ceiling = bounds(small, dict(ranges))[0], bounds(large, dict(ranges))[1]
-        if op == "<":
-            floor, ceiling = np.floor(floor) + 1, np.ceil(ceiling) - 1
+        known = dict(ranges)
+        (low, high), (_, ceiling) = bounds(small, known), bounds(large, known)
         if op == "~=":
-            if isinstance(small, Node) and not isinstance(large, Node):
-                low, high = ranges[small]
-                ranges[small] = low + (low == large), high - (high == large)
+            if not isinstance(large, Node) and not is_fractional(small):
+                _confine(small, (low + (low == large), high - (high == large)), ranges)
             continue
-        if isinstance(small, Node) and small in ranges:
-            ranges[small] = _within(ranges[small], (-np.inf, ceiling))
-        if isinstance(large, Node) and large in ranges:
-            ranges[large] = _within(ranges[large], (floor, np.inf))
+        is_strict = op == "<"
+        _confine(small, (-np.inf, np.ceil(ceiling) - 1 if is_strict and not is_fractional(small) else ceiling), ranges)
+        _confine(large, (np.floor(low) + 1 if is_strict and not is_fractional(large) else low, np.inf), ranges)
     return ranges
 
 
-def state_ranges(
-    starts: Mapping[Node, float], steps: Mapping[Node, Expression], invariants: Iterable[Expression]
-) -> Ranges:
-    """Ranges that hold every value which the integer state fluents can reach while the invariants hold."""
-    stated = narrowed(dict.fromkeys(starts, _EVERYTHING), invariants)
+def finite_ends(first: Interval, second: Interval) -> Interval:
+    """Returns the first interval, with each end that is no bound taken from the second."""
+    return tuple(one if abs(one) < _LARGEST else other for one, other in zip(first, second, strict=True))
 
-    def after_a_step(ranges: Ranges) -> Ranges:
-        reached = {node: _within(_reach(steps[node], ranges), stated[node]) for node in starts}
-        return {node: _hull(reached[node], (start, start)) for node, start in starts.items()}
 
-    ranges: Ranges = {node: (start, start) for node, start in starts.items()}
-    for rounds in count():
-        wider = {}
-        for node, moved in after_a_step(ranges).items():
-            (low, high), (least, most) = _hull(moved, ranges[node]), stated[node]
-            # An end that moves goes straight to its stated bound. Without one it creeps at first, and later leaps.
-            leap = 0 if rounds < _EXACT_ROUNDS else (high - low) * 2 ** (rounds - _EXACT_ROUNDS)
-            if low < ranges[node][0]:
-                low = least if least > -np.inf or leap > _LARGEST else low - leap
-            if high > ranges[node][1]:
-                high = most if most < np.inf or leap > _LARGEST else high + leap
-            wider[node] = low, high
-        if wider == ranges:
-            break
-        ranges = wider
-    return after_a_step(after_a_step(ranges))
+def is_bounded(interval: Interval) -> bool:
+    """Returns whether doubles hold every whole number in the interval."""
+    return bool(np.abs(interval).max() < _LARGEST)
 
 
 def whole_numbers(name: str, interval: Interval, section: str) -> range:
-    """The values of an integer fluent, or an error that says in which section to bound it."""
-    if not np.abs(interval).max() < _LARGEST:
+    """Returns the values of an integer fluent, or raises an error that says in which section to bound it."""
+    if not is_bounded(interval):
         side = "<=" if interval[1] >= _LARGEST else ">="
         raise InputError(f"the integer fluent {name} has no bound; add {name} {side} a number to the {section}")
     return range(int(interval[0]), int(interval[1]) + 1)
 
 
+def _confine(node: Expression, limits: Interval, ranges: Ranges) -> None:
+    """Note that an expression lies within the limits, and what follows for the terms of a sum or a multiple."""
+    if not isinstance(node, Node):
+        return
+    known = dict(ranges)
+    low, high = bounds(node, known)
+    low, high = float(np.fmax(low, limits[0])), float(np.fmin(high, limits[1]))
+    low, high = ranges[node] = (low, high) if node.fractional else _whole((low, high))
+    if node.op == "abs":
+        _confine(node.args[0], (-high, high), ranges)
+    elif node.fractional:  # Undoing its arithmetic would not undo the rounding.
+        return
+    elif node.op == "+":
+        terms = [tuple(map(float, bounds(term, known))) for term in node.args]
+        for place, term in enumerate(node.args):
+            least, most = map(sum, zip(*terms[:place], *terms[place + 1 :], strict=True))
+            _confine(term, (low - most, high - least), ranges)
+    elif node.op == "*" and len(node.args) == 2 and isinstance(factor := node.args[0], float):
+        low, high = (low, high) if factor > 0 else (high, low)
+        _confine(node.args[1], (low / factor, high / factor), ranges)
+
+
 def _comparisons(condition: Expression, truth: bool) -> Iterator[tuple[str, Expression, Expression]]:
-    """Comparisons that must hold if the condition has this truth value."""
+    """Comparisons of integer fluents that must hold if the condition has this truth value."""
     if not isinstance(condition, Node):
         return
     if condition.op in ("not", "and" if truth else "or"):
@@ -84,18 +131,19 @@ def _comparisons(condition: Expression, truth: bool) -> Iterator[tuple[str, Expr
     elif condition.op in ("<", "<="):
         left, right = condition.args
         yield (condition.op, left, right) if truth else ("<=" if condition.op == "<" else "<", right, left)
-    elif condition.op == "==":
+    elif condition.op == "==" and kind_of(condition.args[0]) == "number":
         left, right = condition.args
         yield from [("<=", left, right), ("<=", right, left)] if truth else [("~=", left, right)]
 
 
-def _reach(step: Expression, ranges: Ranges) -> Interval:
-    """Bounds on a next value that take each branch only where its condition lets it be taken."""
-    if any(low > high for low, high in ranges.values()):
-        return np.inf, -np.inf
+def _reach(step: Expression, fluent: Node, ranges: Ranges) -> Interval:
+    """Bounds on the new values of a fluent, which take each branch only where its condition lets it be taken."""
+    if step is fluent or any(low > high for low, high in ranges.values()):
+        return _NOTHING
     if isinstance(step, Node) and step.op == "if":
         condition, yes, no = step.args
-        return _hull(_reach(yes, narrowed(ranges, [condition])), _reach(no, narrowed(ranges, [condition], False)))
+        taken = _reach(yes, fluent, narrowed(ranges, [condition]))
+        return _hull(taken, _reach(no, fluent, narrowed(ranges, [condition], False)))
     return bounds(step, dict(ranges))
 
 
@@ -103,5 +151,5 @@ def _hull(one: Interval, other: Interval) -> Interval:
     return min(one[0], other[0]), max(one[1], other[1])
 
 
-def _within(interval: Interval, limits: Interval) -> Interval:
-    return float(np.ceil(max(interval[0], limits[0]))), float(np.floor(min(interval[1], limits[1])))
+def _whole(interval: Interval) -> Interval:
+    return float(np.ceil(interval[0])), float(np.floor(interval[1]))

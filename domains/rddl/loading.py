@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 from abstraction import FactoredMDP, InputError, Rule, Term
-from domains.rddl.actions import joint_actions
 from domains.rddl.formulas.evaluation import Expectation, Formula, NextValues
 from domains.rddl.formulas.nodes import Builder, Expression, Node, parts
 from domains.rddl.instance import Feature, Instance, ground_instance, located
@@ -23,18 +23,17 @@ def load(source: Source, instance: Source | None = None) -> FactoredMDP:
     lifted, builder = lifted_model(files_of(source, instance)), Builder()
     ground = ground_instance(lifted, builder)
     with located("the instance"):
-        actions = joint_actions(ground.action_fluents, ground.constraints, lifted.max_allowed_actions)
-        compiler = _Compiler(ground, builder, actions)
+        compiler = _Compiler(ground, builder)
         compiler.check_start()
         rules, rewards, available = list(compiler.rules()), list(compiler.rewards()), list(compiler.available())
-    return FactoredMDP(
+    return (_Capped if ground.capped else FactoredMDP)(
         features={feature.name: feature.values for feature in ground.features},
-        actions=list(actions),
+        actions=list(ground.actions),
         rules=rules,
         rewards=rewards,
         discount=lifted.discount,
         available=available,
-        ends=[compiler.term(ground.terminal, list(actions))] if ground.terminal else [],
+        ends=[compiler.term(ground.over, list(ground.actions))] if ground.over else [],
         start={feature.name: feature.start for feature in ground.features},
         horizon=lifted.horizon,
         groups={feature.name: feature.group for feature in ground.features},
@@ -42,14 +41,29 @@ def load(source: Source, instance: Source | None = None) -> FactoredMDP:
     )
 
 
-class _Compiler:
-    """In a terminal state every action is legal, pays nothing and ends the episode."""
+class _Capped(FactoredMDP):
+    """An instance with a counter that stops at the furthest value which an episode of its horizon can reach."""
 
-    def __init__(self, ground: Instance, builder: Builder, actions: dict[str, int]) -> None:
-        self._ground, self._builder, self._actions = ground, builder, actions
+    def replace(self, **changes: Any) -> Self:
+        changed, start = super().replace(**changes), self.arguments["start"]
+        is_longer = changed.horizon is None or changed.horizon > (self.horizon or 0)
+        if is_longer or changed.arguments["start"] != {name: start.get(name) for name in changed.feature_names}:
+            raise InputError(
+                "An integer fluent of this instance is bounded only by its start and its horizon; "
+                "change those in the instance file, or bound the fluent in the state-invariants."
+            )
+        return changed
+
+
+class _Compiler:
+    """Once the episode is over every action is legal, pays nothing and ends it."""
+
+    def __init__(self, ground: Instance, builder: Builder) -> None:
+        self._ground, self._builder, self._actions = ground, builder, ground.actions
 
     def check_start(self) -> None:
-        for invariant in self._ground.invariants:
+        on_states = [part for part in self._ground.constraints if not (isinstance(part, Node) and part.options)]
+        for invariant in self._ground.invariants + on_states:
             holds = Expectation([invariant])
             if not holds(*[self._ground.features[parent].start for parent in holds.parents]):
                 culprits = ", ".join(self._parents(holds)) or "the non-fluents"
@@ -86,7 +100,7 @@ class _Compiler:
                 users[weight].append(action)
             for weight, actions in users.items():
                 if weight:
-                    yield self.term(make("if", self._ground.terminal, 0, make("*", weight, term)), actions)
+                    yield self.term(make("if", self._ground.over, 0, make("*", weight, term)), actions)
 
     def available(self) -> Iterator[Term]:
         users: dict[Expression, dict[str, None]] = defaultdict(dict)
@@ -95,7 +109,7 @@ class _Compiler:
                 for condition in parts(form, "and") if form is not True else ():
                     users[condition].update(dict.fromkeys(actions))
         for condition, names in users.items():
-            yield self.term(self._builder.make("or", self._ground.terminal, condition), list(names))
+            yield self.term(self._builder.make("or", self._ground.over, condition), list(names))
 
     def term(self, expression: Expression, actions: list[str]) -> Term:
         function = Expectation([expression])
@@ -105,17 +119,7 @@ class _Compiler:
         return [self._ground.features[parent].name for parent in formula.parents]
 
     def _forms(self, expressions: Sequence[Expression]) -> dict[tuple[Expression, ...], list[str]]:
-        """Each form that the expressions take once the action fluents are set, with the actions that give it."""
-        options = 0
-        for expression in expressions:
-            options |= expression.options if isinstance(expression, Node) else 0
-        alike: dict[int, list[str]] = defaultdict(list)
-        for name, mask in self._actions.items():
-            alike[mask & options].append(name)
-        forms: dict[tuple[Expression, ...], list[str]] = defaultdict(list)
-        for mask, names in alike.items():
-            forms[tuple(self._builder.under(expression, mask) for expression in expressions)] += names
-        return forms
+        return self._builder.forms(expressions, self._actions)
 
 
 def _addends(expression: Expression, builder: Builder, weight: float = 1.0) -> Iterator[tuple[float, Expression]]:

@@ -12,30 +12,32 @@ from typing import Any, NoReturn
 
 from abstraction import InputError
 from abstraction.runtime import Limit, missing_extra
-from domains.rddl.sources import block_names, read_source
+from domains.rddl.sources import read_source
 
 GROUND_FLUENTS = Limit("MDP_TRANSFER_MAX_GROUND_FLUENTS", 10_000_000, "ground fluents")
 
-_BLOCKS = {"domain": "domain", "non_fluents": "non-fluents", "instance": "instance"}
 _ONE_AT_A_TIME = threading.Lock()  # The parser is slow to build and keeps state, so threads take turns with it.
 
 
 def lifted_model(paths: list[Path]) -> Any:
     """The `RDDLLiftedModel` of the one domain and the one instance in these files."""
-    blocks: dict[str, Any] = {}
-    texts = [read_source(path) for path in paths]
-    for path, text in zip(paths, texts, strict=True):
-        blocks |= _parse(path, text)
+    blocks = [block for path in paths for block in _parse(path, read_source(path))]
     where = " and ".join(map(str, paths))
-    for key, kind in _BLOCKS.items():
-        if len(found := block_names("\n".join(texts), kind)) > 1:
-            raise InputError(f"There are several {kind} blocks in {where} ({', '.join(found)}); keep one.")
-        if key not in blocks and key != "non_fluents":
+
+    def only(kind: str, name: str | None = None) -> Any:
+        found = [block for key, block in blocks if key == kind and name in (None, block.name)]
+        if len(found) > 1:
+            names = ", ".join(block.name for block in found)
+            raise InputError(f"There are several {kind.replace('_', '-')} blocks in {where} ({names}); keep one.")
+        if not found and kind != "non_fluents":
             raise InputError(
                 f"There is no {kind} block in {where}; "
                 'give a whole domain and a whole instance, as in "domain.rddl,instance.rddl".'
             )
-    return _checked_model(blocks["domain"], blocks.get("non_fluents"), blocks["instance"], where)
+        return found[0] if found else None
+
+    domain, instance = only("domain"), only("instance")
+    return _checked_model(domain, only("non_fluents", getattr(instance, "non_fluents", None)), instance, where)
 
 
 def _checked_model(domain: Any, shared: Any, instance: Any, where: str) -> Any:
@@ -64,7 +66,9 @@ def _checked_model(domain: Any, shared: Any, instance: Any, where: str) -> Any:
     return model
 
 
-def _parse(path: Path, text: str) -> dict[str, Any]:
+def _parse(path: Path, text: str) -> list[tuple[str, Any]]:
+    """The kind and the syntax tree of each block."""
+
     def bad_token(token: Any) -> NoReturn:
         if token is None:
             raise InputError(f"{path} ends in the middle of a block; it is cut short, or a closing brace is missing.")
@@ -76,7 +80,9 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
         parser = _parser()
         parser._parser.errorfunc = parser.lexer._lexer.lexerrorf = bad_token
         try:
-            return dict(parser.parse(text))
+            return list(parser.parse(text))
+        except _Repeated as section:
+            raise InputError(f"A block of {path} gives its {section} twice; keep one.") from None
         except KeyError as missing:
             raise InputError(f"The domain in {path} has no {missing.args[0]} section; add one.") from None
 
@@ -108,4 +114,34 @@ def _parser() -> Any:
     parser.fake_nonfluents_block = lambda instance: None  # It prints, and drops facts; _checked_model merges them.
     # Starting at rddl_block lets each file be parsed alone, so that an error names the right one.
     parser.build(start="rddl_block", debug=False, write_tables=False, errorlog=NullLogger())
+    for (
+        production
+    ) in parser._parser.productions:  # Its own actions keep just the last of each kind of block or section.
+        if production.name == "rddl_block":
+            production.callable = _add_block
+        elif production.name in ("domain_list", "instance_list", "nonfluent_list"):
+            production.callable = _add_section
     return parser
+
+
+class _Repeated(Exception):
+    pass
+
+
+def _add_block(p: Any) -> None:
+    p[0] = p[1] or []
+    if len(p) > 2:
+        kind, block = p[2]
+        p[0].append((kind, block[0] if kind == "instance" else block))
+
+
+def _add_section(p: Any) -> None:
+    """Sections that list things add up. Any other may be repeated only with the same value."""
+    p[0] = sections = p[1] or {}
+    if len(p) > 2:
+        name, content = p[2]
+        if name in sections and isinstance(content, list):
+            content = sections[name] + content
+        elif sections.get(name, content) != content:
+            raise _Repeated(name.replace("_", "-"))
+        sections[name] = content

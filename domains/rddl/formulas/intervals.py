@@ -56,7 +56,10 @@ def _bounds(node: Node, known: dict[Node, Interval]) -> Interval:
         case "abs":
             return 0, np.maximum(np.abs(lows[0]), np.abs(highs[0]))
         case "mod" if np.all(lows[1] > 0):
-            return 0, highs[1] - 1
+            return 0, highs[1] - (not node.fractional)
+        case "/" | "div" if np.all(lows[1] > 0) and np.all(np.isfinite(highs[1])):
+            corners = [OPERATORS[node.op](x, y) for x in args[0] for y in args[1]]
+            return reduce(np.minimum, corners), reduce(np.maximum, corners)
     return -np.inf, np.inf
 
 

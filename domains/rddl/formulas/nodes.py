@@ -4,14 +4,15 @@ An expression is a constant or a Node. Each draw is a node of its own, so two ex
 they share one. A joint action is a bit mask with one bit for each action fluent's value other than its default.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from abstraction import InputError
-from domains.rddl.formulas.operators import BOOLEAN, OPERATORS, are_probabilities
+from domains.rddl.formulas.operators import BOOLEAN, KEEPS_WHOLE, OPERATORS, WHOLE, are_probabilities
 
 Constant = bool | int | float | str
 Kind = Literal["bool", "number", "object"]
@@ -23,7 +24,7 @@ class Node:
 
     "state" has its feature's number as `about`. "action" has its values, the default first. "draw" has the values
     that it may take, and their probabilities as arguments. The masks say which features, action bits and draws lie
-    below.
+    below. It is `fractional` if it may be a number that is not whole.
     """
 
     op: str
@@ -33,6 +34,7 @@ class Node:
     features: int = 0
     options: int = 0
     draws: int = 0
+    fractional: bool = False
 
 
 Expression = Node | Constant
@@ -50,6 +52,13 @@ def kind_of(expression: Expression) -> Kind:
     if isinstance(expression, Node):
         return expression.kind
     return "object" if isinstance(expression, str) else "bool" if isinstance(expression, bool) else "number"
+
+
+def is_fractional(expression: Expression) -> bool:
+    """Returns whether the expression may be a number that is not whole."""
+    if isinstance(expression, Node):
+        return expression.fractional
+    return isinstance(expression, float) and not expression.is_integer()
 
 
 def parts(expression: Expression, op: str) -> tuple[Expression, ...]:
@@ -119,6 +128,21 @@ class Builder:
             self._specialised[key] = known
         return known
 
+    def forms(
+        self, expressions: Sequence[Expression], actions: Mapping[str, int]
+    ) -> dict[tuple[Expression, ...], list[str]]:
+        """Returns each form that the expressions take once the action fluents are set, with its actions."""
+        options = 0
+        for expression in expressions:
+            options |= expression.options if isinstance(expression, Node) else 0
+        alike: dict[int, list[str]] = defaultdict(list)
+        for name, mask in actions.items():
+            alike[mask & options].append(name)
+        forms: dict[tuple[Expression, ...], list[str]] = defaultdict(list)
+        for mask, names in alike.items():
+            forms[tuple(self.under(expression, mask) for expression in expressions)] += names
+        return forms
+
     def _draw(self, values: Sequence[Constant], probabilities: Sequence[Expression], serial: int) -> Expression:
         if any(kind_of(probability) == "object" for probability in probabilities):
             raise InputError("an object or enum value is used as a probability")
@@ -181,6 +205,8 @@ class Builder:
         key = op, args, kind, about
         if (node := self._made.get(key)) is None:
             node = self._made[key] = Node(op, args, kind, about)
+            if kind == "number" and op not in WHOLE:
+                node.fractional = op not in KEEPS_WHOLE or any(map(is_fractional, args[op == "if" :]))
             for arg in args:
                 if isinstance(arg, Node):
                     node.features |= arg.features

@@ -68,3 +68,5 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 
 ASSOCIATIVE = {"+", "*", "min", "max", "and", "or"}
 BOOLEAN = {"<", "<=", "==", "not", "and", "or"}
+WHOLE = {"floor", "ceil", "round", "sgn", "div", "draw"}
+KEEPS_WHOLE = {"+", "*", "min", "max", "if", "abs", "mod", "pow"}

@@ -49,6 +49,7 @@ class Simulator:
 
     def step(self, action):
         state, reward, done = self.inner.step(self._tensors(action))
+        done = done or not self.inner.check_state_invariants(silent=True)  # As its environment does.
         return {_ours(name): value for name, value in state.items()}, reward, done
 
 
@@ -68,10 +69,13 @@ def largest_deviation(model, source, n_steps, seed=0):
         if simulator.allows(model.actions[probe]) != legal[probe] or not simulator.allows(model.actions[action]):
             return np.inf
         after, reward, done = simulator.step(model.actions[action])
-        steps.append((state, action, after, reward))
+        steps.append((state, action, after, reward, done))
         state, age = after, 0 if done else (age + 1) % (model.horizon or 40)
-    before, actions, after, rewards = zip(*steps, strict=True)
+    before, actions, after, rewards, done = zip(*steps, strict=True)
     before, after = ({name: [state[name] for state in states] for name in state} for states in (before, after))
+    # Our episode is over in a state whose every step ends it.
+    if (model.step(after, model.legal(after).argmax(axis=1), seed).ended != done).any():
+        return np.inf
     scores = _transition_scores(model, model.space.encode(before), np.array(actions), model.space.encode(after))
     errors = np.array(rewards) - model.step(before, np.array(actions), seed).rewards
     if np.abs(errors).max() > 1e-9:

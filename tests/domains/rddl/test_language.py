@@ -133,7 +133,7 @@ def test_non_fluents_are_folded_before_parents_are_taken(build):
         ((X, "x' = Normal(0, 1) > 0;"), "cpf of x', the Normal distribution"),
         ((X, "x' = $open[_];"), "external Python function"),
         ((X, "x' = system[x];"), "no function system"),
-        ((N, "n' = n + 1;"), "n has no bound; add n <= a number to the state-invariants"),
+        ((N, "n' = pow[2, n];"), "n has no bound; add n <= a number to the state-invariants"),
         ((X + "k : { action-fluent, int, default = 0 };", "x' = x;"), "k has no bound"),
         ((X, "x' = z;"), "z is not declared"),
         ((X, "x' = x(?c);"), r"\?c is not declared"),

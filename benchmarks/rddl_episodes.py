@@ -1,0 +1,43 @@
+"""Agreement with pyRDDLGym's simulator, on every instance of rddlrepository that loads.
+
+`python -m benchmarks.rddl_episodes 500` takes that many steps in each, in place of 25.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+from abstraction import InputError, SizeLimitError
+from benchmarks.harness import Row, main, verify
+from domains import rddl
+from tests.domains.rddl.against_simulator import largest_deviation
+
+_AGREE, _DISAGREE, _TOO_WIDE, _REFUSED = "agree", "disagree", "load, but a step is past a limit", "do not load"
+
+
+def _outcome(instance: str, n_steps: int) -> str:
+    try:
+        model = rddl.load(instance)
+    except InputError:
+        return _REFUSED
+    try:
+        return _AGREE if largest_deviation(model, instance, n_steps) < 5 else _DISAGREE
+    except SizeLimitError:
+        return _TOO_WIDE
+
+
+def rows() -> Iterator[Row]:
+    n_steps, totals = int(sys.argv[1]) if sys.argv[1:] else 25, Counter[str]()
+    for name in rddl.names():
+        counts = Counter(_outcome(instance, n_steps) for instance in rddl.instances(name))
+        totals += counts
+        if counts.keys() != {_REFUSED}:
+            note = "; ".join(f"{count} {outcome}" for outcome, count in counts.items() if outcome != _AGREE)
+            yield Row("agree with simulator", name, counts[_AGREE], "instances", note=note)
+    for outcome, count in totals.items():
+        yield Row("all problems", outcome, count, "instances", note=f"{n_steps} steps each")
+    verify(not totals[_DISAGREE], "some instances disagree with pyRDDLGym's simulator")
+
+
+if __name__ == "__main__":
+    main(rows)
