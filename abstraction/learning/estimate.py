@@ -1,28 +1,52 @@
 """The maximum-likelihood model of observed steps.
 
-A pair's outcomes get the shares in which they were seen, and its reward is the mean of those seen. Nothing is made up
-for a pair that was never tried: it is illegal. A state that was never left ends the episode and pays 0.
+A pair's outcomes get the shares in which they were seen, and its reward is the mean of those seen. A pair that was
+never tried is illegal. Nothing is known of a state that was never left, so it is taken at its worst: it absorbs, and
+pays the lowest reward seen, or 0 if that is lower (the pessimistic MDP of Kidambi et al., MOReL, 2020).
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from abstraction.core import States
+from abstraction.core import Derivation, Model, States
+from abstraction.learning.estimate_start import beginnings
 from abstraction.runtime import Bools, Floats, InputError, Ints, ShownAsTable, frozen, limits
-from abstraction.tabular import MDP
+from abstraction.tabular import MDP, Outcomes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(ShownAsTable):
-    """An estimated model, `mdp`, and how often each state and action was tried, `counts` (S, A)."""
+class Estimate(ShownAsTable, Model):
+    """A model that was estimated from steps, and keeps them.
+
+    Attributes:
+        mdp: The estimated table, through which every verb works.
+        counts: How often each state and action was tried, (S, A).
+        steps: The steps as columns, in the numbers of `mdp`. Their `probabilities` say how often each row was seen.
+    """
 
     mdp: MDP
     counts: Ints
+    steps: Outcomes
+
+    def __post_init__(self) -> None:
+        vars(self).update(discount=self.mdp.discount, horizon=self.mdp.horizon, actions=self.mdp.actions)
+
+    def listed(self) -> MDP:
+        return self.mdp
+
+    def replace(self, **changes: Any) -> Self:
+        if counted := changes.keys() & {"transitions", "rewards", "available", "ends"}:
+            raise InputError(f"An estimate's {min(counted)} come from its counts; replace them in `estimate.mdp`.")
+        return replace(self, mdp=self.mdp.replace(**changes))
+
+    def with_features(self, function: Derivation) -> Self:
+        return replace(self, mdp=self.mdp.with_features(function))
 
     @property
     def unseen(self) -> pd.DataFrame:
@@ -30,16 +54,15 @@ class Estimate(ShownAsTable):
         return self._pairs(*np.nonzero(self.counts == 0))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each state and action, with its count."""
-        states, actions = np.divmod(np.arange(self.counts.size), self.mdp.n_actions)
+        """Returns a row for each state and action, with its count."""
+        states, actions = np.divmod(np.arange(self.counts.size), self.n_actions)
         return pd.concat([self._pairs(states, actions), pd.Series(self.counts.ravel(), name="count")], axis=1)
 
     def _table_size(self) -> int:
         return self.counts.size
 
     def _pairs(self, states: Ints, actions: Ints) -> pd.DataFrame:
-        features = self.mdp.features.iloc[states].reset_index(drop=True)
-        return pd.concat([features, self.mdp.action_names(actions)], axis=1)
+        return pd.concat([self.states(states), self.action_names(actions)], axis=1)
 
     def __repr__(self) -> str:
         return f"Estimate({self.mdp!r}, {self.counts.sum():,} steps, {(self.counts == 0).sum():,} pairs unseen)"
@@ -57,37 +80,87 @@ def estimate_model(
     action_names: Sequence[Hashable] | None = None,
     start: States | None = None,
     horizon: int | None = None,
+    truncated: ArrayLike | None = None,
+    episodes: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
 ) -> Estimate:
-    """Estimate a model by counting steps, given as columns with an entry per step.
+    """Estimate a model by counting steps, given in any order as columns with an entry per step.
 
-    States are row numbers of `features`, and actions are positions in `action_names`; without those, the largest
-    numbers seen set the sizes. `next_states` is ignored where `terminated` is true.
+    Args:
+        states: Row numbers of `features`, as are `next_states`, which are ignored where `terminated` is true.
+        actions: Positions in `action_names`. Without that and `features`, the largest numbers seen set the sizes.
+        start: By default where the episodes began, as `terminated`, `truncated` and the labels `episodes` show.
+            If the steps are not those of episodes, it is uniform over the states that were left.
+        counts: How often each row was seen, if not once. Such rows are not taken for episodes.
+
+    Returns:
+        An `Estimate`: a model with its table as `.mdp`, its `.counts` and its `.unseen` pairs.
+
+    Example:
+        >>> estimate = estimate_model([1, 0], [0, 0], [4, 0], [0, 1], [True, False], discount=0.5)
+        >>> round(estimate.solve().start_value, 4)
+        2.0
+
+    Reference:
+        Sutton and Barto, Reinforcement Learning: An Introduction, 2018, section 6.3 (certainty equivalence).
     """
-    pays, ended = checked_outcomes(rewards, terminated, states=states, actions=actions, next_states=next_states)
+    optional = {"truncated": truncated, "episodes": episodes, "counts": counts}
+    given = {name: column for name, column in optional.items() if column is not None}
+    pays, ended = checked_outcomes(
+        rewards, terminated, states=states, actions=actions, next_states=next_states, **given
+    )
     n_listed = None if features is None else len(features)
     origins = checked_numbers(states, "state", n_listed)
-    arrivals = checked_numbers(np.asarray(next_states)[~ended], "next state", n_listed)
+    arrivals = origins.copy()
+    arrivals[~ended] = checked_numbers(np.asarray(next_states)[~ended], "next state", n_listed)
     choices = checked_numbers(actions, "action", None if action_names is None else len(action_names))
-    n_states = n_listed or int(max(origins.max(), arrivals.max(initial=0))) + 1
+    n_states = n_listed or int(max(origins.max(), arrivals.max())) + 1
     n_actions = int(choices.max()) + 1 if action_names is None else len(action_names)
     limits.STATES.enforce(n_states, "Estimating this model", "Number the states from 0 without gaps.")
     limits.CELLS.enforce(n_states * n_actions, "Estimating this model", "Number the actions from 0 without gaps.")
 
-    pairs, shape = origins * n_actions + choices, (n_states, n_actions)
-    counts = np.bincount(pairs, minlength=n_states * n_actions).reshape(shape)
-    tries = np.maximum(counts, 1)
-    moves = sp.csr_array((np.ones(len(arrivals)), (pairs[~ended], arrivals)), shape=(counts.size, n_states))
+    steps = Outcomes(origins, choices, np.ones(len(pays)), arrivals, pays.copy(), ended)
+    if counts is not None:
+        times = checked_numbers(counts, "count", None)
+        if not times.any():
+            raise InputError("Every count is 0; give at least one step.")
+        steps = steps._replace(probabilities=times.astype(float)).take(times > 0)
+    elif start is None:
+        cut = None if truncated is None else checked_flags(truncated, "truncated")
+        labels = None if episodes is None else pd.factorize(np.asarray(episodes), use_na_sentinel=False)[0]
+        if (began := beginnings(steps, cut, labels, n_states)) is not None:
+            start = began / began.sum()
+    tries, parts = _counted(steps, n_states, n_actions)
+    if start is None:
+        start = tries.any(axis=1) / tries.any(axis=1).sum()
+    mdp = MDP(discount=discount, features=features, actions=action_names, start=start, horizon=horizon, **parts)
+    return Estimate(mdp, frozen(tries), Outcomes._make(map(frozen, steps)))
+
+
+def _counted(steps: Outcomes, n_states: int, n_actions: int) -> tuple[Ints, dict[str, Any]]:
+    """How often each pair was tried, and the arrays of the estimated table."""
+    pairs, weights, going = steps.states * n_actions + steps.actions, steps.probabilities, ~steps.ended
+
+    def per_pair(values: Floats) -> Any:
+        return np.bincount(pairs, values, n_states * n_actions).reshape(n_states, n_actions)
+
+    counts = per_pair(weights).astype(np.int64)
+    tries, available = np.maximum(counts, 1), counts > 0
+    rewards = per_pair(weights * steps.rewards) / tries
+    # Every state needs a legal action, so one that was never left repeats the action that led there.
+    dead_ends, entered_by = np.flatnonzero(~available.any(axis=1)), np.zeros(n_states, np.int64)
+    entered_by[steps.successors[going]] = steps.actions[going]
+    repeats = dead_ends * n_actions + entered_by[dead_ends]
+    available.flat[repeats], rewards.flat[repeats] = True, min(steps.rewards.min(), 0)
+    places = np.r_[pairs[going], repeats], np.r_[steps.successors[going], dead_ends]
+    moves = sp.csr_array((np.r_[weights[going], np.ones(len(repeats))], places), shape=(counts.size, n_states))
     moves.data /= np.repeat(tries.ravel(), np.diff(moves.indptr))
-    means = np.bincount(pairs, pays, counts.size).reshape(shape) / tries
-    ends = np.bincount(pairs[ended], minlength=counts.size).reshape(shape) / tries
-    never_left = ~counts.any(axis=1, keepdims=True)
-    available = (counts > 0) | never_left
-    mdp = MDP(moves, means, discount, features, action_names, available, ends + never_left, start, horizon)
-    return Estimate(mdp, frozen(counts))
+    ends = per_pair(weights * steps.ended) / tries
+    return counts, {"transitions": moves, "rewards": rewards, "available": available, "ends": ends}
 
 
 def checked_outcomes(rewards: ArrayLike, terminated: ArrayLike | None, **others: ArrayLike) -> tuple[Floats, Bools]:
-    """The rewards and end flags of some steps, once they and the `others` are seen to have an entry per step."""
+    """Returns the rewards and end flags of some steps. They and the `others` must have an entry per step."""
     try:
         pays = np.asarray(rewards, dtype=float)
     except (TypeError, ValueError) as error:
@@ -101,13 +174,19 @@ def checked_outcomes(rewards: ArrayLike, terminated: ArrayLike | None, **others:
     for name, column in {**others, "terminated": flags}.items():
         if np.shape(column)[:1] != pays.shape:
             raise InputError(f"There are {len(pays)} rewards, but {name} has shape {np.shape(column)}; give one each.")
-    if flags.ndim != 1 or not np.isin(flags, (0, 1)).all():
-        raise InputError("`terminated` holds something other than true and false; give one of them for each step.")
-    return pays, flags.astype(bool)
+    return pays, checked_flags(flags, "terminated")
+
+
+def checked_flags(values: ArrayLike, name: str) -> Bools:
+    """Returns a column of true and false."""
+    flags = np.asarray(values)
+    if flags.ndim != 1 or (flags.dtype != bool and not np.isin(flags, (0, 1)).all()):
+        raise InputError(f"`{name}` holds something other than true and false; give one of them for each step.")
+    return flags.astype(bool)
 
 
 def checked_numbers(values: ArrayLike, kind: str, count: int | None) -> Ints:
-    """A column of whole numbers from 0, all below `count` if that is given."""
+    """Returns a column of whole numbers from 0, all below `count` if that is given."""
     column = np.asarray(values)
     if column.ndim != 1 or column.dtype.kind not in "iubf":
         raise InputError(f"The {kind}s are not a column of numbers; give each step's {kind} by its number.")

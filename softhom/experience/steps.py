@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abstraction import MDP, InputError, estimate_model
-from abstraction.learning import checked_numbers, checked_outcomes
+from abstraction.learning import checked_flags, checked_numbers, checked_outcomes
 from abstraction.runtime import Bools, Floats, Ints, ShownAsTable, add_work, checked_count, report
 
 _OTHER_END_FLAGS = {"done", "dones", "terminal", "terminals", "is_terminal", "ended"}
@@ -17,7 +17,10 @@ _OTHER_END_FLAGS = {"done", "dones", "terminal", "terminals", "is_terminal", "en
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experience(ShownAsTable):
-    """Observed steps. `columns` names the parts of an observation, if they came from a DataFrame."""
+    """Observed steps. `columns` names the parts of an observation, if they came from a DataFrame.
+
+    `truncated` and the labels `episodes`, where they are known, show where the episodes began.
+    """
 
     observations: NDArray[Any]
     actions: NDArray[Any]
@@ -25,15 +28,18 @@ class Experience(ShownAsTable):
     next_observations: NDArray[Any]
     terminated: Bools
     columns: tuple[str, ...] = ()
+    truncated: Bools | None = None
+    episodes: NDArray[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.rewards)
 
     def __getitem__(self, steps: slice) -> "Experience":
-        return replace(self, **{name: part[steps] for name, part in vars(self).items() if name != "columns"})
+        parts: dict[str, Any] = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+        return replace(self, **{name: part[steps] for name, part in parts.items()})
 
     def action_numbers(self, names: Sequence[Hashable]) -> Ints:
-        """The actions as positions in `names`: they are matched by name if all of them can be, or else are numbers."""
+        """Returns the actions as positions in `names`: matched by name if all of them can be, or else as numbers."""
         found = pd.Index(list(names), tupleize_cols=False).get_indexer(pd.Index(self.actions))
         if (found >= 0).all():
             return found.astype(np.int64)
@@ -43,12 +49,13 @@ class Experience(ShownAsTable):
         return checked_numbers(self.actions, "action", len(names))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per step, in the layout that `learn` reads."""
+        """Returns a row per step, in the layout that `learn` reads."""
         before, after = (part.reshape(len(self), -1) for part in (self.observations, self.next_observations))
         names = list(self.columns) or [f"observation{number}" for number in range(before.shape[1])]
         middle = pd.DataFrame({"action": self.actions, "reward": self.rewards, "terminated": self.terminated})
         parts = [pd.DataFrame(before, columns=names), middle, pd.DataFrame(after, columns=names).add_prefix("next_")]
-        return pd.concat(parts, axis=1)
+        marks = {"truncated": self.truncated, "episode": self.episodes}
+        return pd.concat(parts, axis=1).assign(**{name: part for name, part in marks.items() if part is not None})
 
     def _table_size(self) -> int:
         return len(self)
@@ -58,7 +65,7 @@ class Experience(ShownAsTable):
 
 
 def collect(env: Any, samples: int, seed: int = 0) -> Experience:
-    """Take uniformly random actions in a Gymnasium environment with discrete actions, resetting it as episodes end."""
+    """Returns steps of uniformly random actions in a Gymnasium environment, which is reset as episodes end."""
     from gymnasium import spaces
 
     if not isinstance(space := getattr(env, "action_space", None), spaces.Discrete):
@@ -66,7 +73,7 @@ def collect(env: Any, samples: int, seed: int = 0) -> Experience:
     samples, seed = checked_count(samples, "samples"), checked_count(seed, "The seed", least=0)
     # Gymnasium seeds its generator as NumPy does, so the bare seed would tie our actions to its noise.
     actions = np.random.default_rng([seed, 1]).integers(int(space.n), size=samples)
-    before, after, rewards, ended = [], [], [], []
+    before, after, rewards, ended, cut = [], [], [], [], []
     observation = as_array(env.reset(seed=seed)[0])
     for step, action in enumerate(actions.tolist()):
         arrival, reward, terminated, truncated, _ = env.step(action + int(space.start))
@@ -74,10 +81,11 @@ def collect(env: Any, samples: int, seed: int = 0) -> Experience:
         after.append(as_array(arrival))
         rewards.append(reward)
         ended.append(terminated)
+        cut.append(truncated)
         observation = as_array(env.reset()[0]) if terminated or truncated else after[-1]
         report("Collecting experience", step, samples)
     add_work(steps=samples)
-    return from_columns(before, actions, rewards, after, ended)
+    return replace(from_columns(before, actions, rewards, after, ended), truncated=checked_flags(cut, "truncated"))
 
 
 def as_array(observation: Any) -> NDArray[Any]:
@@ -108,7 +116,8 @@ def read_experience(experience: Any, samples: int, seed: int) -> Experience:
 def learn_source(experience: Any, discount: float = 0.95, *, samples: int = 100_000, seed: int = 0) -> MDP:
     """Estimate a source's model from experience with discrete observations: each one seen becomes a state.
 
-    `experience` is as for `learn`. Actions keep their numbers, or are sorted if they are names.
+    `experience` is as for `learn`. Actions keep their numbers, or are sorted if they are names. Returns the MDP of
+    `estimate_model`, which starts where the episodes began.
     """
     steps = read_experience(experience, samples, seed)
     seen, states, arrivals = distinct_observations(steps)
@@ -119,7 +128,8 @@ def learn_source(experience: Any, discount: float = 0.95, *, samples: int = 100_
     names = None if steps.actions.dtype.kind in "biuf" else np.unique(steps.actions).tolist()
     actions = steps.actions if names is None else steps.action_numbers(names)
     parts = (states, actions, steps.rewards, arrivals, steps.terminated)
-    return estimate_model(*parts, discount=discount, features=features, action_names=names).mdp
+    marks: dict[str, Any] = {"truncated": steps.truncated, "episodes": steps.episodes}
+    return estimate_model(*parts, discount=discount, features=features, action_names=names, **marks).mdp
 
 
 def distinct_observations(steps: Experience) -> tuple[NDArray[Any], Ints, Ints]:
@@ -154,7 +164,11 @@ def _from_frame(frame: pd.DataFrame) -> Experience:
         )
     before, after = frame_observations(frame, list(pairs)), frame_observations(frame, list(pairs.values()))
     ended = frame[spelled["terminated"]] if "terminated" in spelled else None
-    return from_columns(before, frame[spelled["action"]].tolist(), frame[spelled["reward"]], after, ended, (*pairs,))
+    steps = from_columns(before, frame[spelled["action"]].tolist(), frame[spelled["reward"]], after, ended, (*pairs,))
+    cut = checked_flags(frame[spelled["truncated"]], "truncated") if "truncated" in spelled else None
+    return replace(
+        steps, truncated=cut, episodes=frame[spelled["episode"]].to_numpy() if "episode" in spelled else None
+    )
 
 
 def from_columns(

@@ -182,11 +182,11 @@ def test_a_log_gives_counts_and_unseen_pairs_and_only_terminated_ends(saved, as_
     assert np.allclose(estimate.mdp.start, [2 / 3, 1 / 3])
 
 
-def test_a_shuffled_log_gives_the_same_table_and_no_guess_at_the_start():
+def test_a_shuffled_log_gives_the_same_table_and_start():
     log = pd.read_csv(io.StringIO(LOG))
     ordered, shuffled = domains.read_log(log).mdp, domains.read_log(log.iloc[[1, 3, 0, 4, 2]]).mdp
     assert (ordered.transitions != shuffled.transitions).nnz == 0
-    assert shuffled.start.tolist() == [0.5, 0.5]
+    assert shuffled.start.tolist() == ordered.start.tolist()
 
 
 def test_loading_a_log_reports_its_unseen_pairs(saved):

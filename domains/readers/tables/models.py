@@ -47,7 +47,7 @@ def read_table(
         warnings.warn(
             f"{rows.sheet.name} is a log in which {n_unseen:,} of {estimate.counts.size:,} state-action pairs are "
             f"unseen, such as {rows.describe(int(state), int(action))}. They are illegal in the estimated model, and "
-            "a state never left ends the episode. `domains.read_log(...).unseen` lists them.",
+            "a state never left is a dead end. `domains.read_log(...).unseen` lists them.",
             stacklevel=2,
         )
     return estimate.mdp
@@ -184,21 +184,12 @@ def _start_column(rows: _Rows) -> Floats | None:
 
 def _estimate(rows: _Rows, discount: float, horizon: int | None, start: States | None) -> Estimate:
     states, actions, _, successors, rewards, ended = rows.outcomes
-    if start is None:
-        start = _start_column(rows) if "start" in rows.roles else _episode_starts(rows)
     names: dict[str, Any] = {"features": rows.features, "action_names": rows.actions}
+    if "truncated" in rows.roles:
+        names["truncated"] = read_flags(rows.sheet, rows.roles["truncated"])
+    if "episode" in rows.roles:
+        names["episodes"] = rows.sheet.cells[rows.roles["episode"]]
+    start = _start_column(rows) if start is None else start
     return estimate_model(
         states, actions, rewards, successors, ended, discount=discount, start=start, horizon=horizon, **names
     )
-
-
-def _episode_starts(rows: _Rows) -> Floats | None:
-    """Where the episodes began, if the log marks them and each of its steps starts where the one before led."""
-    states, successors = rows.outcomes.states, rows.outcomes.successors
-    last = rows.outcomes.ended | read_flags(rows.sheet, rows.roles.get("truncated"))
-    if "episode" in rows.roles:
-        last[:-1] |= np.diff(pd.factorize(rows.sheet.cells[rows.roles["episode"]])[0]) != 0
-    if not last.any() or (~last[:-1] & (successors[:-1] != states[1:])).any():
-        return None
-    firsts = states[np.r_[True, last[:-1]]]
-    return np.bincount(firsts, minlength=len(rows.features)) / len(firsts)
