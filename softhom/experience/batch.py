@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from abstraction import MDP, InputError, Model, solve
+from abstraction import MDP, InputError, Model, precise
 from abstraction.runtime import Floats, checked_count, limits, report
 from abstraction.tabular import listed
 from softhom.experience.encoding import Features, Linear, Tabular, choose_encoding
@@ -56,7 +56,7 @@ def learn(
     smooth = smoother(tables, encoding)
     weights = smooth(minimised(objective, smooth, encoding, iterations))
     error = objective(weights)[0]
-    return LearnedMap(weights, encoding, solve(mdp).q, mdp.actions, seen.shape[1:], steps.columns, len(steps), error)
+    return LearnedMap(weights, encoding, precise(mdp).q, mdp.actions, seen.shape[1:], steps.columns, len(steps), error)
 
 
 def minimised(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from abstraction import InputError, Model, solve
+from abstraction import InputError, Model, precise
 from abstraction.runtime import Floats, checked_count
 from softhom.experience.batch import checked_positive, listed_source, minimised
 from softhom.experience.encoding import Features, Tabular, choose_encoding
@@ -45,7 +45,7 @@ class OnlineLearner:
         memory: int = 4000,
     ) -> None:
         self._source = listed_source(source)
-        self._tables, self._q, self._features = SourceTables(self._source), solve(self._source).q, features
+        self._tables, self._q, self._features = SourceTables(self._source), precise(self._source).q, features
         self._reward_weight = checked_positive(reward_weight, "reward_weight")
         self._step_size = None if step_size is None else checked_positive(step_size, "step_size")
         self._batch_size, self._warm_up = checked_count(batch_size, "batch_size"), checked_count(warm_up, "warm_up")

@@ -149,8 +149,8 @@ class _MixtureObjective(Quadratic):
         return float(np.vdot(matrix, gradient))
 
     @cached_property
-    def ease(self) -> Floats:
+    def preconditioner(self) -> Floats:
         # Only curvature along the simplex counts, so what all the stand-ins share is taken out.
         along = np.trace(self.products, axis1=1, axis2=2) - self.products.mean(axis=1).sum(axis=1)
-        ease: Floats = np.ones(self.products.shape[:2]) / np.maximum(along, 1e-9)[:, None]
-        return ease
+        preconditioner: Floats = np.ones(self.products.shape[:2]) / np.maximum(along, 1e-9)[:, None]
+        return preconditioner

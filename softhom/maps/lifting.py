@@ -21,6 +21,8 @@ def lifted_q(target: MDP, matrix: Floats, source_stage: Stage) -> Floats:
 def greedy(target: MDP, q: Floats, matrix: Floats, source_stage: Stage) -> Stage:
     """The best action of each state. Ties follow the source's policy, which at discount 1 avoids idle loops."""
     v = q.max(axis=1)
-    tied = (q >= v[:, None] - TOLERANCE * target.reward_scale) & target.available
+    # Discounting makes values tiny far from a reward, so there a tie is judged at their own scale.
+    scale = np.minimum(np.abs(v), target.reward_scale) if target.discount < 1 else target.reward_scale
+    tied = (q >= (v - TOLERANCE * scale)[:, None]) & target.available
     votes = matrix @ (source_stage.policy[:, None] == np.arange(target.n_actions))
     return Stage(v, q, np.where(tied, votes, -1).argmax(axis=1))

@@ -43,35 +43,35 @@ def subtract_target(
 
 
 @kernel
-def projected_step(matrix: Floats, gradient: Floats, ease: Floats, length: float, moved: Floats) -> None:
-    """Write the next iterate to `moved`. `ease` scales each entry's step, and is 0 where it is barred.
+def projected_step(matrix: Floats, gradient: Floats, preconditioner: Floats, length: float, moved: Floats) -> None:
+    """Write the next iterate to `moved`. `preconditioner` scales each step, and is 0 for a barred entry.
 
-    A row's projection on the simplex is max(moved − level·ease, 0). Any subset of entries gives a level that is not
+    A row's projection on the simplex is max(moved − level·preconditioner, 0). Any subset of entries gives a level that is not
     too high, so Newton's method starts from the present support, which is nearly always the right one. From
     there the level only rises, so entries can be clipped in place.
     """
     n_rows, width = matrix.shape
     for s in range(n_rows):
-        mass, give = -1.0, 0.0
+        mass, slope = -1.0, 0.0
         for x in range(width):
-            moved[s, x] = matrix[s, x] - length * ease[s, x] * gradient[s, x]
+            moved[s, x] = matrix[s, x] - length * preconditioner[s, x] * gradient[s, x]
             inside = matrix[s, x] > 0.0
             mass += moved[s, x] * inside
-            give += ease[s, x] * inside
+            slope += preconditioner[s, x] * inside
         for _ in range(width + 1):
-            rise, mass, give = mass / give, -1.0, 0.0
+            rise, mass, slope = mass / slope, -1.0, 0.0
             for x in range(width):
-                entry = max(moved[s, x] - rise * ease[s, x], 0.0)
+                entry = max(moved[s, x] - rise * preconditioner[s, x], 0.0)
                 moved[s, x] = entry
                 mass += entry
-                give += ease[s, x] * (entry > 0.0)
+                slope += preconditioner[s, x] * (entry > 0.0)
             if mass < 1e-15:
                 break
 
 
 @kernel
 def secant_products(
-    matrix: Floats, gradient: Floats, moved: Floats, moved_gradient: Floats, ease: Floats
+    matrix: Floats, gradient: Floats, moved: Floats, moved_gradient: Floats, preconditioner: Floats
 ) -> tuple[float, float, float]:
     """For a step d that changed the gradient by y: d·d, d·y and y·y, in the preconditioner's units.
 
@@ -79,29 +79,29 @@ def secant_products(
     """
     step_step, step_change, change_change = 0.0, 0.0, 0.0
     for s in range(matrix.shape[0]):
-        size, bend, squares, total, give = 0.0, 0.0, 0.0, 0.0, 0.0
+        size, bend, squares, total, slope = 0.0, 0.0, 0.0, 0.0, 0.0
         for x in range(matrix.shape[1]):
             step, change = moved[s, x] - matrix[s, x], moved_gradient[s, x] - gradient[s, x]
-            free = ease[s, x] * (matrix[s, x] + moved[s, x] > 0.0)
-            size += step * step / (ease[s, x] + 1e-300)  # A barred entry has no ease, and takes no step.
+            free = preconditioner[s, x] * (matrix[s, x] + moved[s, x] > 0.0)
+            size += step * step / (preconditioner[s, x] + 1e-300)  # A barred entry takes no step.
             bend += step * change
             squares += free * change * change
             total += free * change
-            give += free
+            slope += free
         step_step += size
         step_change += bend
-        change_change += squares - total * total / give
+        change_change += squares - total * total / slope
     return step_step, step_change, change_change
 
 
 @kernel
-def frank_wolfe_gap(matrix: Floats, gradient: Floats, ease: Floats) -> float:
+def frank_wolfe_gap(matrix: Floats, gradient: Floats, preconditioner: Floats) -> float:
     """How far the objective's tangent falls from `matrix` to the best deterministic map."""
     gap = 0.0
     for s in range(matrix.shape[0]):
         least = np.inf
         for x in range(matrix.shape[1]):
-            if ease[s, x] > 0.0:
+            if preconditioner[s, x] > 0.0:
                 least = min(least, gradient[s, x])
         for x in range(matrix.shape[1]):
             gap += matrix[s, x] * (gradient[s, x] - least)

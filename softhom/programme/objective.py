@@ -52,12 +52,12 @@ class Quadratic(ABC):
 
     @cached_property
     @abstractmethod
-    def ease(self) -> Floats:
-        """The preconditioner: about 1 / the Hessian's diagonal, and 0 for the entries that must stay 0."""
+    def preconditioner(self) -> Floats:
+        """About 1 / the Hessian's diagonal, and 0 for the entries that must stay 0."""
 
     def gap(self, matrix: Floats, gradient: Floats, value: float) -> float:
         """A bound on value − optimum: by convexity the optimum is above the tangent, and it is never negative."""
-        return min(value, 2 * frank_wolfe_gap(matrix, gradient, self.ease))
+        return min(value, 2 * frank_wolfe_gap(matrix, gradient, self.preconditioner))
 
 
 class Objective(Quadratic):
@@ -116,10 +116,10 @@ class Objective(Quadratic):
         return matrix
 
     @cached_property
-    def ease(self) -> Floats:
+    def preconditioner(self) -> Floats:
         target, source = self.target, self.source
         inflow = np.bincount(target.transitions.indices, target.transitions.data**2, target.n_states)
         outflow = source.transitions.power(2).sum(axis=1).reshape(source.rewards.shape).sum(axis=1)
         steepness = outflow + np.square(self.source_outputs).sum(axis=1) + 0.01
-        ease: Floats = self.allowed / np.add.outer(inflow, steepness)
-        return ease
+        preconditioner: Floats = self.allowed / np.add.outer(inflow, steepness)
+        return preconditioner

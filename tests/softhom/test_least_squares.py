@@ -178,3 +178,23 @@ def test_size_limit(monkeypatch, verb):
     monkeypatch.setenv("MDP_TRANSFER_MAX_MAP_ENTRIES", "100")
     with pytest.raises(SizeLimitError, match="128 map entries"):
         verb(counter(4), counter(3))
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e6, 0), (1e9, 0), (1, 1e6), (1e4, -1e9)])
+def test_constraints_with_large_rewards(scale, shift):
+    plain = random_mdp(6, 1), random_mdp(3, 2)
+    target, source = (mdp.replace(rewards=scale * mdp.rewards + shift) for mdp in plain)
+    pin = {"constraints": lambda matrix: [matrix[0, 1] >= 0.5]}
+    found = softhom.least_squares(target, source, **pin)
+    weight = min(scale**2, 1e4)  # Any feasible map bounds the optimum, and this one is nearly optimal.
+    rival = softhom.least_squares(*plain, reward_weight=weight, **pin).matrix
+    assert found.matrix[0, 1] >= 0.5 - 1e-6
+    assert objective(*plain, found.matrix, scale**2) <= 1.0001 * objective(*plain, rival, scale**2)
+    with pytest.raises(InputError, match="No map meets"):
+        softhom.least_squares(target, source, constraints=lambda matrix: [matrix[0] >= 0.5])
+
+
+def test_transitions_still_decide_where_large_rewards_are_matched():
+    target, source = (mdp.replace(rewards=1e6 * mdp.rewards) for mdp in (counter(4), counter(3)))
+    found = softhom.least_squares(target, source, constraints=lambda matrix: [matrix[0, 1] == 0])
+    assert found.matrix.argmax(axis=1).tolist() == [state % 8 for state in range(16)]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import softhom
-from abstraction import InputError
+from abstraction import MDP, InputError
 from benchmarks.models import counter
 from softhom import Adaptation, SoftMap
 from tests.softhom.pairs import dense, random_mdp
@@ -74,3 +74,10 @@ def test_bad_matrices(matrix, message):
 def test_a_map_onto_a_state_that_lacks_an_action():
     with pytest.raises(InputError, match="lacks its action 1"):
         SoftMap(random_mdp(2, 0), random_mdp(2, 1).replace(available=[[1, 1], [1, 0]]), np.eye(2))
+
+
+def test_tiny_lifted_values_are_not_taken_for_a_tie():
+    # The third state pays 1. The other two, which outvote each other, are worth as little as a far reward would be.
+    source = MDP(np.repeat(np.eye(3)[:, None], 2, axis=1), [[2e-12, 1e-12], [0, 9e-12], [1, 1]], 0.0)
+    target = MDP(np.repeat(np.eye(2)[:, None], 2, axis=1), [[1.2e-12, 4.2e-12], [1, 1]], 0.0)
+    assert SoftMap(target, source, [[0.6, 0.4, 0], [0, 0, 1]]).policy[0] == 1
