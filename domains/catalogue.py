@@ -40,6 +40,10 @@ WORLDS = {
     "upworld": World(worlds.upworld, {"columns": "2..6"}),
     "nchain": World(worlds.nchain, {"n": "5..10"}),
     "minefield": World(worlds.minefield),
+    "mountain-car": World(worlds.mountain_car, {"resolution": "30..50"}),
+    "pendulum": World(worlds.pendulum, {"resolution": "25..41"}),
+    "savings": World(worlds.savings, {"resolution": "20..40"}),
+    "tandem-queue": World(worlds.tandem_queue, {"resolution": "12..20"}),
 }
 
 

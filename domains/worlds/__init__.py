@@ -3,6 +3,7 @@
 from domains.worlds.chains import counter, nchain
 from domains.worlds.coffee import coffee
 from domains.worlds.color_counter import color_counter
+from domains.worlds.control import mountain_car, pendulum, savings, tandem_queue
 from domains.worlds.grids import four_rooms, gridworld, minefield, upworld
 from domains.worlds.random_models import planted, random_model, rare_feature
 from domains.worlds.sysadmin import sysadmin
@@ -16,11 +17,15 @@ __all__ = [
     "four_rooms",
     "gridworld",
     "minefield",
+    "mountain_car",
     "nchain",
+    "pendulum",
     "planted",
     "random_model",
     "rare_feature",
+    "savings",
     "sysadmin",
+    "tandem_queue",
     "taxi",
     "theorem2_source",
     "theorem2_target",

@@ -46,9 +46,9 @@ def subtract_target(
 def projected_step(matrix: Floats, gradient: Floats, preconditioner: Floats, length: float, moved: Floats) -> None:
     """Write the next iterate to `moved`. `preconditioner` scales each step, and is 0 for a barred entry.
 
-    A row's projection on the simplex is max(moved − level·preconditioner, 0). Any subset of entries gives a level that is not
-    too high, so Newton's method starts from the present support, which is nearly always the right one. From
-    there the level only rises, so entries can be clipped in place.
+    A row's projection on the simplex is max(moved − level·preconditioner, 0). Any subset of entries gives a level
+    that is not too high, so Newton's method starts from the present support, which is nearly always the right one.
+    From there the level only rises, so entries can be clipped in place.
     """
     n_rows, width = matrix.shape
     for s in range(n_rows):

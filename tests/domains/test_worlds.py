@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -259,3 +260,42 @@ def test_every_parameter_refuses_nonsense_by_name(value):
         for name in filter(None, (pair.partition("=")[0] for pair in world.parameters.split(","))):
             with pytest.raises(InputError, match=name):
                 domains.load(f"{world.world}:{name}={value}")
+
+
+@pytest.mark.parametrize(
+    ("world", "task", "lows", "highs", "pushes"),
+    [
+        ("mountain-car", "MountainCar-v0", [-1.2, -0.07], [0.6, 0.07], [0, 1, 2]),
+        ("pendulum", "Pendulum-v1", [-np.pi, -8], [np.pi, 8], [[-2.0], [0.0], [2.0]]),
+    ],
+)
+def test_control_worlds_move_on_average_as_gymnasium_does(world, task, lows, highs, pushes):
+    mdp, env = listed(f"{world}:resolution=12"), gymnasium.make(task).unwrapped
+    points = lows + mdp.features.to_numpy() * np.subtract(highs, lows) / 11
+    means = (mdp.transitions @ points).reshape(144, 3, 2)
+    for state, action in np.argwhere(mdp.ends == 0):
+        env.state = points[state].copy()
+        reward = env.step(pushes[action])[1]
+        reached = np.array(env.state)
+        reached[0] = (reached[0] + np.pi) % (2 * np.pi) - np.pi
+        assert means[state, action] == pytest.approx(reached, abs=1e-6)
+        assert mdp.rewards[state, action] == pytest.approx(reward)
+    assert np.array_equal(mdp.ends[:, 0] == 1, (points[:, 0] >= 0.5) & (world == "mountain-car"))
+
+
+def test_savings():
+    mdp, wealth, saved = listed("savings:resolution=40"), np.linspace(0.5, 20, 40), np.arange(10) / 10
+    later = np.minimum(1.03 * np.outer(wealth, saved)[..., None] + [0.5, 1, 1.5], 20).mean(axis=2)
+    assert np.allclose(mdp.transitions @ wealth, later.ravel())
+    assert np.allclose(mdp.rewards, np.log(np.outer(wealth, 1 - saved)))
+
+
+def test_tandem_queue():
+    def rules(action, first, second):
+        reward = -first - 2 * second - 25 * (first == 3)
+        moved = action == "serve" and first > 0 and second < 3
+        yield 0.25, (min(first + 1, 3), second), reward
+        yield 0.4, (first - moved, second + moved), reward
+        yield 0.35, (first, max(second - 1, 0)), reward
+
+    assert_follows(listed("tandem-queue:resolution=4"), rules)
