@@ -82,6 +82,7 @@ class Derived(Model):
         self.declares_structure = base.declares_structure
         sample = _Columns(base.states(base.sample_start(2, seed=0)))
         self._new, self._read = tuple(derived_columns(function, sample)), sample.read
+        self.derived_features = (*base.derived_features, *self._new)
         self._reductions: dict[tuple[str, ...] | None, _Extended] = {}
 
     def listed(self) -> Tabular:

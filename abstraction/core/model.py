@@ -52,6 +52,9 @@ class Model(ABC):
     declares_structure = False
     """Whether the model knows which feature depends on which, without enumerating its states."""
 
+    derived_features: tuple[str, ...] = ()
+    """The features that `with_features` added."""
+
     @abstractmethod
     def listed(self) -> "Tabular":
         """Returns the model as an `MDP` over its enumerated states, or raises SizeLimitError if there are too many."""
@@ -178,7 +181,8 @@ class Model(ABC):
         """Returns the same model with more features, derived from the others.
 
         `function` gets an array of values for each feature, by name, and gives a dict of new ones. Results act on
-        states that have either the new features or those from which they are derived.
+        states that have either the new features or those from which they are derived. Where a new feature and an old
+        one serve equally well, GATA keeps the new one.
 
         Example:
             >>> import domains

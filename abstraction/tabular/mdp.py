@@ -126,9 +126,12 @@ class MDP(Tabular):
             raise InputError(f"An MDP has no {min(strangers)!r} to replace; choose from {', '.join(_PARTS)}.")
         parts = {name: getattr(self, name) for name in _PARTS} | changes
         if changes.keys() - {"discount", "horizon"}:
-            return type(self)(**parts)
-        parts.update(discount=checked_discount(parts["discount"]), horizon=checked_horizon(parts["horizon"]))
-        return self.trusted(**parts)
+            changed = type(self)(**parts)
+        else:
+            parts.update(discount=checked_discount(parts["discount"]), horizon=checked_horizon(parts["horizon"]))
+            changed = self.trusted(**parts)
+        vars(changed)["derived_features"] = tuple(name for name in self.derived_features if name in changed._features)
+        return changed
 
     def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
         return solve_table(self, tol, initial, method)
@@ -161,16 +164,15 @@ class MDP(Tabular):
         return Abstraction.trusted(self, by_features(self._features[list(kept)]), None, features=kept)
 
     def with_features(self, function: Derivation) -> Self:
-        table = self._features.assign(**derived_columns(function, self._features))
-        parts: dict[str, Any] = {name: getattr(self, name) for name in _PARTS}
-        parts["features"] = table
-        return self.trusted(**parts)
+        new, extended = derived_columns(function, self._features), self.replace()
+        vars(extended).update(_features=self._features.assign(**new), derived_features=(*self.derived_features, *new))
+        return extended
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"An MDP is immutable; use replace({name}=...) for a changed copy.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.trusted, tuple(getattr(self, name) for name in _PARTS)
+        return self.trusted, tuple(getattr(self, name) for name in _PARTS), {"derived_features": self.derived_features}
 
     def __repr__(self) -> str:
         horizon = "" if self.horizon is None else f", horizon={self.horizon}"

@@ -34,11 +34,7 @@ class _Layout:
     def __init__(self, env: Any) -> None:
         self.env = env = copy.deepcopy(env)
         # Drawing the agent's view would be most of a step's cost.
-        env.render_mode, env.gen_obs, env._reward = (
-            None,
-            dict,
-            lambda: 1.0,
-        )  # Drawing the view is most of a step's cost.
+        env.render_mode, env.gen_obs, env._reward = None, dict, lambda: 1.0
         self.objects, self.action_space = Objects.of(env), env.action_space
         self.np_random = env.np_random  # Exploring watches it for draws.
         self.start = self.state = self.objects.state(env)

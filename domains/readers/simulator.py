@@ -21,6 +21,9 @@ from domains.readers.successors import from_successors
 _REPEATED_STEPS = 20_000  # So many first steps are taken twice, to notice a source of randomness that we cannot watch.
 _CHECKED_STEPS = 2_000
 _RESETS_PER_SAMPLE = 20
+_FORGOTTEN = (
+    "goes otherwise from a restored state; let get_state and set_state cover all that the environment remembers"
+)
 
 _Outcome = tuple[Hashable, float, bool]
 
@@ -81,10 +84,15 @@ def from_simulator(
     try:
         mdp = explored(simulator.only_outcome)
         simulator.require_no_draw()
+        if not simulator.agrees_with_episodes():
+            raise _IsRandom
     except _IsRandom:
+        if len(start) == 1:
+            simulator.rule_out_memory()
+        simulator.reset()
         mdp = explored(lambda state, action: simulator.sampled_outcomes(state, action, samples))
-    if not simulator.has_varied:
-        simulator.check_against_episodes()
+        if not simulator.has_varied and not simulator.agrees_with_episodes():
+            raise InputError(f"A step {_FORGOTTEN}, or raise `samples` if it is seldom random.") from None
     estimated = [f"its steps from {samples:,} samples each"] * simulator.has_varied
     estimated += [f"its start from {samples * _RESETS_PER_SAMPLE:,} resets"] * (len(start) > 1)
     if estimated:
@@ -144,19 +152,26 @@ class _Simulator:
         if self._generator_states() != self._draws:
             raise _IsRandom
 
-    def check_against_episodes(self) -> None:
-        """Take steps without restoring anything, and then each again from its restored state. They must agree."""
+    def agrees_with_episodes(self) -> bool:
+        """Whether each step of some real episodes goes the same way again from its restored state."""
+        taken = self._episodes()
+        shuffled = (taken[number] for number in np.random.default_rng(0).permutation(len(taken)))
+        return all(self._try(state, action) == outcome for state, action, outcome in shuffled)
+
+    def rule_out_memory(self) -> None:
+        """Outcomes that differ are not random if no generator moved and real episodes repeat themselves."""
+        if self._generator_states() == self._draws and self._episodes() == self._episodes():
+            raise InputError(f"Episodes repeat themselves, but a step {_FORGOTTEN}.")
+
+    def _episodes(self) -> list[tuple[Hashable, int, _Outcome]]:
+        """Random steps, the same at every call, with nothing restored."""
         rng, state, taken = np.random.default_rng(self._seed), self.reset(), []
         for action in rng.choice(self.actions, _CHECKED_STEPS).tolist():
             outcome = self._step(action)
             taken.append((state, action, outcome))
             state = self.reset() if outcome[2] or rng.random() < 0.005 else outcome[0]
-        for state, action, outcome in (taken[number] for number in rng.permutation(len(taken))):
-            if self._try(state, action) != outcome:
-                raise InputError(
-                    f"Action {action} in the state {state!r} goes otherwise once that state is restored; let get_state "
-                    "and set_state cover all that the environment remembers, and raise `samples` if it is random."
-                )
+        self.reset()
+        return taken
 
     def _try(self, state: Hashable, action: int, watch: bool = False) -> _Outcome:
         self._set(copy.deepcopy(self._originals[state]) if state in self._originals else state)

@@ -33,7 +33,10 @@ class Source:
     @cached_property
     def problem(self) -> Problem:
         """The source's table, without the features that its structure already rules out."""
-        return Problem(listed(self.scheme.reduction(self.model, evenly=False).mdp))
+        mdp = listed(self.scheme.reduction(self.model, evenly=False).mdp)
+        if mdp.derived_features:  # Of two equally good features the earlier stays, and these were made to carry over.
+            mdp = mdp.replace(features=mdp.features[list(dict.fromkeys([*mdp.derived_features, *mdp.feature_names]))])
+        return Problem(mdp)
 
     @property
     def mdp(self) -> MDP:
