@@ -12,7 +12,7 @@ from functools import cache
 
 import pandas as pd
 
-from abstraction import Family, InputError, solve
+from abstraction import Family, InputError, Model, solve
 from abstraction.core import Row
 from abstraction.runtime import checked_amount, checked_count
 from abstraction.schemes import SchemeLike, as_scheme
@@ -71,7 +71,7 @@ class MissTrial:
 
     def __call__(self, seed: int) -> list[Row]:
         sizes, thresholds = _counts(self.m, "m"), _counts(self.votes, "votes")
-        sources, target = draw_tasks(self.family, self.targets, sizes[-1], seed)
+        sources, target = self.models(seed)
         best, ballot, rows, outcomes = cache(lambda: solve(target)), Ballot(), [], dict[tuple[str, ...], Row]()
         scheme = as_scheme(self.scheme)
         covered = scheme.described_by() in _LOSSLESS and self.targets is None and target.residuals_certify
@@ -89,6 +89,10 @@ class MissTrial:
                 bound = miss_bound(n_features, m, votes) if covered else None
                 rows.append({"m": m, "votes": votes, **outcomes[kept], "features": len(kept), "bound": bound})
         return rows
+
+    def models(self, seed: int) -> tuple[list[Model], Model]:
+        """Returns the sources and the target of this seed."""
+        return draw_tasks(self.family, self.targets, _counts(self.m, "m")[-1], seed)
 
 
 def miss_rates(

@@ -87,11 +87,13 @@ class _Trial:
     requests: list[Row]
 
     def __call__(self, seed: int) -> list[Row]:
-        family = self.family
+        family, model = self.family, self.models(seed)
         number = seed if callable(family) else seed % len(family)
-        model = family(number) if callable(family) else family[number]
         task = family.name(number) if isinstance(family, NamedFamily) else f"task {number}"
         return [{"task": task, "seed": seed} | row for row in measure_schemes(model, self.schemes, self.requests)]
+
+    def models(self, seed: int) -> Model:
+        return self.family(seed) if callable(self.family) else self.family[seed % len(self.family)]
 
 
 def _requests(epsilon: float | Iterable[float], max_loss: float | None, max_states: int | None) -> list[Row]:

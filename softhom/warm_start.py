@@ -43,13 +43,17 @@ class WarmStartTrial:
     learning: bool = False
 
     def __call__(self, seed: int) -> list[Row]:
-        source_seed, target_seed, learning_seed = draw_seeds(seed, 3)
-        target, source = listed_pair(_drawn(self.targets, target_seed), _drawn(self.sources, source_seed))
+        target, source = listed_pair(*self.models(seed))
         methods = {
             "fit and warm start": _WarmStart(source),
             "warm start alone": _WarmStart(source, fit(target, source)),
         }
-        return Estimator(self.learning).rows(methods, [], target, learning_seed)
+        return Estimator(self.learning).rows(methods, [], target, draw_seeds(seed, 3)[2])
+
+    def models(self, seed: int) -> tuple[Model, Model]:
+        """Returns the target and the source of this seed."""
+        source_seed, target_seed = draw_seeds(seed, 2)
+        return _drawn(self.targets, target_seed), _drawn(self.sources, source_seed)
 
 
 def speedup(

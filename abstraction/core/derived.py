@@ -3,7 +3,7 @@
 Only the features that matter or that the function reads are ever enumerated, so distractors still cost nothing.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, Self
@@ -108,12 +108,19 @@ class Derived(Model):
         return (*self.base.feature_names, *self._new)
 
     @property
+    def feature_values(self) -> Mapping[str, Sequence[Any]] | None:
+        return self.base.feature_values
+
+    @property
     def groups(self) -> dict[str, str]:
         return self.base.groups
 
     def states(self, states: States | None = None) -> pd.DataFrame:
         table = self.base.states(states)
-        return table.assign(**derived_columns(self.function, table))
+        return pd.concat([table, pd.DataFrame(derived_columns(self.function, table), table.index)], axis=1)
+
+    def described_by(self) -> Any:
+        return self.base, self.function
 
     def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
         return self.base.solve(tol, initial=initial, method=method)
@@ -153,6 +160,9 @@ class Derived(Model):
 
     def legal(self, states: States) -> Bools:
         return self.base.legal(states)
+
+    def is_terminal(self, states: States) -> Bools:
+        return self.base.is_terminal(states)
 
     def step(self, states: States, actions: ArrayLike, seed: Seed = None) -> Step:
         step = self.base.step(states, actions, seed)

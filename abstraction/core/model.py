@@ -1,7 +1,7 @@
 """The interface of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -91,6 +91,11 @@ class Model(ABC):
         return self.listed().feature_names
 
     @property
+    def feature_values(self) -> Mapping[str, Sequence[Any]] | None:
+        """The values of the features that make up a state, or None if only enumerating the states would tell."""
+        return None
+
+    @property
     def groups(self) -> dict[str, str]:
         """The group of each feature that has one. Features of tasks of different size are matched by it."""
         return {}
@@ -126,6 +131,10 @@ class Model(ABC):
     def to_frame(self) -> pd.DataFrame:
         """Returns a row per outcome of the enumerated model."""
         return self.listed().to_frame()
+
+    def described_by(self) -> Any:
+        """Returns plain values and arrays that say what the model is. A study's record keeps their digest."""
+        return self.listed().described_by()
 
     # Planning. The verbs of the same names describe the arguments.
 
@@ -203,6 +212,10 @@ class Model(ABC):
     def legal(self, states: States) -> Bools:
         """Returns which actions are legal in each of these states, (n, A)."""
         return self.listed().legal(states)
+
+    def is_terminal(self, states: States) -> Bools:
+        """Returns in which of these states every legal action pays 0, and either ends the episode or stays put."""
+        return self.listed().is_terminal(states)
 
     def step(self, states: States, actions: ArrayLike, seed: Seed = None) -> Step:
         """Returns a sampled step from each state. `actions` is a number or a name, for all states or for each."""

@@ -76,6 +76,16 @@ class Tabular(ShownAsTable, Model):
     def legal(self, states: States) -> Bools:
         return self.available[self.state_numbers(states)]
 
+    def is_terminal(self, states: States) -> Bools:
+        return self._terminal[self.state_numbers(states)]
+
+    @cached_property
+    def _terminal(self) -> Bools:
+        moves, terminal = self.transitions.tocoo(), np.asarray(~self.rewards.any(axis=1))
+        origins = moves.row // self.n_actions
+        terminal[origins[(moves.col != origins) & (moves.data > 0)]] = False
+        return terminal
+
     def step(self, states: States, actions: ArrayLike, seed: Seed = None) -> Step:
         nexts, rng = self.state_numbers(states).astype(np.int64), np.random.default_rng(seed)
         chosen = self._actions_for(actions, len(nexts))
@@ -90,6 +100,10 @@ class Tabular(ShownAsTable, Model):
         nexts[~ended] = self.transitions.indices[np.clip(entries, first, stop - 1)]
         add_work(steps=len(rows))
         return Step(nexts, self.rewards.ravel()[rows], ended)
+
+    def described_by(self) -> object:
+        arrays = *self.rows, self.rewards, self.available, self.ends, self.start
+        return self.discount, self.horizon, self.actions, self._features, arrays
 
     def describe_state(self, state: int) -> str:
         """A state as it appears in messages."""

@@ -112,6 +112,10 @@ class MiniGrid(Model):
     def feature_names(self) -> tuple[str, ...]:
         return tuple(self._layout.objects.features)
 
+    @property
+    def feature_values(self) -> dict[str, Any]:
+        return self._layout.objects.values(self._layout.env)
+
     def states(self, states: States | None = None) -> pd.DataFrame:
         table = None if states is None else as_table(states, self.feature_names)
         return super().states(states) if table is None else table.reset_index(drop=True)
@@ -121,6 +125,9 @@ class MiniGrid(Model):
 
     def legal(self, states: States) -> Bools:
         return np.ones((len(self.states(states)), self.n_actions), bool)
+
+    def is_terminal(self, states: States) -> Bools:
+        return np.zeros(len(self.states(states)), bool)  # The agent can always turn.
 
     def step(self, states: States, actions: ArrayLike, seed: Seed = None) -> Step:
         layout, table, rows = self._layout, self.states(states), []

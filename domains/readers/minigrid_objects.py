@@ -49,6 +49,13 @@ class Objects:
             env.grid.named_objects = Objects(env)
         return env.grid.named_objects  # type: ignore[no-any-return]
 
+    def values(self, env: Any) -> dict[str, Any]:
+        """The values that each feature can take."""
+        own = {"x": range(env.width), "y": range(env.height), "direction": range(4)}
+        by_suffix = {"x": range(NOWHERE, env.width), "y": range(NOWHERE, env.height)}
+        others = by_suffix | {"carrying": ("nothing", *self.names), "state": ("open", "closed", "locked")}
+        return {name: own.get(name) or others[name.rpartition("_")[2]] for name in self.features}
+
     def state(self, env: Any) -> GridState:
         cells, width, (x, y) = env.grid.grid, env.width, env.agent_pos
         state: list[Hashable] = [int(x), int(y), int(env.agent_dir), "nothing"]

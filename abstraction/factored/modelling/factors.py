@@ -63,6 +63,13 @@ class Local(ABC, Generic[_Value]):
         ROWS.enforce(self.n_rows, f"Tabulating {self.subject}")
         return self.given(self.space.grid(self.parents))
 
+    def described_by(self) -> Any:
+        """Its values. If they are too many, a sample of them and the function itself."""
+        if self.n_rows * len(self.parents) <= 2**22:
+            return self.parents, self.actions, self.unchecked(self.space.grid(self.parents))
+        sample = np.random.default_rng(0).integers(self.space.shape(self.parents), size=(1000, len(self.parents)))
+        return self.parents, self.actions, self.unchecked(sample.T), self.function
+
     def check(self) -> None:
         """Raise any fault that is cheap to find before use."""
         if self._is_small and self._valid_table is None:

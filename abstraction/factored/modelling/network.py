@@ -7,6 +7,7 @@ model costs nothing in its number of states or in the length of a feature's rang
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import cloudpickle
@@ -125,6 +126,10 @@ class Network(Model):
         return {feature.name: feature.values for feature in self.space.features}
 
     @property
+    def feature_values(self) -> dict[str, Sequence[Any]]:
+        return self.features
+
+    @property
     def groups(self) -> dict[str, str]:
         return dict(self._arguments["groups"])
 
@@ -132,6 +137,11 @@ class Network(Model):
     def arguments(self) -> dict[str, Any]:
         """The constructor's arguments, by name."""
         return dict(self._arguments)
+
+    def described_by(self) -> Any:
+        parts: tuple[Local[Any], ...] = (*self.factors, *self.terms)
+        lists = {name: len(self._arguments[name]) for name in ("rules", "rewards", "available", "ends")}
+        return self._arguments | lists, parts, [factor.writes for factor in self.factors]
 
     def replace(self, **changes: Any) -> Self:
         if strangers := changes.keys() - self._arguments.keys():
@@ -203,6 +213,27 @@ class Network(Model):
 
     def legal(self, states: States) -> Bools:
         return steps.legal_actions(self, self.codes(states)).T
+
+    def is_terminal(self, states: States) -> Bools:
+        """Returns which of these states are terminal. Features that affect nothing may go on changing there."""
+        codes = self.codes(states)
+        legal = steps.legal_actions(self, codes)
+        terminal = ~steps.expected_rewards(self, codes, legal).any(axis=0)
+        going_on = legal & (steps.end_probabilities(self, codes, legal) < 1)
+        for factor, rows in self._relevant_writes:
+            if (used := terminal & going_on[factor.actions].any(axis=0)).any():
+                nexts, probabilities = steps.where_legal(factor, codes, legal)
+                moves = (nexts != codes[list(factor.writes), None])[rows].any(axis=0) & (probabilities > 0)
+                terminal &= ~(used & moves.any(axis=0))
+            if not terminal.any():
+                break
+        return np.asarray(terminal)
+
+    @cached_property
+    def _relevant_writes(self) -> list[tuple[Factor, Bools]]:
+        relevant = set(self.space.scope(self.structure()))
+        marked = [(factor, np.array([feature in relevant for feature in factor.writes])) for factor in self.factors]
+        return [(factor, rows) for factor, rows in marked if rows.any()]
 
     def step(self, states: States, actions: ArrayLike, seed: Seed = None) -> Step:
         codes = self.codes(states)

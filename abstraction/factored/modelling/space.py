@@ -82,6 +82,12 @@ class Feature:
             raise InputError(f"The feature {self.name!r} has no value {stranger!r}; choose from {self.choices()}.")
         return codes
 
+    def code(self, value: Any) -> int:
+        """The code of one value, which for plain values needs no array."""
+        if isinstance(value, int) and self._run is not None and value in self._run:
+            return self._run.index(value)
+        return int(self.known_codes(value)[0])
+
     def choices(self) -> str:
         """The values as they appear in messages."""
         if isinstance(self.values, range):
@@ -149,8 +155,8 @@ class Space:
         """The codes in `scope` of states given by their values, or by their number in the whole product."""
         scope = self.everything if scope is None else scope
         if (values := one_state(states, self.named(scope))) is not None:
-            rows = [self.features[feature].known_codes(value) for feature, value in zip(scope, values, strict=True)]
-            return np.array(rows, np.int64).reshape(len(scope), 1)
+            codes = [self.features[feature].code(value) for feature, value in zip(scope, values, strict=True)]
+            return np.array(codes, np.int64).reshape(len(scope), 1)
         table = as_table(states, self.named(scope))
         if table is None:
             numbers = checked_state_numbers(states, min(self.count(self.everything), LARGEST_NUMBER))
