@@ -16,6 +16,8 @@ from abstraction.core.model import (
     kept_features,
 )
 from abstraction.core.policy import Policy, Tabulated
+from abstraction.core.relations import NONE, SEVERAL, WORLD, Choice, Link, Pointer, Relations
+from abstraction.core.relations_fluents import Fluent, Fluents, fluents_by_name
 from abstraction.core.result import Result, Solution, Stage, Wrapper, checked_result
 from abstraction.core.states import (
     StateFinder,
@@ -29,19 +31,28 @@ from abstraction.core.states import (
 from abstraction.core.tabular import Rows, Tabular
 
 __all__ = [
+    "NONE",
+    "SEVERAL",
     "SUM_TOLERANCE",
     "TOLERANCE",
+    "WORLD",
     "BaseAbstraction",
+    "Choice",
     "Derivation",
     "Family",
     "Fitted",
+    "Fluent",
+    "Fluents",
     "Identity",
     "Lifted",
     "LiftedSolution",
+    "Link",
     "Milestone",
     "Model",
+    "Pointer",
     "Policy",
     "Refinement",
+    "Relations",
     "Result",
     "Row",
     "Rows",
@@ -64,6 +75,7 @@ __all__ = [
     "checked_state_numbers",
     "derived_columns",
     "describe_state",
+    "fluents_by_name",
     "kept_features",
     "one_state",
 ]

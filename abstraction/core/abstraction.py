@@ -273,6 +273,11 @@ class LiftedSolution(Lifted, Solution):
     def start_value(self) -> float:
         return self.abstract_result.start_value
 
+    def action_values(self, states: States, steps_to_go: int | None = None) -> Floats:
+        if self.abstraction.exact and self.abstraction.features is not None:
+            return self.abstract_result.action_values(self.model.states(states), steps_to_go)
+        return super().action_values(states, steps_to_go)
+
     def _stage(self, steps_to_go: int | None) -> Stage:
         if self.abstraction.exact:
             return super()._stage(steps_to_go)

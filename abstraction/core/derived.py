@@ -4,6 +4,7 @@ Only the features that matter or that the function reads are ever enumerated, so
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, Self
@@ -16,6 +17,7 @@ from numpy.typing import ArrayLike
 from abstraction.core.abstraction import BaseAbstraction, Lifted
 from abstraction.core.model import Derivation, Model, Seed, Step, kept_features
 from abstraction.core.policy import Policy
+from abstraction.core.relations import WORLD, Relations
 from abstraction.core.result import Result, Solution
 from abstraction.core.states import States, by_name
 from abstraction.core.tabular import Tabular
@@ -154,6 +156,11 @@ class Derived(Model):
     def reduced(self, including: Iterable[str] = (), *, evenly: bool = False) -> BaseAbstraction:
         exact = self.base.reduced(self._inputs([*including, *self._new]), evenly=evenly)
         return self._reductions.setdefault(exact.features, _Extended(self, exact))
+
+    def relations(self, states: States) -> Relations:
+        known, table = self.base.relations(states), self.states(states)
+        new = {(WORLD, name): table[[name]].to_numpy() for name in self._new}
+        return replace(known, properties={**known.properties, **new})
 
     def sample_start(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
         return self.states(self.base.sample_start(n, seed))

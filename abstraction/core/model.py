@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from abstraction.core.relations import Relations
+from abstraction.core.relations_fluents import fluents_by_name
 from abstraction.core.states import States
 from abstraction.runtime import Bools, Floats, InputError, Ints, unknown
 
@@ -185,6 +187,10 @@ class Model(ABC):
         from abstraction.core.abstraction import Identity
 
         return Identity(self)
+
+    def relations(self, states: States) -> Relations:
+        """Returns these states as objects and relations. By default they follow from the groups and the names."""
+        return fluents_by_name(self.feature_names, self.groups, self.actions).describe(self.states(states))
 
     def with_features(self, function: Derivation) -> "Model":
         """Returns the same model with more features, derived from the others.

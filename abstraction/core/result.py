@@ -62,6 +62,10 @@ class Result(ShownAsTable, ABC):
         """
         return self._act(only(states, self.features), self._checked_steps(steps_to_go))
 
+    def action_values(self, states: States, steps_to_go: int | None = None) -> Floats:
+        """Returns the rows of `q` for these states, (n, A), where possible without enumerating the others."""
+        return self.at(steps_to_go).q[self.model.state_numbers(states)]
+
     @cached_property
     def start_value(self) -> float:
         """What the policy earns under the start distribution."""

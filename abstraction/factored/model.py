@@ -33,6 +33,7 @@ class FactoredMDP(Network):
         groups: A group name for some features, by which features of tasks of different size are matched.
         reachable_only: Whether the enumerated states, which index `.v`, `.policy` and `.labels`, are only those
             reachable from the start. They are in order, with the first feature changing slowest.
+        fluents: Its objects and their relations, where the groups and the names do not say enough.
     """
 
     def listed(self) -> MDP:

@@ -9,6 +9,7 @@ from domains.rddl.formulas.evaluation import Expectation, Formula, NextValues
 from domains.rddl.formulas.nodes import Builder, Expression, Node, parts
 from domains.rddl.instance import Feature, Instance, ground_instance, located
 from domains.rddl.parsing import lifted_model
+from domains.rddl.relations import fluents_of
 from domains.rddl.sources import Source, files_of
 
 
@@ -38,6 +39,7 @@ def load(source: Source, instance: Source | None = None) -> FactoredMDP:
         horizon=lifted.horizon,
         groups={feature.name: feature.group for feature in ground.features},
         reachable_only=True,
+        fluents=fluents_of(lifted, ground.actions),
     )
 
 

@@ -16,11 +16,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from abstraction import MDP, InputError, Model
-from abstraction.core import Seed, States, Step, as_table
+from abstraction.core import Relations, Seed, States, Step, as_table
 from abstraction.runtime import Bools, add_work, checked_count, checked_discount, checked_horizon, missing_extra
 from abstraction.tabular import DEFAULT_DISCOUNT
 from domains.readers.gym import _make as make_env
 from domains.readers.minigrid_objects import GridState, Objects, state_of
+from domains.readers.minigrid_relations import Scenery
 from domains.readers.simulator import from_simulator
 
 
@@ -39,6 +40,7 @@ class _Layout:
         self.np_random = env.np_random  # Exploring watches it for draws.
         self.start = self.state = self.objects.state(env)
         self.actions = tuple(env.actions(number).name for number in range(int(env.action_space.n)))
+        self.scenery = Scenery(env, self.objects, self.actions)
 
     def reset(self, seed: int | None = None) -> None:
         self.restore(self.start)
@@ -119,6 +121,9 @@ class MiniGrid(Model):
     def states(self, states: States | None = None) -> pd.DataFrame:
         table = None if states is None else as_table(states, self.feature_names)
         return super().states(states) if table is None else table.reset_index(drop=True)
+
+    def relations(self, states: States) -> Relations:
+        return self._layout.scenery.describe(self.states(states))
 
     def sample_start(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
         return pd.DataFrame([self._layout.start] * checked_count(n, "n"), columns=list(self.feature_names))

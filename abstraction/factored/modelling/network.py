@@ -7,7 +7,7 @@ model costs nothing in its number of states or in the length of a feature's rang
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import cloudpickle
@@ -15,7 +15,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from abstraction.core import Model, Seed, States, Step, as_table, checked_state_numbers
+from abstraction.core import (
+    Fluents,
+    Model,
+    Relations,
+    Seed,
+    States,
+    Step,
+    as_table,
+    checked_state_numbers,
+    fluents_by_name,
+)
 from abstraction.factored.modelling import steps
 from abstraction.factored.modelling.binding import Binder
 from abstraction.factored.modelling.factors import Factor, Local, Piece
@@ -25,6 +35,7 @@ from abstraction.factored.modelling.space import Codes, Scope, Space
 from abstraction.factored.modelling.start import Start
 from abstraction.runtime import (
     Bools,
+    Floats,
     InputError,
     SizeLimitError,
     add_work,
@@ -67,6 +78,7 @@ class Network(Model):
         horizon: int | None = None,
         groups: Mapping[str, str] | None = None,
         reachable_only: bool = False,
+        fluents: Fluents | None = None,
     ) -> None:
         space, names = Space(features), checked_names(actions, "action")
         if not names:
@@ -93,7 +105,7 @@ class Network(Model):
             end_terms=binder.pieces(lists["ends"], "ends"),
         )
         copies = {"features": self.features, "start": dict(start or {}), "groups": dict(groups or {})}
-        self.__dict__["_arguments"] = plain | lists | copies
+        self.__dict__["_arguments"] = plain | lists | copies | {"fluents": fluents}
         guarded: tuple[Local[Any], ...] = (*self.factors, *self.reward_terms, *self.end_terms)
         for part in guarded:
             part.guards = self.legal_terms
@@ -141,7 +153,7 @@ class Network(Model):
     def described_by(self) -> Any:
         parts: tuple[Local[Any], ...] = (*self.factors, *self.terms)
         lists = {name: len(self._arguments[name]) for name in ("rules", "rewards", "available", "ends")}
-        return self._arguments | lists, parts, [factor.writes for factor in self.factors]
+        return self._arguments | lists | {"fluents": None}, parts, [factor.writes for factor in self.factors]
 
     def replace(self, **changes: Any) -> Self:
         if strangers := changes.keys() - self._arguments.keys():
@@ -207,6 +219,33 @@ class Network(Model):
             found |= fresh
             waiting += fresh
         return self.space.named(sorted(found))
+
+    def relations(self, states: States) -> Relations:
+        codes = self.codes(states)
+        return self._fluents.describe(self.space.decode(codes), partial(self._after_doing_nothing, codes))
+
+    @cached_property
+    def _fluents(self) -> Fluents:
+        given: Fluents | None = self._arguments["fluents"]
+        return given or fluents_by_name(self.feature_names, self.groups, self.actions, [*self.dependency_graph().edges])
+
+    def _after_doing_nothing(self, codes: Codes) -> dict[str, Floats]:
+        """The expected next value of each numeric feature, under an action about no object, if there is just one."""
+        idle = [action for action, parts in enumerate(self._fluents.actions) if not parts] or [
+            action for action, parts in enumerate(self._fluents.actions) if not any(about for _, about, _ in parts)
+        ]
+        if len(idle) != 1:
+            return {}
+        now = zip(self.space.names, self.space.values(self.space.everything, codes), strict=True)
+        expected = {name: values.astype(float) for name, values in now if values.dtype.kind in "biuf"}
+        for factor in (factor for factor in self.factors if factor.actions[idle[0]]):
+            nexts, probabilities = factor.at(codes, lambda: np.zeros(1, bool))
+            for name, values in zip(
+                self.space.named(factor.writes), self.space.values(factor.writes, nexts), strict=True
+            ):
+                if name in expected:
+                    expected[name] = (values * probabilities).sum(axis=0)
+        return expected
 
     def sample_start(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
         return self.space.decode(self.start.sample(checked_count(n, "n"), np.random.default_rng(seed)))

@@ -37,6 +37,10 @@ class ContractedSolution(Solution):
     def start_value(self) -> float:
         return float(self.model.start.over_all_states() @ self.values[-1])
 
+    def action_values(self, states: States, steps_to_go: int | None = None) -> Floats:
+        space, later = self.model.space, self.values[(self._checked_steps(steps_to_go) or 1) - 1]
+        return Bellman(self.model).table(later)[space.ravel(space.everything, self.model.codes(states))]
+
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         space, named = self.model.space, by_name(states)
         policy = self.policies[(steps_to_go or 1) - 1]
