@@ -44,6 +44,10 @@ class SpeedupTrial:
     def __call__(self, seed: int) -> list[Row]:
         return self._trial()(seed)
 
+    def models(self, seed: int) -> tuple[list[Model], Model]:
+        """Returns the sources and the target of this seed."""
+        return self._trial().models(seed)
+
     def _trial(self) -> MethodTrial:
         given = self.schemes if isinstance(self.schemes, Mapping) else named_schemes(self.schemes)
         methods = {name: self._method(scheme) for name, scheme in given.items()}

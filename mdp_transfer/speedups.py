@@ -97,8 +97,12 @@ def _named_methods(methods: Any) -> dict[str, TransferMethod]:
 class _Sweep:
     """Runs the task "CELL seed=N"."""
 
-    trials: dict[str, Trial]
+    trials: dict[str, Any]
 
     def __call__(self, task: str) -> list[Row]:
         cell, _, seed = task.rpartition(" seed=")
         return self.trials[cell](int(seed))
+
+    def models(self, task: str) -> Any:
+        cell, _, seed = task.rpartition(" seed=")
+        return self.trials[cell].models(int(seed))

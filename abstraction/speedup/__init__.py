@@ -9,7 +9,7 @@ from abstraction.speedup.estimator import (
     is_miss,
     negligible_loss,
 )
-from abstraction.speedup.provenance import describe, versions, with_provenance
+from abstraction.speedup.provenance import describe, fingerprint, versions, with_provenance
 from abstraction.speedup.ratio import ratio_of_means, summarise
 from abstraction.speedup.trials import Runner, Trial, cost_row, draw_seeds, run_trials
 
@@ -24,6 +24,7 @@ __all__ = [
     "describe",
     "draw_seeds",
     "draw_tasks",
+    "fingerprint",
     "is_miss",
     "negligible_loss",
     "ratio_of_means",

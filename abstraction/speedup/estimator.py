@@ -95,7 +95,11 @@ class MethodTrial:
             raise InputError("There is no scheme or method to measure; name at least one.")
 
     def __call__(self, seed: int) -> list[Row]:
-        return self.estimator.rows(self.methods, *draw_tasks(self.family, self.targets, self.m, seed), seed)
+        return self.estimator.rows(self.methods, *self.models(seed), seed)
+
+    def models(self, seed: int) -> tuple[list[Model], Model]:
+        """Returns the sources and the target of this seed."""
+        return draw_tasks(self.family, self.targets, self.m, seed)
 
 
 def check_families(*families: object) -> None:

@@ -1,40 +1,44 @@
-"""What a table of results needs beside it to be reproduced: the seed, the parameters and the versions."""
+"""What a table of results needs beside it to be reproduced: the seed, the parameters and the versions.
 
-import argparse
-import dis
+Models are told apart by what they are, so the code of a family does not matter. A scheme or a method has nothing to
+show but its code, so that counts, with the settings that it reads.
+"""
+
 import hashlib
 import inspect
 import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import partial
-from importlib import metadata
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, SimpleNamespace
-from typing import Any, cast
+from types import CodeType, FunctionType, MethodType
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from abstraction.factored import FactoredMDP
-from abstraction.tabular import MDP
+from abstraction.core import Model
 
 _DEEPEST = 24
-# The globals that count as a function's settings. Others, such as a logger or a progress bar, differ between runs.
+_FAMILIES = ("family", "sources", "targets")
+# The values that count as a function's settings. Others, such as a logger or a progress bar, differ between runs.
 _SETTINGS = (
-    *(str, int, float, tuple, list, Mapping, set, frozenset, range, Path, partial, SimpleNamespace, argparse.Namespace),
-    *(np.generic, np.ndarray, pd.DataFrame, pd.Series, sp.sparray, sp.spmatrix, MDP, FactoredMDP),
+    *(str, int, float, tuple, list, Mapping, set, frozenset, range, Path, partial),
+    *(np.generic, np.ndarray, pd.DataFrame, pd.Series, sp.sparray, sp.spmatrix, Model),
 )
 
 
 def with_provenance(table: pd.DataFrame, trial: object, seed: int) -> pd.DataFrame:
-    """`table`, with `seed`, `parameters` and `versions` in its `attrs`."""
+    """Returns `table`, with `seed`, `parameters` and `versions` in its `attrs`."""
     table.attrs.update(seed=seed, parameters=describe(trial), versions=versions())
     return table
 
 
 def versions() -> dict[str, str]:
+    """Returns the versions of Python, of this library and of those that its results depend on."""
+    from importlib import metadata
+
     found = {"python": platform.python_version()}
     for name in ("mdp-transfer", "numpy", "scipy", "numba", "pandas", "hypothesis"):
         try:
@@ -44,13 +48,19 @@ def versions() -> dict[str, str]:
     return found
 
 
-def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """Plain JSON values that say what `value` is, the same in every process.
+def fingerprint(value: Any) -> str:
+    """Returns a short digest of what `value` is, the same in every process."""
+    return _digest(repr(describe(value)).encode())
 
-    Functions, models and files carry a digest of their contents, so that a study is not resumed on changed ones. An
-    object may say what stands for it with a method `described_by`. `within` has the ids of what holds `value`.
+
+def describe(value: Any, by_name: bool = False, within: tuple[int, ...] = ()) -> Any:
+    """Returns plain JSON values that say what `value` is.
+
+    An object may say what stands for it with a method `described_by`. Models, functions and files get a digest of
+    their contents after their name, unless `by_name`. The families of a trial that can show its `models` are only
+    named. `within` has the ids of what holds `value`.
     """
-    inner = partial(describe, within=(*within, id(value)))
+    inner = partial(describe, by_name=by_name, within=(*within, id(value)))
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str | int | None):
@@ -59,6 +69,8 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
         return value if np.isfinite(value) else str(value)
     if id(value) in within or len(within) > _DEEPEST or inspect.ismodule(value) or isinstance(value, type):
         return getattr(value, "__name__", type(value).__name__)
+    if isinstance(value, Model):
+        return repr(value) if by_name else f"{value!r} #{_digest(repr(inner(value.described_by())).encode())}"
     if hasattr(value, "described_by"):
         return inner(value.described_by())
     if isinstance(value, Mapping):
@@ -67,61 +79,54 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
         return [inner(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(inner, value), key=repr)
+    if isinstance(value, range):
+        return repr(value)
     if isinstance(value, partial):
         return {"function": inner(value.func), "arguments": inner(value.args), "options": inner(value.keywords)}
     if is_dataclass(value):
-        return {field.name: inner(getattr(value, field.name)) for field in fields(value)}
-    return _with_digest(value, inner)
+        named = _FAMILIES if hasattr(value, "models") else ()
+        names = (field.name for field in fields(value))
+        return {name: inner(getattr(value, name), by_name=by_name or name in named) for name in names}
+    if isinstance(value, Path):
+        is_skipped = not value.is_file() or (by_name and value.suffix == ".py")
+        return value.name if is_skipped else f"{value.name} #{_digest(value.read_bytes())}"
+    name = getattr(value, "__qualname__", type(value).__name__)
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return f"array #{_digest(value.tobytes())}"
+    return name if by_name else f"{name} #{_digest(repr(inner(_contents(value))).encode())}"
 
 
-def _with_digest(value: Any, inner: Any) -> str:
-    name = type(value).__name__
-    contents: list[Any]
+def _contents(value: Any) -> Any:
     if isinstance(value, FunctionType):
-        name, contents = value.__qualname__, list(_code_and_settings(value))
-    elif isinstance(value, MethodType):
-        name, contents = value.__qualname__, [value.__func__, value.__self__]
-    elif isinstance(value, CodeType):
-        contents = [value.co_code.hex(), value.co_consts, value.co_names]
-    elif isinstance(value, MDP):
-        name, contents = repr(value), [*value.rows, value.rewards, value.available, value.ends, value.start]
-        contents += [value.actions, value.feature_names, pd.util.hash_pandas_object(value.features).to_numpy()]
-    elif isinstance(value, FactoredMDP):
-        name, contents = repr(value), [value.arguments]  # Its other attributes are caches, which solving fills.
-    elif isinstance(value, pd.DataFrame | pd.Series):
-        contents = [value.to_csv()]
-    elif sp.issparse(value):
-        entries = sp.coo_array(cast(Any, value))
-        contents = [entries.shape, entries.data, *entries.coords]
-    elif isinstance(value, Path):
-        return f"{value.name} #{_digest(value.read_bytes() if value.is_file() else b'')}"
-    elif isinstance(value, np.ndarray):
-        return f"array #{_digest(repr(inner(value.tolist())).encode() if value.dtype.hasobject else value.tobytes())}"
-    elif isinstance(value, range):
-        return repr(value)
-    else:
-        contents = [getattr(value, "__dict__", None), type(value).__call__ if callable(value) else None]
-    return f"{name} #{_digest(repr(inner(contents)).encode())}"
+        return list(_code_and_settings(value))
+    if isinstance(value, MethodType):
+        return value.__func__, value.__self__
+    if isinstance(value, CodeType):
+        return value.co_code.hex(), value.co_consts, value.co_names
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return list(pd.DataFrame(value)), pd.util.hash_pandas_object(value).to_numpy()
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if sp.issparse(value):
+        return value.shape, value.tocoo().data, value.tocoo().coords
+    return getattr(value, "__dict__", None), type(value).__call__ if callable(value) else None
 
 
 def _code_and_settings(function: FunctionType) -> Iterator[Any]:
-    """A function's code and the values that it reads, and those of its helpers in the same file."""
-    functions = [function]
-    for one in functions:
-        yield one.__code__, one.__defaults__, one.__kwdefaults__, [cell.cell_contents for cell in one.__closure__ or ()]
-        for name in _globals_read(one.__code__):
-            value = one.__globals__.get(name)
-            is_own = getattr(value, "__module__", None) == function.__module__
-            if is_own and isinstance(value, FunctionType):
-                functions += [] if value in functions else [value]
-            elif is_own or isinstance(value, _SETTINGS):
-                yield name, value
+    """A function's code, its helpers in the same file, and what it reads: a global, or an attribute of one."""
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    yield function.__code__, function.__defaults__, function.__kwdefaults__, cells
+    names = sorted(_names(function.__code__))
+    read = [function.__globals__[name] for name in names if name in function.__globals__]
+    read += [inspect.getattr_static(holder, name, None) for holder in read + cells for name in names]
+    for value in read:
+        value = getattr(value, "__func__", value)
+        if isinstance(value, _SETTINGS) or getattr(value, "__module__", None) == function.__module__:
+            yield value
 
 
-def _globals_read(code: CodeType) -> list[str]:
-    """The global names in `code`, and in the lambdas and comprehensions inside it."""
-    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
-    return sorted(names.union(*(_globals_read(part) for part in code.co_consts if isinstance(part, CodeType))))
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(part) for part in code.co_consts if isinstance(part, CodeType)))
 
 
 def _digest(contents: bytes) -> str:

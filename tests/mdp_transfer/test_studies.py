@@ -3,13 +3,16 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
 import pytest
 
 import domains
 import gata
-from abstraction import InputError
+import softhom
+from abstraction import FactoredMDP, InputError, Term
+from abstraction.speedup import fingerprint
 from mdp_transfer import Study, compare, speedup
 from tests.mdp_transfer.running import rows, run
 
@@ -83,7 +86,7 @@ def test_a_study_killed_half_way_resumes_to_the_same_rows(fragile, tmp_path):
     with record.open("a") as file:
         file.write('\n{"task": 2, "rows": [{"sch')
     resumed = rows(f"{line} --record {record}")
-    assert (tmp_path / "built").read_text().split() == ["0", "1", "2", "2", "3", "4"]
+    assert record.read_text().count('"fingerprint"') == 5  # No finished task ran again.
     assert_same_rows(resumed, rows(line))
     assert (resumed[0]["parameters"]["schemes"], "numba" in resumed[0]["versions"]) == ({"q_star": "q_star"}, True)
 
@@ -135,8 +138,10 @@ import argparse, functools, logging, numpy as np, pandas as pd, scipy.sparse as 
 from abstraction import MDP
 {setting}
 def tasks(seed):
-    logging.debug("building")
-    return MDP([[[1.0]]], [[(lambda: {read})()]], 0.5)
+    return MDP([[[1.0]]], [[{read}]], 0.5)
+def scheme(mdp):
+    logging.debug("grouping")
+    return np.arange(mdp.n_states) // (lambda: {read})()
 """
 
 
@@ -149,21 +154,95 @@ def tasks(seed):
         ("PAY = sp.csr_array([[?]])", "PAY.sum()"),
         ("PAY = pd.DataFrame({'a': [?]})", "PAY['a'][0]"),
         ("args = argparse.Namespace(pay=?)", "args.pay"),
+        ("class Config:\n pay = ?", "Config.pay"),
+        ("import types\nconfig = types.ModuleType('config')\nconfig.pay = ?", "config.pay"),
         ("def pay(n): return pay(n - 1) if n else deeper()\ndef deeper(): return ?", "pay(2)"),
         ("@functools.cache\ndef pay(): return ?", "pay()"),
         ("class Shop:\n def __call__(self): return ?\npay = Shop()", "pay()"),
         ("class Shop:\n def pay(self): return ?\npay = Shop().pay", "pay()"),
     ],
 )
-def test_a_record_is_refused_once_a_setting_or_helper_of_the_family_changes(tmp_path, setting, read):
+@pytest.mark.parametrize("changed", ["family", "code"])
+def test_a_record_is_refused_once_a_setting_or_helper_changes(tmp_path, setting, read, changed):
     def study(pay):
         script = {"__name__": "script"}
         exec(SCRIPT.format(setting=setting.replace("?", pay), read=read), script)
-        return compare(script["tasks"], [], trials=1, run=Study(record=tmp_path / "rows.jsonl"))
+        family, schemes = (script["tasks"], []) if changed == "family" else (FAMILY, [script["scheme"]])
+        return compare(family, schemes, trials=1, run=Study(record=tmp_path / "rows.jsonl"))
 
     assert study("1").equals(study("1"))
-    with pytest.raises(InputError, match="differs in family"):
+    with pytest.raises(InputError, match=f"differs in {changed}"):
         study("2")
+
+
+def paid_at(place, size):
+    return FactoredMDP({"x": range(size), "y": range(2)}, ["wait"], [], [Term("x", lambda x: x == place())], 0.5)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda family, run: compare(family, [], trials=1, run=run),
+        lambda family, run: speedup(family, schemes=["q_star"], trials=1, run=run),
+        lambda family, run: speedup(family, methods=["gata"], trials=1, run=run),
+        lambda family, run: gata.miss_rates(family, m=1, trials=1, run=run),
+        lambda family, run: softhom.speedup(family, trials=1, run=run),
+    ],
+)
+def test_every_kind_of_study_notices_a_rule_that_reads_a_changed_file(tmp_path, measure):
+    def family(seed):
+        return paid_at(lambda: int((tmp_path / "place").read_text()), 3)
+
+    study = Study(record=tmp_path / "rows.jsonl")
+    (tmp_path / "place").write_text("1")
+    assert measure(family, study).equals(measure(family, study))
+    (tmp_path / "place").write_text("2")
+    with pytest.raises(InputError, match="differs in family"):
+        measure(family, study)
+
+
+@pytest.mark.parametrize("size", [10**5, 10**12])
+def test_one_changed_state_of_a_large_model_changes_its_fingerprint(size):
+    marks = [fingerprint(paid_at(lambda place=place: place, size)) for place in (777, 777, 778)]
+    assert marks[0] == marks[1] != marks[2]
+
+
+def test_a_family_that_is_rewritten_but_gives_the_same_models_resumes(tmp_path):
+    study = Study(record=tmp_path / "rows.jsonl")
+    first = compare(lambda seed: FAMILY(seed), "model", trials=2, run=study)
+    assert first.equals(compare(lambda number: FAMILY(number * 1), "model", trials=2, run=study))
+    with pytest.raises(InputError, match="differs in family"):
+        compare(lambda seed: FAMILY(seed + 1), "model", trials=2, seed=2, run=study)
+
+
+def test_the_second_of_two_studies_on_one_record_is_refused(tmp_path):
+    record, refused = tmp_path / "rows.jsonl", []
+
+    def family(seed, discount=0.5):
+        if discount == 0.5 and not refused:
+            with pytest.raises(InputError, match="Another study is writing") as error:
+                compare(partial(family, discount=0.99), [], trials=2, run=Study(record=record))
+            refused.append(error)
+        return FAMILY(seed).replace(discount=discount)
+
+    first = compare(family, [], trials=2, run=Study(record=record))
+    assert len(refused) == 1
+    assert first.equals(compare(family, [], trials=2, run=Study(record=record)))
+
+
+def test_rows_that_no_fingerprint_vouches_for_are_measured_again(tmp_path):
+    def family(seed):
+        return FAMILY(seed)
+
+    record = tmp_path / "rows.jsonl"
+    parameters = compare(family, [], trials=1).attrs["parameters"]
+    parameters["family"] += " #0123456789ab"
+    header = {"format": "mdp-transfer study", "version": 1, "parameters": parameters}
+    record.write_text(json.dumps(header) + "\n" + json.dumps({"task": 0, "rows": [{"states": -1}]}))
+    table = compare(family, [], trials=1, run=Study(record=record))
+    assert table["states"].tolist() == [FAMILY(0).n_states]
+    assert table.equals(compare(family, [], trials=1, run=Study(record=record)))
 
 
 def test_factored_models_resume_after_they_have_been_solved(tmp_path):
