@@ -101,7 +101,7 @@ class _Sweep:
 
     def __call__(self, task: str) -> list[Row]:
         cell, _, seed = task.rpartition(" seed=")
-        return self.trials[cell](int(seed))
+        return list(self.trials[cell](int(seed)))
 
     def models(self, task: str) -> Any:
         cell, _, seed = task.rpartition(" seed=")

@@ -12,7 +12,7 @@ from dataclasses import fields, is_dataclass
 from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -108,7 +108,8 @@ def _contents(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.tolist()
     if sp.issparse(value):
-        return value.shape, value.tocoo().data, value.tocoo().coords
+        entries = sp.coo_array(cast(Any, value))
+        return entries.shape, entries.data, entries.coords
     return getattr(value, "__dict__", None), type(value).__call__ if callable(value) else None
 
 

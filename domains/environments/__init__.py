@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from abstraction import FactoredMDP, InputError, Model
-from abstraction.tabular import listed
+from abstraction import InputError, Model
 
 if TYPE_CHECKING:
     from domains.environments.model_env import ModelEnv
@@ -13,26 +12,32 @@ __all__ = ["abstract_observations", "as_env"]
 
 
 def as_env(model: Any) -> "ModelEnv":
-    """A Gymnasium environment that samples a model, or the abstract MDP of an abstraction.
+    """Returns a Gymnasium environment that samples a model, or the abstract MDP of an abstraction.
 
-    A tabular model is observed as the state's number (Discrete), and a factored one as the position of each feature's
-    value (MultiDiscrete). `info["action_mask"]` marks the legal actions. An illegal one is replaced by the first legal
-    action, so the optimal values are the model's. The horizon truncates the episode.
+    A table is observed as the state's number (Discrete), and a factored model as the position of each feature's value
+    (MultiDiscrete). `action_masks()` marks the legal actions. An illegal one is replaced by the first legal action, so
+    the optimal values are the model's. The step into a terminal state terminates the episode; the horizon truncates it.
+
+    Example:
+        >>> import domains
+        >>> as_env(domains.load("gridworld:size=5,distractors=1")).observation_space
+        MultiDiscrete([5 5 2])
     """
-    from domains.environments.model_env import FactoredEnv, TabularEnv
+    from domains.environments.model_env import ModelEnv
 
     model = getattr(model, "mdp", model)
     if not isinstance(model, Model):
         raise InputError(f"Expected a model or an abstraction, not {type(model).__name__}; use domains.load(...).")
-    return FactoredEnv(model) if isinstance(model, FactoredMDP) else TabularEnv(listed(model))
+    return ModelEnv(model)
 
 
 def abstract_observations(env: Any, abstraction: Any, *, by_feature: bool = False) -> "AbstractObservations":
-    """Wrap an environment so that the agent observes the number of its state's block, as in the abstract MDP.
+    """Returns the environment, wrapped so that the agent observes the number of its state's block.
 
     Args:
-        env: From `as_env`, or any environment whose observations are the numbers of a model's states.
-        abstraction: An abstraction or projection, what `gata.fit` learned, or a list of feature names.
+        env: From `as_env`; a MiniGrid environment; or one that shows a state's number, or a Dict, Tuple or
+            MultiDiscrete of its features.
+        abstraction: An abstraction, what `gata.fit` learned, or a list of feature names.
         by_feature: Observe each kept feature (MultiDiscrete) instead of one number, however many blocks there are.
     """
     from domains.environments.wrapper import AbstractObservations

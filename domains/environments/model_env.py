@@ -1,6 +1,6 @@
-"""Environments that sample a tabular or a factored model. A step pays the model's expected reward."""
+"""An environment that samples any model. A step pays the model's expected reward."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -8,104 +8,67 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from abstraction import MDP, FactoredMDP, InputError, Model
-from abstraction.core import States
-from abstraction.factored import legal_actions, sample_steps
-from abstraction.runtime import Bools
+from abstraction import InputError, Model
+from abstraction.runtime import Bools, Ints
+from domains.environments.sampler import Sampler
 
 
-class ModelEnv(gymnasium.Env[Any, Any], ABC):
+class ModelEnv(gymnasium.Env[Any, Any]):
     """An environment for `model`. `reset(options={"state": ...})` starts from a state given by number or features."""
 
-    def __init__(self, model: Model, observation_space: gymnasium.Space[Any]) -> None:
-        self.model = model
+    def __init__(self, model: Model) -> None:
+        self.model, self._values, self._sampler = model, model.feature_values, Sampler(model)
         self.spec = EnvSpec("Model-v0", "domains:as_env", kwargs={"model": model})  # So gymnasium.make can copy it.
-        self.observation_space = observation_space
+        self.observation_space = Discrete(model.n_listed) if self._values is None else positions_space(self._values)
         self.action_space = Discrete(model.n_actions)
         self._state: Any = None
         self._steps = 0
 
+    @property
+    def state(self) -> Any:
+        """The present state: a dict of its features if the model knows their values, and otherwise its number."""
+        return self._sampler.named(self._state)
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Returns the first observation of a new episode, and its info."""
         super().reset(seed=seed)
-        self._steps = 0
-        return self._enter(self._given(options["state"]) if options and "state" in options else self._drawn_start())
+        if seed is not None:
+            self._sampler.forget()
+        self._steps, given = 0, (options or {}).get("state")
+        self._state = self._sampler.start(self.np_random) if given is None else self._sampler.own(given)[0]
+        return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if self._state is None:
-            raise gymnasium.error.ResetNeeded("There is no episode yet; call reset() first.")
+        """Returns the observation, the reward, `terminated`, `truncated` and the info."""
+        legal = self.action_masks()
         if not self.action_space.contains(action):
             raise InputError(f"There is no action {action!r}; give a number from 0 to {self.model.n_actions - 1}.")
-        taken = int(action if self._legal[action] else self._legal.argmax())
-        state, reward, terminated = self._sampled_step(taken)
+        taken = int(action if legal[action] else legal.argmax())
+        state, reward, terminated = self._sampler.step(self._state, taken, self.np_random)
+        if not terminated:  # An end has no next state, so the state stays.
+            self._state, terminated = state, self._sampler.facts(state)[1]
         self._steps += 1
         truncated = not terminated and self.model.horizon is not None and self._steps >= self.model.horizon
-        observation, info = self._enter(state)
-        return observation, reward, terminated, truncated, info | {"action_taken": taken}
+        return self._observation(), reward, terminated, truncated, self._info() | {"action_taken": taken}
 
-    def _enter(self, state: Any) -> tuple[Any, dict[str, Any]]:
-        self._state, self._legal = state, self._legal_actions(state)
-        info: dict[str, Any] = {"action_mask": self._legal.astype(np.int8)}
-        if self.model.horizon is not None:
-            info["steps_to_go"] = self.model.horizon - self._steps
-        return state if isinstance(state, int) else state.copy(), info
+    def action_masks(self) -> Bools:
+        """Returns which actions are legal now, as MaskablePPO asks."""
+        if self._state is None:
+            raise gymnasium.error.ResetNeeded("There is no episode yet; call reset() first.")
+        return self._sampler.facts(self._state)[0].copy()
 
-    @abstractmethod
-    def _given(self, state: States) -> Any: ...
+    def _observation(self) -> Any:
+        return self._state if self._values is None else positions(self._values, self.state)
 
-    @abstractmethod
-    def _drawn_start(self) -> Any: ...
-
-    @abstractmethod
-    def _legal_actions(self, state: Any) -> Bools: ...
-
-    @abstractmethod
-    def _sampled_step(self, action: int) -> tuple[Any, float, bool]:
-        """The next state, the reward and whether the episode ended. An end has no next state, so the state stays."""
+    def _info(self) -> dict[str, Any]:
+        steps = {} if self.model.horizon is None else {"steps_to_go": self.model.horizon - self._steps}
+        return {"action_mask": self.action_masks().view(np.int8)} | steps
 
 
-class TabularEnv(ModelEnv):
-    model: MDP
-
-    def __init__(self, model: MDP) -> None:
-        super().__init__(model, Discrete(model.n_states))
-        self._start_totals = model.start.cumsum()
-
-    def _given(self, state: States) -> int:
-        return int(self.model.state_numbers(state)[0])
-
-    def _drawn_start(self) -> int:
-        return self._draw(self._start_totals)
-
-    def _legal_actions(self, state: int) -> Bools:
-        return np.asarray(self.model.available[state])
-
-    def _sampled_step(self, action: int) -> tuple[int, float, bool]:
-        starts, successors, probabilities = self.model.rows
-        row = self._state * self.model.n_actions + action
-        first, stop, reward = starts[row], starts[row + 1], float(self.model.rewards[self._state, action])
-        if first == stop or self.np_random.random() < self.model.ends[self._state, action]:
-            return self._state, reward, True
-        return int(successors[first + self._draw(probabilities[first:stop].cumsum())]), reward, False
-
-    def _draw(self, totals: Any) -> int:
-        return int(totals.searchsorted(self.np_random.random() * totals[-1], side="right"))
+def positions_space(values: Mapping[str, Sequence[Any]]) -> MultiDiscrete:
+    return MultiDiscrete([len(choices) for choices in values.values()])
 
 
-class FactoredEnv(ModelEnv):
-    model: FactoredMDP
-
-    def __init__(self, model: FactoredMDP) -> None:
-        super().__init__(model, MultiDiscrete(list(model.space.sizes)))
-
-    def _given(self, state: States) -> Any:
-        return self.model.codes(state)[:, 0]
-
-    def _drawn_start(self) -> Any:
-        return self.model.start.sample(1, self.np_random)[:, 0]
-
-    def _legal_actions(self, state: Any) -> Bools:
-        return legal_actions(self.model, state[:, None])[:, 0]
-
-    def _sampled_step(self, action: int) -> tuple[Any, float, bool]:
-        codes, rewards, ended = sample_steps(self.model, self._state[:, None], np.array([action]), self.np_random)
-        return self._state if ended[0] else codes[:, 0], float(rewards[0]), bool(ended[0])
+def positions(values: Mapping[str, Sequence[Any]], state: Mapping[str, Any]) -> Ints:
+    """The position of each feature's value among its choices."""
+    return np.array([choices.index(state[name]) for name, choices in values.items()], np.int64)

@@ -1,25 +1,24 @@
 """A wrapper through which an agent sees blocks instead of states."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
 import pandas as pd
-from gymnasium.spaces import Discrete, MultiDiscrete
+from gymnasium.spaces import Discrete
 
-from abstraction import FactoredMDP, InputError, Model, Projection, SizeLimitError
+from abstraction import BaseAbstraction, InputError, Model, SizeLimitError
 from abstraction.blocks import first_members
 from abstraction.factored import LARGEST_NUMBER
-from domains.environments.model_env import ModelEnv
-from domains.readers.gym import from_gymnasium
+from abstraction.runtime import Bools, Ints
+from domains.environments.model_env import ModelEnv, positions, positions_space
+from domains.environments.sensors import sensor_for
 
-_View = tuple[gymnasium.Space[Any], Callable[[Any], Any]]
-"""What the agent sees, and the function from the environment's observation to it."""
+_MOST_REMEMBERED = 1_000_000
 
 
-class AbstractObservations(gymnasium.ObservationWrapper[Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+class AbstractObservations(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     """Shows the blocks of `abstraction`. Under a homomorphism, actions are the abstract MDP's too."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], abstraction: Any, by_feature: bool = False) -> None:
@@ -29,109 +28,124 @@ class AbstractObservations(gymnasium.ObservationWrapper[Any, Any, Any], gymnasiu
             self, abstraction=abstraction, by_feature=by_feature, _disable_deepcopy=True
         )
         super().__init__(env)
-        model = _observed_model(env, abstraction)
-        self.abstraction = _applied(abstraction, model)
-        if by_feature and not self.abstraction.features:
-            raise InputError("This abstraction keeps no features by name; leave out by_feature.")
-        if isinstance(model, FactoredMDP) and _needs_no_table(model, self.abstraction, by_feature):
-            self.observation_space, self._view = _kept_codes(model, self.abstraction.features, by_feature)
-        else:
-            self._state_number = _numbering(model, self.abstraction)
-            self.observation_space, seen = _listed_view(self.abstraction, by_feature)
-            self._view = lambda observation: seen(self._state_number(observation))
-        self._ground_observation: Any = None
-
-    def observation(self, observation: Any) -> Any:
-        self._ground_observation = observation
-        return self._view(observation)
+        self._model, self._read = sensor_for(env, getattr(abstraction, "ground", None))
+        self.abstraction = phi = _applied(abstraction, self._model)
+        _require_same_states(phi, self._model, is_whole=isinstance(env.unwrapped, ModelEnv))
+        self._values = _kept_values(phi) if by_feature else None
+        if self._values is None and phi.n_states > LARGEST_NUMBER:
+            raise SizeLimitError("There are too many blocks to number; pass by_feature=True.")
+        self.observation_space = Discrete(phi.n_states) if self._values is None else positions_space(self._values)
+        self._views: dict[Any, Any] = {}
+        self._numbers: dict[Any, int] = {}
+        self._state: Any = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        block, info = super().reset(seed=seed, options=options)
-        return block, self._abstract_info(block, info)
+        """Returns the first block of a new episode, and its info."""
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self.observation(observation), self._info(info)
 
     def step(self, action: Any) -> Any:
-        if self._maps_actions and self._ground_observation is not None:
-            action = self._ground_action(action)
-        block, reward, terminated, truncated, info = super().step(action)
-        return block, reward, terminated, truncated, self._abstract_info(block, info)
+        """Returns the block, the reward, `terminated`, `truncated` and the info."""
+        if self._action_map is not None and self._state is not None:
+            action = self._ground_action(self._action_map, action)
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        try:
+            block = self.observation(observation)
+        except InputError:
+            if not terminated:
+                raise
+            block = self._view(self._state)  # A model need not have the states that only an ending step enters.
+        return block, reward, terminated, truncated, self._info(info)
+
+    def observation(self, observation: Any) -> Any:
+        """Returns what the agent sees of the environment's present observation."""
+        block = self._view(state := self._read(self.env, observation))
+        self._state = state
+        return block
+
+    def action_masks(self) -> Bools:
+        """Returns which of the agent's actions are legal now, as MaskablePPO asks."""
+        if self._action_map is not None:
+            return np.array(self.abstraction.mdp.legal(self._view(self._state))[0])
+        if self.env.has_wrapper_attr("action_masks"):
+            return np.asarray(self.env.get_wrapper_attr("action_masks")())
+        return np.ones(getattr(self.action_space, "n", 0), bool)
+
+    def _view(self, state: Any) -> Any:
+        """Looking a state up takes far longer than a step, so the answer is kept for all states that look alike."""
+        key, phi = state, self.abstraction
+        if isinstance(state, dict):
+            key = tuple(map(state.get, phi.reads) if state.keys() >= set(phi.reads) else state.items())
+        if key not in self._views:
+            if len(self._views) >= _MOST_REMEMBERED:
+                self._views.clear()
+            named = self._named(state)
+            if self._values is None:
+                self._views[key] = int(phi.blocks(named)[0])
+            else:
+                self._views[key] = positions(self._values, _with_features(phi.ground, named, tuple(self._values)))
+        return self._views[key] if self._values is None else self._views[key].copy()
+
+    def _named(self, state: Any) -> Any:
+        """The state as the abstraction's ground model knows it, whose numbers may be other than the environment's."""
+        return state if isinstance(state, dict) or self.abstraction.ground is self._model else self._model.states(state)
 
     @cached_property
-    def _first_members(self) -> Any:
+    def _action_map(self) -> Ints | None:
+        return self.abstraction.action_map
+
+    @cached_property
+    def _first_members(self) -> Ints:
         return first_members(self.abstraction.labels)
 
-    @property
-    def _maps_actions(self) -> bool:
-        return getattr(self.abstraction, "action_map", None) is not None
+    def _ground_action(self, action_map: Ints, action: Any) -> int:
+        phi, first = self.abstraction, int(getattr(self.action_space, "start", 0))
+        table, key = phi.ground.listed(), tuple(self._state.items()) if isinstance(self._state, dict) else self._state
+        if key not in self._numbers:
+            self._numbers[key] = table.look_up(np.arange(table.n_states), self._named(self._state))[0]
+        state = self._numbers[key]
+        wanted = action_map[self._first_members[phi.labels[state]], action - first]
+        return first + int((table.available[state] & (action_map[state] == wanted)).argmax())
 
-    def _ground_action(self, action: Any) -> int:
-        phi, state = self.abstraction, self._state_number(self._ground_observation)
-        wanted = phi.action_map[self._first_members[phi.labels[state]], action]
-        return int((phi.ground.listed().available[state] & (phi.action_map[state] == wanted)).argmax())
-
-    def _abstract_info(self, block: Any, info: dict[str, Any]) -> dict[str, Any]:
-        if not self._maps_actions:
-            return info
-        return info | {"action_mask": self.abstraction.mdp.available[block].astype(np.int8)}
+    def _info(self, info: dict[str, Any]) -> dict[str, Any]:
+        return info if self._action_map is None else info | {"action_mask": self.action_masks().astype(np.int8)}
 
 
-def _observed_model(env: gymnasium.Env[Any, Any], abstraction: Any) -> Model:
-    """The model whose states the environment's observations are."""
-    if env.observation_space != env.unwrapped.observation_space:
-        raise InputError("A wrapper has changed the observations; apply the abstraction first, and that wrapper after.")
-    if isinstance(env.unwrapped, ModelEnv):
-        return env.unwrapped.model
-    model = abstraction.ground.listed() if hasattr(abstraction, "ground") else from_gymnasium(env.unwrapped)
-    if env.observation_space != Discrete(model.n_states):
-        raise InputError(
-            f"The environment shows {env.observation_space}, not the numbers of the abstraction's "
-            f"{model.n_states:,} states; abstract the model of this environment."
-        )
-    return model
-
-
-def _applied(abstraction: Any, model: Model) -> Any:
-    """An abstraction or projection of `model`."""
+def _applied(abstraction: Any, model: Model) -> BaseAbstraction:
     if hasattr(abstraction, "project"):  # Learned features, which know how to find themselves in a new model.
-        return abstraction.project(model)
-    if isinstance(abstraction, list | tuple):
-        return model.project(abstraction)
-    if not hasattr(abstraction, "ground"):
+        abstraction = abstraction.project(model)
+    elif isinstance(abstraction, list | tuple):
+        abstraction = model.project(abstraction)
+    if not isinstance(abstraction, BaseAbstraction):
         raise InputError(
             f"Expected an abstraction, learned features or a list of feature names, not {type(abstraction).__name__}."
         )
-    ground = abstraction.ground
-    differs = isinstance(ground, FactoredMDP) and isinstance(model, FactoredMDP) and ground.features != model.features
-    if differs or ground.feature_names != model.feature_names:
-        raise InputError(f"The abstraction is of {ground!r}, not of {model!r}; abstract the environment's own model.")
     return abstraction
 
 
-def _needs_no_table(model: FactoredMDP, abstraction: Any, by_feature: bool) -> bool:
-    return by_feature or (isinstance(abstraction, Projection) and not model.reachable_only)
+def _require_same_states(phi: BaseAbstraction, model: Model, is_whole: bool) -> None:
+    """A live environment may show more than the model has, and derived features are not shown at all."""
+    ours, theirs = set(phi.ground.feature_names), set(model.feature_names)
+    values = phi.ground.feature_values, model.feature_values
+    is_resized = is_whole and None not in values and values[0] != values[1]
+    if is_resized or not (ours >= theirs or ours <= theirs):
+        raise InputError(
+            f"The abstraction is of {phi.ground!r}, whose features or values are not the environment's "
+            f"({', '.join(model.feature_names[:12])}); abstract the environment's own model."
+        )
 
 
-def _kept_codes(model: FactoredMDP, features: tuple[str, ...], by_feature: bool) -> _View:
-    scope = model.space.scope(features)
-    if by_feature:
-        return MultiDiscrete(list(model.space.shape(scope))), lambda codes: codes[list(scope)]
-    if (n_blocks := model.space.count(scope)) > LARGEST_NUMBER:
-        raise SizeLimitError("There are too many blocks to number; pass by_feature=True.")
-    return Discrete(n_blocks), lambda codes: int(model.space.ravel(scope, codes[list(scope), None])[0])
+def _kept_values(phi: BaseAbstraction) -> dict[str, Any]:
+    if not phi.features:
+        raise InputError("This abstraction keeps no features by name; leave out by_feature.")
+    known = dict(phi.ground.feature_values or {})
+    if others := [name for name in phi.features if name not in known]:
+        table = phi.ground.reduced(others).mdp.states()
+        known |= {name: pd.factorize(table[name], sort=True)[1].tolist() for name in others}
+    return {name: known[name] for name in phi.features}
 
 
-def _numbering(model: Model, abstraction: Any) -> Callable[[Any], int]:
-    """From an observation to the state's number in the abstraction's ground model."""
-    ground = abstraction.ground.listed()
-    if isinstance(model, FactoredMDP):
-        numbers = {tuple(codes): state for state, codes in enumerate(model.codes(ground.features).T.tolist())}
-        return lambda codes: numbers[tuple(codes.tolist())]
-    found = ground.state_numbers(model.listed().features)
-    return lambda state: int(found[state])
-
-
-def _listed_view(abstraction: Any, by_feature: bool) -> _View:
-    if not by_feature:
-        return Discrete(abstraction.n_states), lambda state: int(abstraction.labels[state])
-    features = abstraction.ground.listed().features
-    codes = np.array([pd.factorize(features[name], sort=True)[0] for name in abstraction.features], np.int64)
-    return MultiDiscrete(codes.max(axis=1) + 1), lambda state: codes[:, state].copy()
+def _with_features(model: Model, state: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    if isinstance(state, dict) and state.keys() >= set(names):
+        return state
+    return {str(name): value for name, value in model.states(state).to_dict("records")[0].items()}

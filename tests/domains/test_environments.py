@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -5,9 +7,10 @@ from gymnasium.utils.env_checker import check_env
 
 import domains
 import gata
-from abstraction import MDP, InputError, SizeLimitError, abstract, project, solve
+from abstraction import MDP, FactoredMDP, InputError, Rule, SizeLimitError, Term, abstract, project, solve
 
 ILLEGAL_FIRST = MDP([[[0], [0]]], [[0, -1]], 1, available=[[False, True]], ends=[[0, 1]])
+LAKE = domains.load("gym:FrozenLake-v1")
 NOISY_GRID = "gridworld:size=3,distractors=100"
 
 ENVIRONMENTS = {
@@ -18,7 +21,14 @@ ENVIRONMENTS = {
     "projected": lambda: domains.as_env(project(domains.load(NOISY_GRID), ["x", "y"])),
     "no features": lambda: domains.as_env(project(domains.load(NOISY_GRID), [])),
     "wrapped": lambda: domains.abstract_observations(domains.as_env(domains.load(NOISY_GRID)), ["x"]),
+    "derived": lambda: domains.abstract_observations(domains.as_env(with_gap()), ["gap"], by_feature=True),
+    "minigrid": lambda: domains.as_env(domains.load("gym:MiniGrid-DoorKey-5x5-v0")),
+    "homomorphism": lambda: domains.abstract_observations(domains.as_env(LAKE), abstract(LAKE, "homomorphism")),
 }
+
+
+def with_gap():
+    return domains.load(NOISY_GRID).with_features(lambda f: {"gap": f["x"] - f["y"]})
 
 
 def episode_return(env, policy, **reset):
@@ -126,3 +136,84 @@ def test_an_abstraction_of_another_model_is_refused(make):
 def test_a_model_is_not_an_environment():
     with pytest.raises(InputError, match="as_env"):
         domains.abstract_observations(ILLEGAL_FIRST, abstract(ILLEGAL_FIRST, "model"))
+
+
+@pytest.mark.parametrize("kind", ENVIRONMENTS)
+def test_a_pickled_environment_goes_on_as_the_original_does(kind):
+    env = ENVIRONMENTS[kind]()
+    env.reset(seed=0)
+    copy = pickle.loads(pickle.dumps(env))
+    assert copy.action_masks().tolist() == env.reset(seed=0)[1]["action_mask"].tolist()
+    np.testing.assert_equal([copy.step(1) for _ in range(3)], [env.step(1) for _ in range(3)])
+
+
+def line(**final):
+    """Two steps that pay 0 and then 1 lead to x = 2, while a coin is tossed for ever."""
+    rules = [Rule("x", "x", lambda x: np.minimum(x + 1, 2)), Rule("coin", [], {0: 0.5, 1: 0.5})]
+    parts = {"rewards": [Term("x", lambda x: x == 1)], "discount": 0.9, "start": {"x": 0}, "horizon": 9}
+    return FactoredMDP({"x": range(3), "coin": range(2)}, ["go"], rules, **parts | final)
+
+
+@pytest.mark.parametrize(
+    ("model", "steps"),
+    [
+        (line(), 2),
+        (line(ends=[Term("x", lambda x: x == 2)]), 2),
+        (line(ends=[Term("x", lambda x: x == 2)]).listed(), 2),
+        (line().project(["x"]).mdp.listed(), 2),
+        (line().with_features(lambda f: {"far": f["x"] > 0}), 2),
+        (line(ends=[Term("x", lambda x: x == 2)], rewards=[Term("x", lambda x: x == 2)]), 3),
+        (line(rewards=[Term("x", lambda x: x == 2)]).listed(), None),
+    ],
+)
+def test_the_step_into_a_terminal_state_terminates_unless_more_can_be_earned(model, steps):
+    env = domains.as_env(model)
+    env.reset(seed=0)
+    assert next((step for step in range(1, 10) if env.step(0)[2]), None) == steps
+
+
+def test_tuple_observations_are_features():
+    plain = gymnasium.make("Blackjack-v1")
+    (total, _, ace), _ = plain.reset(seed=3)
+    assert domains.abstract_observations(plain, ["x0", "x2"]).reset(seed=3)[0] == 2 * total + ace
+
+
+class Corridor(gymnasium.Env):
+    action_space = gymnasium.spaces.Discrete(2)
+    observation_space = gymnasium.spaces.Dict(
+        place=gymnasium.spaces.Discrete(4, start=1),
+        lamps=gymnasium.spaces.MultiDiscrete([2, 2]),
+        picture=gymnasium.spaces.Box(0, 1),
+    )
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 1
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        self.place += action
+        seen = {"place": self.place, "lamps": np.array([0, 1]), "picture": np.zeros(1, np.float32)}
+        return seen, float(self.place == 4), self.place == 4, False, {}
+
+
+def test_dict_observations_are_features_even_where_the_model_lacks_the_last_state():
+    mdp = domains.from_simulator(Corridor(), lambda env: {"place": env.place}, lambda env, s: vars(env).update(s))
+    phi = abstract(mdp, "q_star")
+    assert episode_return(domains.abstract_observations(Corridor(), phi), solve(phi.mdp).policy) == 1
+    env = domains.abstract_observations(Corridor(), ["place", "lamps_1"], by_feature=True)
+    assert env.reset()[0].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("scheme", ["q_star", "homomorphism"])
+def test_the_abstract_policy_drives_a_live_minigrid(scheme):
+    model = domains.load("gym:MiniGrid-DoorKey-5x5-v0,seed=3")
+    phi = abstract(model.with_features(lambda f: {"dx": f["door_x"] - f["x"]}), scheme)
+    env = domains.abstract_observations(gymnasium.make("MiniGrid-DoorKey-5x5-v0"), phi)
+    assert episode_return(env, solve(phi.mdp).policy, seed=3) > 0.9
+
+
+def test_kept_features_serve_every_layout_of_a_live_minigrid():
+    env = gymnasium.make("minigrid:MiniGrid-DoorKey-8x8-v0")
+    seen = domains.abstract_observations(env, ["x", "y"])
+    for seed in range(5):
+        assert seen.reset(seed=seed)[0] == np.dot(env.unwrapped.agent_pos, [8, 1])
