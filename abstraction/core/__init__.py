@@ -2,6 +2,7 @@
 
 from abstraction.core.abstraction import BaseAbstraction, Identity, Lifted, LiftedSolution, Refinement
 from abstraction.core.derived import derived_columns
+from abstraction.core.exogenous import Separation
 from abstraction.core.method import Fitted, Milestone, Row, TransferMethod, as_method
 from abstraction.core.model import (
     SUM_TOLERANCE,
@@ -57,6 +58,7 @@ __all__ = [
     "Row",
     "Rows",
     "Seed",
+    "Separation",
     "Solution",
     "Stage",
     "StateFinder",

@@ -136,6 +136,9 @@ class Derived(Model):
     def true_loss(self, policy: Any, best: Result | None = None) -> tuple[float, float]:
         return self.base.true_loss(self._on_base(policy), best)
 
+    def start_loss(self, policy: Any) -> float:
+        return self.base.start_loss(self._on_base(policy))
+
     def structure(self, including: Iterable[str] = ()) -> tuple[str, ...]:
         wanted = kept_features(self, including)
         return kept_features(self, [*self.base.structure(self._inputs(wanted)), *wanted])

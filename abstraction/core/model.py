@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from abstraction.core.abstraction import BaseAbstraction
+    from abstraction.core.exogenous import Separation
     from abstraction.core.result import Result, Solution
     from abstraction.core.tabular import Tabular
 
@@ -164,6 +165,10 @@ class Model(ABC):
         """Returns the largest V* − V^π, and its mean under the start distribution."""
         return self.listed().true_loss(policy, best)
 
+    def start_loss(self, policy: Any) -> float:
+        """Returns V* − V^π under the start distribution, for which only the states that it can reach count."""
+        return self.true_loss(policy)[1]
+
     # Features.
 
     def structure(self, including: Iterable[str] = ()) -> tuple[str, ...]:
@@ -191,6 +196,12 @@ class Model(ABC):
     def relations(self, states: States) -> Relations:
         """Returns these states as objects and relations. By default they follow from the groups and the names."""
         return fluents_by_name(self.feature_names, self.groups, self.actions).describe(self.states(states))
+
+    def without_exogenous(self) -> "Separation":
+        """Returns the model without the reward that no action can influence. By default it finds none."""
+        from abstraction.core.exogenous import Separation
+
+        return Separation(self, self)
 
     def with_features(self, function: Derivation) -> "Model":
         """Returns the same model with more features, derived from the others.

@@ -6,12 +6,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from abstraction.core import BaseAbstraction, Identity, Result, Solution
+from abstraction.core import BaseAbstraction, Identity, Result, Separation, Solution
 from abstraction.factored import solving
 from abstraction.factored.enumeration import tables
 from abstraction.factored.enumeration.sizes import QUICK_TABLE
 from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.space import Codes
+from abstraction.factored.planning.exogenous import separated
 from abstraction.factored.projection import Projection
 from abstraction.runtime import Floats, SizeLimitError, frozen, limits
 from abstraction.tabular import MDP
@@ -102,6 +103,21 @@ class FactoredMDP(Network):
         if features == self.feature_names or (evenly and self.reachable_only and self.reachable_within()):
             return Identity(self)
         return self._structure if features == self._structure.features else Projection(self, features)
+
+    def without_exogenous(self) -> Separation:
+        return self._separation
+
+    def start_loss(self, policy: Any) -> float:
+        return solving.factored_start_loss(self, policy)
+
+    @cached_property
+    def _separation(self) -> Separation:
+        return separated(self)
+
+    @cached_property
+    def from_start(self) -> "FactoredMDP":
+        """The same model, in which only the states that the start can reach count."""
+        return self if self.reachable_only else self.replace(reachable_only=True)
 
     @cached_property
     def _structure(self) -> Projection:

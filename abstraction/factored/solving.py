@@ -6,18 +6,17 @@ the same is tried on its structure alone, which changes no value. A policy is ev
 
 from contextlib import suppress
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abstraction.core import LiftedSolution, Model, Result, Solution
+from abstraction.core import LiftedSolution, Model, Result, Separation, Solution
 from abstraction.factored.enumeration.sizes import QUICK_TABLE, estimated_transitions
 from abstraction.factored.planning.bellman import Bellman
 from abstraction.factored.planning.iteration import iterate
 from abstraction.factored.planning.policies import over_all_states
 from abstraction.factored.planning.residuals import Residuals
-from abstraction.factored.planning.results import ContractedSolution, listed_numbers
 from abstraction.factored.planning.schedule import Schedule
 from abstraction.factored.projection import Projection
 from abstraction.planning.policies import check_actions
@@ -30,11 +29,14 @@ if TYPE_CHECKING:
 
 _SMALL_TABLE = 200_000
 _MANY_STATES = 1_000_000
+_TABLE_COST = 200  # Of building and solving a table, in multiplications of a contraction for each of its transitions.
 _MULTIPLICATIONS_PER_TRANSITION = 2
 """What enumerating a transition and planning on it costs, in multiplications of a contraction."""
 
 
 def solve_factored(model: "FactoredMDP", tol: float | None, method: str) -> Solution:
+    if method == "auto" and (part := _worth_separating(model)):
+        return part.restore_solution(part.mdp.solve(tol and tol / 2))
     exact = model.reduced()
     can_reduce = method == "auto" and exact.mdp is not model
     try:
@@ -45,11 +47,13 @@ def solve_factored(model: "FactoredMDP", tol: float | None, method: str) -> Solu
         route = None
     if route is None:
         return exact.lift_solution(exact.mdp.solve(tol))
-    return iterate(route, tol) if isinstance(route, Bellman) else route.solve(tol, method=method)
+    return _iterated(model, route, tol, None, method) if isinstance(route, Bellman) else route.solve(tol, method=method)
 
 
 def evaluate_factored(model: "FactoredMDP", policy: Any, tol: float | None, method: str) -> Solution:
     if method == "auto" and _reads_features(policy, model):
+        if part := _worth_separating(model):
+            return part.restore_solution(part.mdp.evaluate(policy.on(part.mdp), tol and tol / 2))
         exact = model.reduced(policy.features)
         if exact.mdp.n_states > _MANY_STATES and (found := _evaluate_by_refinement(model, policy, tol)):
             return found
@@ -57,22 +61,34 @@ def evaluate_factored(model: "FactoredMDP", policy: Any, tol: float | None, meth
             return exact.lift_solution(exact.mdp.evaluate(policy.on(exact.mdp), tol))
     route = _route(model, tol, method)
     if isinstance(route, Bellman):
-        return iterate(route, tol, over_all_states(model, policy))
+        return _iterated(model, route, tol, policy, method)
     return route.evaluate(policy, tol, method=method)
 
 
 def factored_loss(model: "FactoredMDP", policy: Any, best: Result | None) -> tuple[float, float]:
+    if _reads_features(policy, model) and (part := _worth_separating(model)):
+        return part.mdp.true_loss(policy.on(part.mdp))
     if _reads_features(policy, model) and (smaller := model.reduced(policy.features).mdp) is not model:
         return smaller.true_loss(policy.on(smaller), best and best.on(smaller))
     route = _table_or_backups(model)
     if not isinstance(route, Bellman):
         return route.true_loss(policy, best)
-    if not (isinstance(best, ContractedSolution) and best.model is model and best.is_optimal):
-        best = iterate(route, None)
-    earned = iterate(route, None, over_all_states(model, policy))
-    gaps = best.values[-1] - earned.values[-1]
-    gaps[gaps <= best.error_bound + earned.error_bound] = 0
-    return float(gaps[listed_numbers(model)].max()), float(model.start.over_all_states() @ gaps)
+    if not (isinstance(best, Solution) and best.model is model and best.is_optimal):
+        best = _iterated(model, route, None, None, "auto")
+    earned = _iterated(model, route, None, policy, "auto")
+    gaps, error = best.v - earned.v, best.error_bound + earned.error_bound
+    start_gap = best.start_value - earned.start_value
+    return (float(gaps.max()), start_gap if start_gap > error else 0.0) if gaps.max() > error else (0.0, 0.0)
+
+
+def factored_start_loss(model: "FactoredMDP", policy: Any) -> float:
+    if not isinstance(policy, Result) or policy.probabilities is not None:
+        return model.true_loss(policy)[1]
+    smaller = cast("FactoredMDP", model.without_exogenous().mdp.reduced(policy.features).mdp)
+    near = smaller.from_start
+    best, earned = near.solve(), near.evaluate(policy.on(near))
+    gap = best.start_value - earned.start_value
+    return gap if gap > best.error_bound + earned.error_bound else 0.0
 
 
 def certify_factored(model: "FactoredMDP", result: Result) -> float:
@@ -93,6 +109,23 @@ def backup_factored(model: "FactoredMDP", v: ArrayLike) -> Floats:
     is_plain = not model.reachable_only and values.shape == (model.n_states,) and np.isfinite(values).all()
     route = _table_or_backups(model) if is_plain else model.listed()
     return route.table(values) if isinstance(route, Bellman) else route.backup(values)
+
+
+def _worth_separating(model: "FactoredMDP") -> Separation | None:
+    """The separation of an exogenous reward, if there is one and the model is large."""
+    part = model.without_exogenous() if model.n_states > _MANY_STATES else None
+    return part if part and part.features else None
+
+
+def _iterated(model: "FactoredMDP", route: Bellman, tol: float | None, policy: Any, method: str) -> Solution:
+    """Value iteration by contraction. Once it has cost as much as the table would, the table takes over."""
+    sweeps = None
+    if method == "auto" and not model.horizon and not model.reachable_only:
+        n_transitions = estimated_transitions(model)
+        if limits.TRANSITIONS.allows(n_transitions) and limits.CELLS.allows(model.n_states * model.n_actions):
+            sweeps = _TABLE_COST * n_transitions // route.cost
+    found = iterate(route, tol, None if policy is None else over_all_states(model, policy), sweeps)
+    return found or (model.listed().solve(tol) if policy is None else model.listed().evaluate(policy, tol))
 
 
 def _reads_features(policy: Any, model: Model) -> bool:

@@ -22,7 +22,8 @@ class Bellman:
     def __init__(self, model: Network, schedule: Schedule | None = None) -> None:
         space, everything = model.space, model.space.everything
         self.model = model
-        self._contraction = Contraction(schedule or Schedule(model, everything))
+        schedule = schedule or Schedule(model, everything)
+        self._contraction, self.cost = Contraction(schedule), schedule.cost
         self._payoffs, self._survivals = [], []
         self.reward_scale = 0.0
         """At least the size of any reward."""

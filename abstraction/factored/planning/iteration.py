@@ -20,13 +20,16 @@ Policies = Callable[[int | None], Decisions]
 _TASK = "Contracting the factors"
 
 
-def iterate(bellman: Bellman, tol: float | None, policies: Policies | None = None) -> ContractedSolution:
-    """The optimal solution, or the values of `policies`. The model has a horizon or a discount below 1."""
+def iterate(
+    bellman: Bellman, tol: float | None, policies: Policies | None, sweeps: int | None
+) -> ContractedSolution | None:
+    """The optimal solution, or the values of `policies`; None if `sweeps` do not reach it. Residuals must certify."""
     model = bellman.model
     wanted = 1e-6 * min(1.0, bellman.reward_scale or 1.0) if tol is None else tol
     if model.horizon is None:
-        values, error = _converged(bellman, wanted, policies(None) if policies else None)
-        stages = [values]
+        if not (found := _converged(bellman, wanted, policies(None) if policies else None, sweeps)):
+            return None
+        stages, error = [found[0]], found[1]
     else:
         limits.CELLS.enforce(model.n_states * model.horizon, "Keeping every stage of this model")
         stages, error = [np.zeros(model.n_states)], 0.0
@@ -52,10 +55,14 @@ def _backup(bellman: Bellman, values: Floats, policy: Decisions | None) -> tuple
     return bellman.following(values, policy), actions
 
 
-def _converged(bellman: Bellman, wanted: float, policy: Decisions | None) -> tuple[Floats, float]:
+def _converged(
+    bellman: Bellman, wanted: float, policy: Decisions | None, sweeps: int | None
+) -> tuple[Floats, float] | None:
     """Values whose next backup is within the error that is returned: `wanted`, or what rounding allows."""
     discount, values = bellman.model.discount, np.zeros(bellman.model.n_states)
     for sweep in count():
+        if sweep == sweeps:
+            return None
         report(_TASK, sweep)
         after = bellman.best(values) if policy is None else bellman.following(values, policy)
         residuals = after - values

@@ -15,7 +15,7 @@ from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.space import Scope
 from abstraction.factored.planning.contraction import Contraction
 from abstraction.factored.planning.schedule import Schedule
-from abstraction.factored.planning.tensors import Tensor, combined, eliminated, rounding_error, survival, union
+from abstraction.factored.planning.tensors import Tensor, combined, eliminated, rounding_error, survival
 from abstraction.planning.certificate import residual_bound
 from abstraction.runtime import Bools, Floats, add_work, report
 
@@ -64,10 +64,11 @@ class Residuals:
         scores: dict[int, tuple[float, float]] = {}
         for _, terms, high, low, taken, noise in self._residuals():
             violation = np.maximum(np.maximum(high, 0), np.where(taken, -low, 0))
-            for feature in set(union(term.scope for term in terms)).difference(self._kept):
-                effect = sum(
-                    variation(term, feature, self._kept).over(self._kept) for term in terms if feature in term.scope
-                )
+            effects: dict[int, Floats] = {}
+            for term in terms:
+                for feature in set(term.scope).difference(self._kept):
+                    effects[feature] = effects.get(feature, 0) + variation(term, feature, self._kept).over(self._kept)
+            for feature, effect in effects.items():
                 effect = np.where(taken, effect, 0) if on_policy else effect
                 score = float(np.minimum(violation, effect).max()), float(np.max(effect))
                 if score[1] > noise:

@@ -1,6 +1,9 @@
 """Arrays with an axis per feature, and variable elimination over sums of them."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,17 +76,36 @@ def survival(space: Space, ends: Iterable[Tensor]) -> Tensor:
 def eliminated(space: Space, tensors: Iterable[Tensor], kept: Iterable[int], reduce: Reduce) -> list[Tensor]:
     """Tensors over kept features whose sum is the maximum (or minimum) of the given sum over all other features.
 
-    The feature with the smallest neighbourhood goes first, so independent terms cost only their own size.
+    This is variable elimination. The feature with the smallest neighbourhood goes first, so independent terms cost only
+    their own size.
     """
-    left, stay = list(tensors), set(kept)
-    while True:
-        neighbours: dict[int, set[int]] = {}
-        for tensor in left:
+    stay, done, numbers = set(kept), [], count()
+    readers = defaultdict[int, dict[int, Tensor]](dict)
+
+    def enter(tensor: Tensor) -> None:
+        number, dropped = next(numbers), set(tensor.scope) - stay
+        for feature in dropped:
+            readers[feature][number] = tensor
+        if not dropped:
+            done.append(tensor)
+
+    def size(feature: int) -> int:
+        return space.count(union(tensor.scope for tensor in readers[feature].values()))
+
+    for tensor in tensors:
+        enter(tensor)
+    queue = sorted((size(feature), feature) for feature in readers)
+    while queue:
+        known, chosen = heapq.heappop(queue)
+        if not readers[chosen] or known != size(chosen):  # The entry is out of date.
+            continue
+        used = dict(readers[chosen])
+        for number, tensor in used.items():
             for feature in set(tensor.scope) - stay:
-                neighbours.setdefault(feature, set()).update(tensor.scope)
-        if not neighbours:
-            return left
-        chosen = min(neighbours, key=lambda feature: space.count(neighbours[feature]))
-        total = combined(space, [tensor for tensor in left if chosen in tensor.scope])
-        left = [tensor for tensor in left if chosen not in tensor.scope]
-        left.append(total.onto(stay.union(*(tensor.scope for tensor in left)), reduce))
+                del readers[feature][number]
+        total = combined(space, list(used.values()))
+        total = total.onto([feature for feature in total.scope if feature in stay or readers[feature]], reduce)
+        enter(total)
+        for feature in set(total.scope) - stay:
+            heapq.heappush(queue, (size(feature), feature))
+    return done
