@@ -9,7 +9,7 @@ from domains.catalogue import list_worlds
 from domains.environments import abstract_observations, as_env
 from domains.families import NamedFamily, family
 from domains.functions import users_function, users_object
-from domains.loading import TABLE_SUFFIXES, load
+from domains.loading import TABLE_SUFFIXES, is_table, load
 from domains.readers.arrays import Arrays, from_arrays, to_arrays
 from domains.readers.gym import from_gymnasium
 from domains.readers.minigrid_objects import state_of
@@ -29,6 +29,7 @@ __all__ = [
     "from_gymnasium",
     "from_simulator",
     "from_successors",
+    "is_table",
     "list_worlds",
     "load",
     "read_log",

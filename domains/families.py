@@ -14,8 +14,10 @@ from abstraction import InputError, Model
 from abstraction.runtime import checked_count, checked_discount, checked_horizon
 from domains.catalogue import WORLDS, World, find_world
 from domains.functions import users_function
-from domains.loading import MODEL_SUFFIXES, load
-from domains.readers.minigrid import MiniGrid, is_minigrid
+from domains.loading import MODEL_SUFFIXES, is_table, load, split_table_spec
+from domains.readers.gym import from_gymnasium
+from domains.readers.minigrid import is_minigrid
+from domains.readers.tables import ColumnNames
 from domains.specs import draw_value, split_spec
 
 
@@ -44,7 +46,10 @@ class NamedFamily:
         """What a study records of the family: how it was named, and the user's own files or function."""
         tasks, described = self._tasks, {"spec": self.spec, "discount": self.discount, "horizon": self.horizon}
         if isinstance(tasks, _Listed):
-            files = [model for model in (Path(self.spec).expanduser(), *tasks.models) if isinstance(model, Path)]
+            path, options = split_table_spec(self.spec)
+            paths = (path, Path(options.get("rewards", "")).expanduser(), *tasks.models)
+            files = [model for model in paths if isinstance(model, Path)]
+            described |= {} if tasks.columns is None else {"columns": repr(tasks.columns)}
             return described | {"files": [file for file in files if os.path.isfile(file)]}
         return described | {"function": tasks.function} if isinstance(tasks, _UsersTasks) else described
 
@@ -54,19 +59,29 @@ class NamedFamily:
         return f"family({self.spec!r}{keywords})"
 
 
-def family(spec: str | os.PathLike[str], discount: float | None = None, horizon: int | None = None) -> NamedFamily:
-    """The family that `spec` names. A `discount` or `horizon` replaces that of every task.
+def family(
+    spec: str | os.PathLike[str],
+    discount: float | None = None,
+    horizon: int | None = None,
+    *,
+    columns: ColumnNames | None = None,
+) -> NamedFamily:
+    """Returns the family that `spec` names. A `discount` or `horizon` replaces that of every task.
 
     Args:
         spec: A built-in world whose parameters are fixed ("color-counter:d=1000"), drawn from a range ("d=2..6") or
             drawn from a list ("d=2|10|50"); "module:function" for a function of the seed, found from the working
             folder; a folder of model files; "rddl:DOMAIN" for its instances; "gym:MiniGrid-..." for a layout per
             seed; or any one model that `load` takes.
+        columns: For tables, as in `read_table`.
     """
     if not isinstance(spec, str | os.PathLike):
         raise InputError(f"A {type(spec).__name__} names no family; give a string such as 'color-counter:d=2..6'.")
     discount = None if discount is None else checked_discount(discount)
-    return NamedFamily(os.fspath(spec), discount, checked_horizon(horizon), _find(os.fspath(spec)))
+    tasks = _find(os.fspath(spec), columns)
+    if columns is not None and not (isinstance(tasks, _Listed) and tasks.columns is not None):
+        raise InputError(f"`columns` is for tables, and {spec} has none; leave it out.")
+    return NamedFamily(os.fspath(spec), discount, checked_horizon(horizon), tasks)
 
 
 @dataclass(frozen=True)
@@ -94,9 +109,11 @@ class _Listed:
 
     names: tuple[str, ...]
     models: tuple[str | Path | Model, ...]
+    columns: ColumnNames | None = None
 
     def model(self, seed: int) -> Model:
-        return load(self.models[seed % len(self.models)])
+        spec = self.models[seed % len(self.models)]
+        return load(spec, columns=self.columns if is_table(spec) else None)
 
     def name(self, seed: int) -> str:
         return self.names[seed % len(self.names)]
@@ -117,7 +134,9 @@ class _UsersTasks:
         return f"{self.spec}({seed})"
 
 
-def _find(spec: str) -> _DrawnWorld | _Listed | _UsersTasks:
+def _find(spec: str, columns: ColumnNames | None) -> _DrawnWorld | _Listed | _UsersTasks:
+    if is_table(spec):
+        return _Listed((spec,), (load(spec, columns=columns),), columns)
     if Path(spec).suffix.lower() in MODEL_SUFFIXES:
         return _Listed((spec,), (load(spec),))
     name, parameters = split_spec(spec)
@@ -139,12 +158,12 @@ def _find(spec: str) -> _DrawnWorld | _Listed | _UsersTasks:
             draw_value(key, value, np.random.default_rng(0))  # A malformed range fails now, not in a worker.
         return _DrawnWorld(world, name, {**world.ranges, **parameters}, tuple(world.defaults))
     if spec and os.path.isdir(folder := os.path.expanduser(spec)):
-        return _folder(Path(folder))
+        return _folder(Path(folder), columns)
     return _Listed((spec,), (load(spec),))
 
 
 def _layout(name: str, **options: Any) -> Model:
-    return MiniGrid.from_id(name.partition(":")[2], options)
+    return from_gymnasium(name.partition(":")[2], **options)
 
 
 def _is_world(module: str) -> bool:
@@ -152,7 +171,7 @@ def _is_world(module: str) -> bool:
     return module in WORLDS and not (Path(f"{module}.py").exists() or Path(module, "__init__.py").exists())
 
 
-def _folder(folder: Path) -> _Listed:
+def _folder(folder: Path, columns: ColumnNames | None) -> _Listed:
     # Beside the models there may be notes, editors' backups, and the domain that RDDL instances share.
     files = [
         path
@@ -162,7 +181,7 @@ def _folder(folder: Path) -> _Listed:
     ]
     if not files:
         raise InputError(f"The folder {folder} holds no model; put .csv, .tsv, .npz or .rddl files in it.")
-    return _Listed(tuple(path.name for path in files), tuple(files))
+    return _Listed(tuple(path.name for path in files), tuple(files), columns if any(map(is_table, files)) else None)
 
 
 def _is_rddl_domain(path: Path) -> bool:

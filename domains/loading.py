@@ -1,7 +1,10 @@
 """From the string or path that names a model to the model."""
 
 import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -10,8 +13,7 @@ from abstraction.runtime import unknown
 from abstraction.storage import is_saved, load_model
 from domains.catalogue import WORLDS, find_world
 from domains.readers.gym import from_gymnasium
-from domains.readers.minigrid import MiniGrid, is_minigrid
-from domains.readers.tables import read_table
+from domains.readers.tables import ColumnNames, Table, read_table
 from domains.specs import is_drawn, split_spec
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -19,35 +21,75 @@ MODEL_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".rddl")
 
 
 def load(
-    spec: str | os.PathLike[str] | pd.DataFrame | Model, discount: float | None = None, horizon: int | None = None
+    spec: Any,
+    discount: float | None = None,
+    horizon: int | None = None,
+    *,
+    columns: ColumnNames | None = None,
+    rewards: Table | None = None,
+    stops: str | None = None,
 ) -> Model:
-    """The model that `spec` names, with its discount and horizon replaced by those given.
+    """Returns the model that `spec` names, with its discount and horizon replaced by those given.
 
     Args:
         spec: A built-in world ("color-counter:d=50"), "gym:Taxi-v4", "rddl:SysAdmin_MDP_ippc2011/1", or the path of a
-            table (.csv), a saved model (.npz) or an RDDL file. A DataFrame is read as a table.
+            table (.csv), a saved model (.npz) or an RDDL file. Or else an object: a model, a Gymnasium environment or
+            its table `P`, or anything that `read_table` takes.
         discount: By default the source's own, or 0.95 if it has none.
         horizon: By default the source's own, if it has one.
+        columns: For a table, as in `read_table`. So are `rewards` and `stops`, which may also follow its path, as in
+            "moves.csv,rewards=pay.csv".
+
+    Example:
+        >>> load("gym:FrozenLake-v1", discount=0.99)
+        MDP(16 states, 4 actions, discount=0.99)
     """
+    given = {"columns": columns, "rewards": rewards, "stops": stops}
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if is_table(spec):
+        source, own = split_table_spec(spec) if isinstance(spec, str | os.PathLike) else (spec, {})
+        if twice := own.keys() & options.keys():
+            raise InputError(f"{spec} already gives {min(twice)}; give it once.")
+        return read_table(
+            _checked_file(source) if isinstance(source, Path) else source, discount, horizon=horizon, **own, **options
+        )
+    if options:
+        raise InputError(f"`{min(options)}` is for a table or a log, and this model is neither; leave it out.")
     if isinstance(spec, Model):
         model = spec
-    elif isinstance(spec, pd.DataFrame):
-        model = read_table(spec)
     elif isinstance(spec, str):
         model = _from_string(spec)
     elif isinstance(spec, os.PathLike):
         model = _from_file(Path(spec))
+    elif isinstance(spec, Mapping) or hasattr(spec, "action_space"):
+        model = from_gymnasium(spec)
     else:
         raise InputError(f"This {type(spec).__name__} names no model; give a string such as 'gym:Taxi-v4', or a path.")
     changes = {name: value for name, value in [("discount", discount), ("horizon", horizon)] if value is not None}
     return model.replace(**changes) if changes else model
 
 
+def is_table(spec: Any) -> bool:
+    """Returns whether `load` reads this as a table or a log."""
+    if isinstance(spec, str | os.PathLike):
+        return split_table_spec(spec)[0].suffix.lower() in TABLE_SUFFIXES and not str(spec).lower().startswith("gym:")
+    if isinstance(spec, Mapping):
+        return any(str(key).lower().startswith("reward") and not isinstance(spec[key], Mapping) for key in spec)
+    return isinstance(spec, pd.DataFrame) or hasattr(spec, "iterate_episodes") or hasattr(spec, "episodes")
+
+
+def split_table_spec(spec: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
+    """Returns a table's path, and the options `rewards` and `stops` that follow it."""
+    text = os.fspath(spec)
+    path, *pieces = [text] if os.path.exists(text) else re.split(r",\s*(rewards|stops)\s*=\s*", text)
+    return Path(os.path.expanduser(path)), dict(zip(pieces[::2], pieces[1::2], strict=True))
+
+
 def _from_string(spec: str) -> Model:
     prefix, colon, rest = spec.strip().partition(":")
     if colon and prefix.lower() == "gym":
         name, options = split_spec(rest)
-        return MiniGrid.from_id(name, options) if is_minigrid(name) else from_gymnasium(name, **options)
+        return from_gymnasium(name, **options)
     if colon and prefix.lower() == "rddl":
         return _from_rddl(rest)
     if Path(spec).suffix.lower() in MODEL_SUFFIXES:
@@ -68,15 +110,17 @@ def _from_file(path: Path) -> Model:
     path = path.expanduser()
     if path.suffix.lower() == ".rddl":
         return _from_rddl(str(path))
+    if _checked_file(path).suffix.lower() == ".npz" or is_saved(path):
+        return load_model(path)
+    raise InputError(f"{path} is not a kind of file that holds a model; give one of {', '.join(MODEL_SUFFIXES)}.")
+
+
+def _checked_file(path: Path) -> Path:
     if os.path.isdir(path):
         raise InputError(f"{path} is a folder; name a file in it, or give it where a family is asked for.")
     if not os.path.exists(path):
         raise InputError(f"There is no file {path}; check its path.")
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        return read_table(path)
-    if path.suffix.lower() == ".npz" or is_saved(path):
-        return load_model(path)
-    raise InputError(f"{path} is not a kind of file that holds a model; give one of {', '.join(MODEL_SUFFIXES)}.")
+    return path
 
 
 def _from_rddl(source: str) -> Model:

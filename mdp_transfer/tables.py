@@ -1,9 +1,13 @@
 """Result tables as text for people, as JSON and as CSV. In each, users' names stay text."""
 
+import csv
 import json
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,6 +19,8 @@ from abstraction.runtime import count_text
 _MOST_NAMES = 6
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+# Text that would be read as nothing, as guarded or JSON, as a boolean or as a number.
+_READ_OTHERWISE = re.compile(r"|`.*|'\s*[=+\-@].*|true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]\d+)?", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -56,13 +62,46 @@ def _json_value(value: Any) -> Any:
 
 
 def to_csv(table: pd.DataFrame, header: bool = True) -> str:
-    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
-    columns = [
-        column if pd.api.types.is_numeric_dtype(column) else column.astype(object).map(_csv_cell)
-        for _, column in table.items()
-    ]
-    names = header and [_csv_cell(str(name)) for name in table.columns]
-    return pd.concat(columns, axis=1).to_csv(index=False, header=names, lineterminator="\n") if columns else ""
+    """Returns CSV in which text that a spreadsheet would run as a formula starts with an apostrophe.
+
+    In a model's table, a name that plain text would not give back is written as JSON between backticks.
+    """
+    cell = _name_cell if {"action", "probability", "reward"} <= set(table.columns) else _csv_cell
+    columns = [_written(column, cell) for _, column in table.items()]
+    names = [cell(str(name)) for name in table.columns]
+    texts = chain(names, *(column.unique() for column in columns if column.dtype == object))
+    # The csv module quotes only the line end that it writes, and a bare \r would split a row.
+    quoting: Any = csv.QUOTE_NONNUMERIC if any("\r" in str(text) for text in texts) else csv.QUOTE_MINIMAL
+    cells = pd.concat(columns, axis=1) if columns else None
+    return (
+        ""
+        if cells is None
+        else cells.to_csv(index=False, header=header and names, lineterminator="\n", quoting=quoting)
+    )
+
+
+def _written(column: "pd.Series[Any]", cell: Callable[[Any], Any]) -> "pd.Series[Any]":
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    values = column.astype(object)
+    if (plain := values.infer_objects()).dtype.kind in "biuf":
+        return plain
+    return values.map(lru_cache(None, typed=True)(cell) if cell is _name_cell else cell).astype(object)
+
+
+def _name_cell(name: Any) -> Any:
+    if isinstance(name, str):
+        is_bare = name.isprintable() and name == unicodedata.normalize("NFC", name.strip())
+        if is_bare and not _READ_OTHERWISE.fullmatch(name):
+            return _csv_cell(name)
+    elif not isinstance(name, tuple | Real | np.bool_) or pd.isna(name):
+        return _csv_cell(name)
+    is_ascii = not (text := str(name)).isprintable() or not unicodedata.is_normalized("NFC", text)
+    return f"`{json.dumps(name, ensure_ascii=is_ascii, default=_plain_part)}`"
+
+
+def _plain_part(part: Any) -> Any:
+    return part.item() if isinstance(part, np.generic) else str(part)
 
 
 def _csv_cell(value: Any) -> Any:

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from abstraction.core import States, describe_state
+from abstraction.core import SUM_TOLERANCE, States, describe_state
 from abstraction.runtime import Bools, Floats, InputError, Ints, interruptibly, limits
 from abstraction.tabular.mdp import MDP
+from abstraction.tabular.validation import is_rounded
 
 DEFAULT_DISCOUNT = 0.95
 """The discount of a model whose source gives none."""
@@ -43,6 +44,11 @@ class Outcomes(NamedTuple):
         table = np.array(rows, dtype=list(zip(cls._fields, ["i8", "i8", "f8", "i8", "f8", "?"], strict=True)))
         return cls(*(table[field] for field in cls._fields))
 
+    def are_rounded(self, decimals: Ints | None = None) -> Bools:
+        """Returns whether each outcome's pair sums to 1 within the rounding of the `decimals` that were written."""
+        pairs = pd.factorize(self.states * (self.actions.max() + 1) + self.actions)[0]
+        return is_rounded(pairs, self.probabilities, decimals)
+
     def take(self, chosen: Ints | Bools) -> "Outcomes":
         return Outcomes._make(column[chosen] for column in self)
 
@@ -59,7 +65,7 @@ def from_outcomes(
     start: States | None = None,
     horizon: int | None = None,
 ) -> MDP:
-    """The validated model with these outcomes, over the states that are the rows of `features`."""
+    """Returns the validated model with these outcomes, over the states that are the rows of `features`."""
     states, choices, probabilities, successors, rewards, ended = outcomes
     shape, n_pairs = (len(features), len(actions)), len(features) * len(actions)
     limits.CELLS.enforce(n_pairs, "This model")
@@ -74,13 +80,18 @@ def from_outcomes(
     def per_pair(weights: Floats | None) -> Any:
         return np.bincount(pairs, weights, n_pairs).reshape(shape)
 
+    totals = per_pair(probabilities)
+    if (off := (np.abs(totals - 1) > SUM_TOLERANCE).ravel()[pairs]).any():  # Sums would hide the digits.
+        off[off] = outcomes.take(off).are_rounded()
+        probabilities = probabilities / np.where(off, totals.ravel()[pairs], 1)
+        totals = per_pair(probabilities)
+
     def table() -> sp.csr_array:
         return sp.csr_array(
             (probabilities[~ended], (pairs[~ended], successors[~ended])), shape=(n_pairs, len(features))
         )
 
     moves = interruptibly(table, len(probabilities))
-    totals = per_pair(probabilities)
     means = per_pair(probabilities * rewards) / np.where(totals > 0, totals, 1)
     return MDP(
         moves, means, discount, features, actions, per_pair(None) > 0, per_pair(probabilities * ended), start, horizon

@@ -9,9 +9,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.core import SUM_TOLERANCE, StateFinder, describe_state
-from abstraction.runtime import Bools, Floats, InputError, as_floats, checked_names, limits, per_pair
+from abstraction.runtime import Bools, Floats, InputError, Ints, as_floats, checked_names, limits, per_pair
 
 DescribeRow = Callable[[int], str]
+_MOST_DECIMALS = 8
 
 
 def reward_array(rewards: Any) -> Floats:
@@ -96,12 +97,15 @@ def transition_table(transitions: Any, available: Bools, ends: Floats, describe:
     table.eliminate_zeros()
     totals = np.where(legal, table @ np.ones(table.shape[1]) + ending, 1.0)
     errors = np.abs(totals - 1)
-    if errors.max() > SUM_TOLERANCE:
-        row = int((errors > SUM_TOLERANCE).argmax())
-        raise InputError(
-            f"The probabilities of {describe(row)} sum to {totals[row]:.9g}; with `ends` they must sum "
-            "to 1. Mark an illegal action with `available`."
-        )
+    if (off := np.flatnonzero(errors > SUM_TOLERANCE)).size:
+        entries = table[off].tocoo()
+        fine = is_rounded(np.r_[np.arange(len(off)), entries.row], np.r_[ending[off], entries.data])[: len(off)]
+        if not fine.all():
+            row = int(off[fine.argmin()])
+            raise InputError(
+                f"The probabilities of {describe(row)} sum to {totals[row]:.9g}; with `ends` they must sum "
+                "to 1. Mark an illegal action with `available`."
+            )
     if errors.max() > 4 * np.finfo(float).eps:
         table.data /= np.repeat(totals, np.diff(table.indptr))
         ending /= totals
@@ -123,9 +127,35 @@ def start_distribution(start: Any, features: pd.DataFrame) -> Floats:
     if (bad := ~(probabilities >= 0)).any():
         state = int(bad.argmax())
         raise InputError(f"`start` gives {describe_state(features, state)} {probabilities[state]}; give a probability.")
-    if not abs(probabilities.sum() - 1) <= SUM_TOLERANCE:
+    if abs(probabilities.sum() - 1) > SUM_TOLERANCE and not is_rounded(np.zeros(n_states, int), probabilities).all():
         raise InputError(f"`start` sums to {probabilities.sum():.9g}; divide it by its sum.")
     return probabilities if abs(probabilities.sum() - 1) < 1e-14 else probabilities / float(probabilities.sum())
+
+
+def is_rounded(groups: Ints, probabilities: Floats, decimals: Ints | None = None) -> Bools:
+    """Returns, for each entry, whether rounding explains why its group does not sum to 1, as with three of 0.33.
+
+    `decimals` are those that each entry was written with. A bare number is taken to have had at least two. Final zeros
+    are often dropped, so a group was rounded to the most decimals, or significant digits, that any entry shows.
+    """
+    decimals = _decimals(probabilities) if decimals is None else decimals
+    shown = probabilities > 0
+    zeros = -np.floor(np.log10(np.clip(probabilities, 1e-300, 1))).astype(np.int64) - 1  # Those after the point.
+    places, digits = np.zeros((2, groups.max() + 1), np.int64)
+    np.maximum.at(places, groups[shown], decimals[shown])
+    np.maximum.at(digits, groups[shown], (decimals - zeros)[shown])
+    last_place = np.minimum(places[groups], np.maximum(digits[groups], 2) + zeros)
+    slack = np.bincount(groups, shown * 0.5 * 10.0**-last_place)
+    error = np.abs(np.bincount(groups, probabilities) - 1)
+    # 0.66 and 0.33 are thirds, but 0.5 and 0.4 are a mistake.
+    return np.asarray((places > 0) & (error < np.minimum(slack * np.where(places > 1, 1.001, 0.999), 0.25)))[groups]
+
+
+def _decimals(numbers: Floats) -> Ints:
+    decimals = np.full(len(numbers), 17)
+    for count in range(_MOST_DECIMALS, 1, -1):
+        decimals[np.isclose(np.round(numbers, count), numbers, rtol=1e-7, atol=0)] = count  # As close as float32 is.
+    return decimals
 
 
 def _as_csr(transitions: Any, n_states: int, n_actions: int) -> sp.csr_array:

@@ -42,7 +42,7 @@ def from_arrays(
     a_indices: ArrayLike | None = None,
     **details: Any,
 ) -> MDP:
-    """The model in arrays of the layout "pymdptoolbox", "quantecon" or "quantecon-pairs".
+    """Returns the model in arrays of the layout "pymdptoolbox", "quantecon" or "quantecon-pairs".
 
     The pair layout takes the state and action of each row as `s_indices` and `a_indices`. A reward of −inf marks an
     illegal action. `details` are further arguments of `MDP`, such as `features`, `actions` or `start`.
@@ -81,7 +81,7 @@ def from_arrays(
 
 
 def to_arrays(model: Model, layout: str, sparse: bool | None = None) -> Arrays:
-    """The model's `.transitions` and `.rewards` in a layout of `from_arrays`, sparse where the layout allows.
+    """Returns the model's `.transitions` and `.rewards` in a layout of `from_arrays`, sparse where it allows.
 
     Neither library has episode ends, so a model with ends gains a last state that absorbs and pays 0. pymdptoolbox has
     no illegal actions either: there, one copies a legal action at a lower reward, so that no optimal policy takes it.

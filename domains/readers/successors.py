@@ -26,7 +26,7 @@ def from_successors(
     features: Sequence[str] | None = None,
     horizon: int | None = None,
 ) -> MDP:
-    """The model over the states that can be reached from `start`, numbered in the order in which they are found.
+    """Returns the model over the states that can be reached from `start`, numbered as they are found.
 
     Args:
         successors: `successors(state, action)` gives the outcomes (probability, next state, reward), each optionally
@@ -51,7 +51,7 @@ def from_successors(
         )
     first = np.zeros(len(states))
     first[: len(start)] = list(start.values())
-    return from_outcomes(outcomes, _feature_table(states, features), names, discount, first, horizon)
+    return from_outcomes(outcomes, feature_table(states, features), names, discount, first, horizon)
 
 
 def _explore(
@@ -98,7 +98,8 @@ def _checked_state(state: object) -> Hashable:
     return state
 
 
-def _feature_table(states: list[Any], names: Sequence[str] | None) -> pd.DataFrame:
+def feature_table(states: list[Any], names: Sequence[str] | None = None) -> pd.DataFrame:
+    """Returns a row per state, with a column for each part if the states are tuples or dataclasses."""
     first = states[0]
     if dataclasses.is_dataclass(first) and all(type(state) is type(first) for state in states):
         own = [field.name for field in dataclasses.fields(first)]

@@ -7,17 +7,21 @@ import typer
 from mdp_transfer.commands.options import (
     FAMILY_HELP,
     MODEL_HELP,
+    Column,
     Discount,
     Format,
     FormatOption,
     Horizon,
     PlotFile,
     RecordFile,
+    RewardsFile,
     Scheduler,
     Seed,
     Workers,
+    column_names,
     numbers,
     own_or_named,
+    with_rewards,
     words,
 )
 
@@ -27,6 +31,8 @@ def compare(
     family: Annotated[str | None, typer.Option(help=f"Compare on many tasks. {FAMILY_HELP}")] = None,
     discount: Discount = None,
     horizon: Horizon = None,
+    column: Column = None,
+    rewards: RewardsFile = None,
     scheme: Annotated[
         list[str] | None,
         typer.Option(
@@ -62,7 +68,8 @@ def compare(
     study = Study(workers, scheduler, record) if family or trials or workers > 1 or scheduler or record else None
     schemes = {name: own_or_named(name) for name in words(scheme)}
     with showing_progress():
-        tasks = (domains.family if study else domains.load)(family or model or "", discount, horizon)
+        spec = with_rewards(family or model or "", rewards)
+        tasks = (domains.family if study else domains.load)(spec, discount, horizon, columns=column_names(column))
         table = comparison.compare(
             tasks,
             schemes or None,

@@ -7,14 +7,18 @@ import typer
 
 from mdp_transfer.commands.options import (
     MODEL_HELP,
+    Column,
     Discount,
     Format,
     FormatOption,
     Horizon,
     PlotFile,
     PolicyFile,
+    RewardsFile,
+    column_names,
     output_file,
     own_or_named,
+    with_rewards,
 )
 
 
@@ -22,6 +26,8 @@ def solve(
     model: Annotated[str, typer.Argument(help=MODEL_HELP)],
     discount: Discount = None,
     horizon: Horizon = None,
+    column: Column = None,
+    rewards: RewardsFile = None,
     tol: Annotated[float | None, typer.Option(help="The most error allowed in a value. [default: 1e-6]")] = None,
     scheme: Annotated[str | None, typer.Option(help="Plan in this abstraction, and lift the policy.")] = None,
     epsilon: Annotated[float, typer.Option(help="With --scheme: merge states that are alike within this.")] = 0,
@@ -50,7 +56,7 @@ def solve(
     from mdp_transfer.tables import from_rows
 
     with showing_progress():
-        mdp = domains.load(model, discount, horizon)
+        mdp = domains.load(with_rewards(model, rewards), discount, horizon, columns=column_names(column))
         learned = files.load_features(features) if features else None
         result: abstraction.Result
         found: dict[str, Any]

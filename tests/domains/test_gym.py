@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import domains
 from abstraction import InputError, abstract, evaluate, solve, true_loss
@@ -87,3 +88,110 @@ def test_an_environment_object_is_read_unless_a_wrapper_may_change_it():
 def test_what_cannot_be_read_is_refused_with_the_cause(spec, message):
     with pytest.raises(InputError, match=message):
         domains.load(spec)
+
+
+class Chain(gymnasium.Env):
+    """Two steps to a reward of 8, with states and actions numbered from `first`."""
+
+    def __init__(self, first=0, starts=(0,), toll=0):
+        self.observation_space = gymnasium.spaces.Discrete(3, start=first)
+        self.action_space, self.first, self.starts, self.toll = (
+            gymnasium.spaces.Discrete(1, start=first),
+            first,
+            starts,
+            toll,
+        )
+        outcomes = [(1, first + 1, 0, False), (1, first + 2, 8, True), (1, first + 2, 0, True)]
+        self.P = {first + state: {first: [outcome]} for state, outcome in enumerate(outcomes)}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.s = self.first + self.starts[int(self.np_random.random() * len(self.starts))]
+        return self.s, {}
+
+    def step(self, action):
+        _, self.s, reward, ended = self.P[self.s][action][0]
+        return self.s, reward - self.toll, ended, False, {}
+
+
+@pytest.mark.parametrize("first", [0, 1, -5])
+def test_an_own_environment_starts_where_it_resets(first):
+    env = Chain(first)
+    mdp = domains.from_gymnasium(env, 0.25)
+    assert (solve(mdp).start_value, mdp.actions) == (pytest.approx(2), (first,))
+    assert mdp.features["state"].tolist() == [first, first + 1, first + 2]
+    assert not hasattr(env, "s")
+
+
+def test_a_random_reset_gives_its_distribution():
+    assert domains.load(Chain(starts=(0, 1))).start.tolist() == [0.5, 0.5, 0]
+    assert domains.load(Chain(starts=(0, 1, 1, 1))).start == pytest.approx([0.25, 0.75, 0], abs=0.01)
+
+
+def test_an_overridden_reset_counts_for_more_than_the_inherited_distribution():
+    class Late(FrozenLakeEnv):
+        def reset(self, **options):
+            self.s = 14
+            return self.s, {}
+
+    assert domains.from_gymnasium(Late()).start[14] == 1
+
+
+def test_a_step_that_leaves_the_table_is_refused():
+    class Tolled(FrozenLakeEnv):
+        def step(self, action):
+            state, reward, *rest = super().step(action)
+            return state, reward - (state == 14), *rest
+
+    class Stuck(Chain):
+        step = None
+
+    class Unlucky(gymnasium.Env):
+        __init__, reset = Chain.__init__, lambda self, seed=None: (0, {})
+
+        def step(self, action):
+            return 0, 0, False, False, {}
+
+    patched = FrozenLakeEnv()
+    patched.step = lambda action: None
+    for env in (Tolled(), Stuck(), patched):
+        with pytest.raises(InputError, match=r"overrides `step`.*from_simulator"):
+            domains.from_gymnasium(env)
+    for env in (Chain(toll=1), Unlucky()):
+        with pytest.raises(InputError, match="does not keep to its table"):
+            domains.from_gymnasium(env)
+
+
+def test_a_random_step_that_keeps_to_the_table_is_read():
+    lake = FrozenLakeEnv()
+    methods = {
+        "reset": lambda self, seed=None: (setattr(self, "s", 0) or 0, {}),
+        "step": lambda self, a: FrozenLakeEnv.step(self, a),
+    }
+    own = type("Lake", (gymnasium.Env,), methods)()
+    vars(own).update(vars(lake), _np_random=np.random.default_rng(0))
+    assert solve(domains.from_gymnasium(own)).start_value == pytest.approx(0.180472, abs=2e-6)
+
+
+def test_a_bare_table_is_read():
+    lake = FrozenLakeEnv()
+    assert solve(domains.load(lake.P)).v == pytest.approx(solve(domains.from_gymnasium(lake)).v)
+    named = {(0, 0): {"go": [(1, (0, 1), 0, False)]}, (0, 1): {"exit": [(1, (9, 9), 8, True)]}, (9, 9): {}}
+    mdp = domains.from_gymnasium(named, 0.25)
+    assert (mdp.actions, mdp.feature_names, solve(mdp).v) == (("go", "exit"), ("x0", "x1"), pytest.approx([2, 8, 0]))
+    with pytest.raises(InputError, match="not in its space"):
+        domains.load({0: {0: [(1, 1, 0, False)]}})
+
+
+def test_a_wrapper_with_a_table_of_its_own_is_read():
+    class Hands(gymnasium.ObservationWrapper):
+        """As bettermdptools wraps Blackjack: numbered observations, and a table as a property."""
+
+        observation_space = gymnasium.spaces.Discrete(2)
+        P = property(lambda self: {hand: {0: [(1, -1, hand, True)], 1: [(1, -1, -1, True)]} for hand in (0, 1)})
+
+        def observation(self, observation):
+            return int(observation[0] > 21)
+
+    mdp = domains.from_gymnasium(gymnasium.wrappers.TimeLimit(Hands(gymnasium.make("Blackjack-v1")), 9))
+    assert (mdp.start.tolist(), mdp.rewards.tolist()) == ([1, 0], [[0, -1], [1, -1]])

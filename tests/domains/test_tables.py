@@ -121,7 +121,7 @@ def test_states_keep_their_names(saved, texts, names):
         ("Title\n\n" + HEADER + "\ns,a,s,1,x\n", "row 5, column 'reward': 'x' is not a finite number"),
         (HEADER + "s,a,s,1,nan\n", "row 2, column 'reward'"),
         (HEADER + "s,a,s,1,0\ns,,s,1,0\n", "row 3, column 'action': the cell is empty"),
-        (HEADER + "s,a,s,1,0\ns,b", "row 3, column 'next_state': the cell is empty"),
+        (HEADER + "s,a,s,1,0\ns,b,,1,0", "row 3, column 'next_state': the cell is empty"),
         (
             HEADER + "s,a,s,0.7,0\ns,b,s,1,0\ns,a,s,0.7,0\n",
             r"row 2, column 'probability'.*'a' at state=s.*1\.4.*rows 2, 4",
@@ -246,8 +246,7 @@ def test_names_that_differ_by_a_zero_stay_apart_if_both_are_left(saved):
     ("text", "message"),
     [
         (MODEL.removesuffix(",false\n"), "row 6.*cut short"),
-        (MODEL.replace("reward", "cost"), "change the sign"),
-        (MODEL.replace("next_state", "arrival"), "no column 'next_state'"),
+        (MODEL.replace("next_state", "arrival"), "--column next_state=arrival"),
     ],
 )
 def test_the_cause_is_named(text, message, saved):

@@ -1,5 +1,7 @@
 """Models and logs in CSV files and DataFrames."""
 
 from domains.readers.tables.models import read_log, read_table
+from domains.readers.tables.roles import ColumnNames
+from domains.readers.tables.sheet import Table
 
-__all__ = ["read_log", "read_table"]
+__all__ = ["ColumnNames", "Table", "read_log", "read_table"]

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from abstraction import InputError
 from abstraction.runtime import Bools, Floats, Ints
 from domains.readers.tables.numbers import parse_number
-from domains.readers.tables.sheet import Sheet, as_text
+from domains.readers.tables.sheet import Sheet, as_name, as_text
 
 _FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1,0", "wahr", "vrai"], 1.0),
@@ -47,7 +48,7 @@ def read_names(
         raise mistake(int(blank.argmax()), "the cell is empty; give it a value.")
     if sheet.separator:
         names = _typed(names.tolist(), sheet.separator)
-        texts = names.tolist() if check_spelling and names.dtype.kind == "O" else []
+        texts = names.tolist() if check_spelling and names.inferred_type == "string" else []
         if clash := _two_spellings(texts) or _other_format(texts, codes[: len(parts[0])].max() + 1):
             problem = f"{names[clash[1]]!r} is also written {clash[0]!r}"
             raise mistake(clash[1], f"{problem}; spell them alike, or pass a DataFrame if they differ.")
@@ -61,6 +62,8 @@ def read_flags(sheet: Sheet, column: str | None) -> Bools:
     """A column of true and false. An empty cell is false, and so is a column that is not there."""
     if column is None:
         return np.zeros(len(sheet.cells), bool)
+    if sheet.cells[column].dtype == bool:
+        return sheet.cells[column].to_numpy(copy=True)
     codes, values = pd.factorize(sheet.cells[column])
     texts = [*(str(value).strip() for value in values), ""]  # A missing value has the code −1.
     flags = np.array([_FLAGS.get(text.casefold(), parse_number(text)) for text in texts])[codes]
@@ -72,6 +75,27 @@ def read_flags(sheet: Sheet, column: str | None) -> Bools:
     return np.asarray(flags == 1)
 
 
+def read_keys(sheet: Sheet, column: str) -> "pd.Index[Any]":
+    """A column as text, in which a name is the same whether it comes from a file or a DataFrame."""
+    codes, values = pd.factorize(sheet.cells[column], use_na_sentinel=False)
+    texts = [str(as_name(as_text(value)) if sheet.separator else value) for value in values.tolist()]
+    return pd.Index([whole[1] if (whole := _WHOLE.fullmatch(text)) else text for text in texts], dtype=object)[codes]
+
+
+def read_times(cells: "pd.Series[Any]") -> Floats | None:
+    """A column of numbers or ISO dates, as numbers in the same order; None if it holds anything else."""
+    if cells.dtype.kind in "biuf":
+        return None if cells.hasnans else cells.to_numpy(float)
+    codes, values = pd.factorize(cells, use_na_sentinel=False)
+    with suppress(ValueError, TypeError):
+        times = np.array([str(value).replace(",", ".") for value in values.tolist()], object).astype(float)
+        return times[codes] if np.isfinite(times).all() else None
+    with suppress(ValueError, TypeError):
+        dates = pd.to_datetime(values, format="ISO8601", utc=True)
+        return None if dates.hasnans else np.asarray((dates - dates.min()).total_seconds())[codes]
+    return None
+
+
 def _only_last_is_empty(cells: "pd.Series[Any]", flags: Floats) -> bool:
     """Whether every other row spells out its flag, false ones included."""
     return bool(cells.iloc[-1] == "" and not flags[:-1].all() and (cells.iloc[:-1] != "").all())
@@ -79,6 +103,8 @@ def _only_last_is_empty(cells: "pd.Series[Any]", flags: Floats) -> bool:
 
 def _typed(texts: list[str], separator: str) -> "pd.Index[Any]":
     """Numbers or booleans if all the texts are written as such, so that "007", "1.10" and "NA" stay as they are."""
+    if any(text.startswith("`") for text in texts):
+        return pd.Index([as_name(text) for text in texts], dtype=object, tupleize_cols=False)
     if all(text.casefold() in ("true", "false") for text in texts):
         return pd.Index([text.casefold() == "true" for text in texts])
     numbers: list[float] = []

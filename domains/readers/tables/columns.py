@@ -1,134 +1,206 @@
-"""What each column of a table means, judged by its name without regard to letter case, spaces or underscores.
+"""What each column of a table means: as the user says, or else as its name does.
 
-Bookkeeping such as a time or a note is left out. Any other column that we cannot place is an error, since it may be a
-misspelt `probability` or half of a feature.
+A column that we cannot place is an error, since it may be a misspelt `probability` or half of a feature.
 """
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from abstraction import InputError
-
-EXPECTED_HEADER = "state,action,next_state,probability,reward"
-
-_SPELLINGS = {
-    "action": "action actions actionid act a",
-    "reward": "reward rewards r",
-    "probability": "probability probabilities prob p chance",
-    "terminated": "terminated terminal terminals termination terminations ends",
-    "truncated": "truncated truncation truncations timeout timeouts",
-    "done": "done dones",
-    "start": "start",
-    "episode": "episode episodeid",
-}
-_ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-# Only a small t is time: a capital one often stands for the transition probability.
-_BOOKKEEPING = re.compile(
-    r"[#\s]*|unnamed.*|(.*[\s_])?(id|index|step|time|date)|(?-i:t)|time_?(step|stamp)|datetime|seed|run|trial"
-    r"|(note|comment|remark|description|memo|info)s?",
-    re.IGNORECASE,
+from domains.readers.tables.roles import (
+    CIRCUMSTANCE,
+    CLOCK,
+    COUNTER,
+    REMARK,
+    ROLES,
+    RUN,
+    STATE_PART,
+    Label,
+    Named,
+    advice,
+    plain,
+    role_of,
+    state_pair,
+    stem,
 )
-_NEXT = re.compile(r"next[\s_.-]?(.+)|(.+?)(?:[\s_.-]?next|[\s_.-]prime|['’′])", re.IGNORECASE | re.DOTALL)
-# Other names for the state and the next state. They count only where no column has a partner by the rule above.
-_STATE_PAIRS = [
-    pair.split()
-    for pair in (
-        "from to",
-        "fromstate tostate",
-        "statefrom stateto",
-        "state newstate",
-        "currentstate nextstate",
-        "s s2",
-    )
-]
+from domains.readers.tables.sheet import Sheet
+
+_EXPORTED = ["probability", "reward", "terminated", "start"]
+
+Features = dict[str, tuple[str, str | None]]
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of each feature, now and next, and the column that plays each role."""
+    """A table's columns by their meaning.
 
-    features: dict[str, tuple[str, str]]
+    Attributes:
+        features: The columns of each feature, now and next. With a row per step there is no next.
+        roles: The column that plays each other role. That of "step" orders the rows of an episode.
+        episode: The columns that together label an episode, or a run of them.
+        circumstances: Columns such as a time or a seed, which are left out unless they matter.
+        is_exported: Whether `to_frame` wrote the table, so that names are spelt as they are meant.
+        lacks_cuts: Whether the last steps of truncated episodes were left out, for want of a next state.
+    """
+
+    features: Features
     roles: dict[str, str]
+    episode: Sequence[str] = ()
+    circumstances: Sequence[str] = ()
+    is_exported: bool = False
+    lacks_cuts: bool = False
 
 
-def header_likeness(cells: Sequence[str]) -> int:
-    """How many of an action, a reward and a next state a line names. One alone may be a title or a row of data."""
-    roles = {_ROLES.get(_plain(cell)) for cell in cells}
-    score = ("action" in roles) + ("reward" in roles) + bool(any(map(_stem, cells)) or _state_pair(cells))
-    return score if score > 1 else 0
-
-
-def find_columns(header: Sequence[str], table: str, ignore: Collection[str] = ()) -> Columns:
-    names = [name for name in header if name not in ignore]
-    features = _features(names) or _state_pair(names)
-    paired = {name for pair in features.values() for name in pair}
-    for needed in ("action", "reward"):
-        # In a log of (s, a, r, s′, a′), the action has a partner but is no feature.
-        holders = [name for name in names if _ROLES.get(_plain(name)) == needed]
-        if holders and paired.issuperset(holders) and holders[-1] in features:
-            del features[holders[-1]]
-            paired.remove(holders[-1])
-    roles: dict[str, str] = {}
-    for name in names:
-        role = _ROLES.get(_plain(name))
-        if name in paired or (role is None and _BOOKKEEPING.fullmatch(name) and not _stem(name)):
+def find_columns(sheet: Sheet, named: Named, needs_reward: bool = True) -> Columns:
+    given = located(sheet, named)
+    header = [name for name in sheet.cells.columns if name not in given.get("ignore", ())]
+    if not given.keys() - {"ignore"} and (exported := _as_exported(header)):
+        return exported
+    taken = {name for names in given.values() for name in names}
+    features = _features(sheet, [name for name in header if name not in taken], given)
+    taken |= {name for pair in features.values() for name in pair if name}
+    roles = {role: names[0] for role, names in given.items() if role not in ("state", "next_state", "ignore")}
+    circumstances, strangers = [], []
+    for name in header:
+        role = role_of(name)
+        if name in taken or (role is None and REMARK.fullmatch(name)) or role_of(stem(name) or "") == "action":
             continue
-        if name.endswith(" ") and name.strip() in paired and role is None:
-            raise InputError(f"{table} has two columns called {name.strip()!r}; rename or remove one.")
-        if role is None:
-            raise InputError(f"{table}, column {name!r}: {_why_unknown(name, names)}")
-        if roles.setdefault(role, name) != name:
+        if role is None and CIRCUMSTANCE.fullmatch(name) and not stem(name):
+            circumstances.append(name)
+        elif name.endswith(" ") and name.strip() in taken and role in (None, "state", "next_state"):
+            raise InputError(f"{sheet.name} has two columns called {name.strip()!r}; rename or remove one.")
+        elif role in (None, "state", "next_state"):
+            strangers.append(name)
+        elif role not in given and roles.setdefault(role or "", name) != name:
+            both = f"the columns {roles[role or '']!r} and {name.strip()!r} both give the {role}"
+            raise InputError(f"{sheet.name}: {both}; leave one out with {advice(ignore=name)}.")
+    if "reward" in given or "cost" in given:
+        roles.pop("cost" if "reward" in given else "reward", None)
+    _check_complete(sheet, features, roles, strangers, needs_reward)
+    clocks = [name for kind in (COUNTER, CLOCK) for name in header if kind.fullmatch(name)]
+    episode = [*given.get("episode", [roles["episode"]] if "episode" in roles else []), *filter(RUN.fullmatch, header)]
+    return Columns(features, ({"step": clocks[0]} if clocks else {}) | roles, episode, circumstances)
+
+
+def located(sheet: Sheet, named: Named) -> dict[str, list[str]]:
+    """The columns that the user means. Positions count from 0, unless they can only count from 1."""
+    header = list(sheet.cells.columns)
+    loosely = {plain(name): name for name in reversed(header)}
+    positions = [label for labels in named.values() for label in labels if isinstance(label, int)]
+    first = int(len(header) in positions and 0 not in positions)
+
+    def column(role: str, label: Label) -> str | None:
+        if isinstance(label, int) and 0 <= label - first < len(header):
+            return header[label - first]
+        name = label if label in header else loosely.get(plain(str(label)))
+        if name is None and role != "ignore":
             raise InputError(
-                f"{table}: the columns {roles[role]!r} and {name.strip()!r} both give the {role}; remove one."
+                f"{sheet.name} has no column {label!r} for the {role}; name one that it has. {sheet.found()}"
             )
-    present = {*roles, "state"} if features else roles
-    if missing := [role for role in ("state", "action", "reward") if role not in present]:
-        raise InputError(f"{table} has no {missing[0]} column; give it a header such as {EXPECTED_HEADER}.")
-    return Columns(features, roles)
+        return str(name) if name is not None else None
+
+    given = {
+        role: [name for label in labels if (name := column(role, label)) is not None] for role, labels in named.items()
+    }
+    chosen = [name for role, names in given.items() for name in names if role != "step"]
+    if twice := [name for name in chosen if chosen.count(name) > 1]:
+        raise InputError(f"{sheet.name}, column {twice[0]!r} is named twice; give it one role.")
+    return {role: names for role, names in given.items() if names}
 
 
-def _features(names: list[str]) -> dict[str, tuple[str, str]]:
-    """Each column that has a partner such as next_x, x_next or x′, in the table's order."""
-    loosely = {_plain(name): name for name in reversed(names)}
-    partners: dict[str, str] = {}
-    for name in names:
-        if (stem := _stem(name)) and name not in partners:
-            now = stem if stem in names else loosely.get(_plain(stem))
-            if now is not None and now != name and now not in partners.values():
-                partners.setdefault(now, name)
-    return {"state" if _plain(now) == "state" else now: (now, partners[now]) for now in names if now in partners}
-
-
-def _state_pair(names: Sequence[str]) -> dict[str, tuple[str, str]]:
-    loosely = {_plain(name): name for name in reversed(names)}
-    for now, then in _STATE_PAIRS:
-        if now in loosely and then in loosely:
-            return {"state": (loosely[now], loosely[then])}
-    return {}
-
-
-def _why_unknown(name: str, names: list[str]) -> str:
-    if _plain(name) in ("state", "s"):
-        return f"there is no column 'next_{name.strip()}' to go with it; give the next state's column that name."
-    if _plain(name) in ("cost", "costs"):
-        return "rewards are maximised, so change the sign of each cost and call the column reward."
-    if stem := _stem(name):
-        return f"there is no column {stem!r} to go with it; add one."
-    if nearest := get_close_matches(_plain(name), _SPELLINGS, n=1, cutoff=0.75):
-        return f"no column has this name. Did you mean {nearest[0]!r}?"
-    taken = {_ROLES.get(_plain(other)) for other in names}
-    return (
-        f"its meaning is unknown. If it describes the state, add the column 'next_{name}'; if not, remove it, or "
-        f"give it one of the names {', '.join(role for role in _SPELLINGS if role not in taken)}."
+def _as_exported(header: list[str]) -> Columns | None:
+    """The layout of `to_frame`, which positions decide, so that a feature may have any name."""
+    bare = [name.rstrip(" ") for name in header]
+    n_settings = 2 if bare[-2:] == ["discount", "horizon"] else int(bare[-1:] == ["discount"])
+    n = (len(header) - n_settings - len(_EXPORTED)) // 2
+    expected = [*bare[:n], "action", *(f"next_{name}".rstrip(" ") for name in bare[:n]), *_EXPORTED]
+    if n < 1 or bare[: len(header) - n_settings] != expected:
+        return None
+    features: Features = {name: (name, header[n + 1 + place]) for place, name in enumerate(header[:n])}
+    return Columns(
+        features, {bare[place]: header[place] for place in (n, *range(2 * n + 1, len(header)))}, is_exported=True
     )
 
 
-def _stem(name: str) -> str | None:
-    match = _NEXT.fullmatch(name.strip())
-    return match and (match[1] or match[2])
+def _features(sheet: Sheet, free: list[str], given: dict[str, list[str]]) -> Features:
+    nows, thens = given.get("state", []), given.get("next_state", [])
+    partners = _partners([*nows, *free])
+    for role in ("action", "reward"):  # In a log of (s, a, r, s′, a′), the action has a partner but is no feature.
+        holders = [name for name in free if role_of(name) == role]
+        if holders and role not in given and all(name in partners or name in partners.values() for name in holders):
+            partners.pop(holders[-1], None)
+    if thens or (nows and not partners.keys() & nows):
+        # One side of the step is named, or both. The other has a usual name, or the table has a row per step.
+        nows = nows or [name for name in free if role_of(name) == "state" or STATE_PART.fullmatch(name)]
+        thens = thens or [name for name in free if role_of(name) == "next_state"]
+        lasting = [name for name in nows if len(nows) > len(thens) and CIRCUMSTANCE.fullmatch(name)]
+        if nows and thens and len(nows) - len(lasting) != len(thens):
+            raise InputError(f"{sheet.name}: the state is {nows} and the next state {thens}; name as many for each.")
+        partners |= dict(zip([name for name in nows if name not in lasting], thens, strict=False))
+    elif pair := state_pair([name for name in free if name not in {*partners, *partners.values()}]):
+        return {"state": pair} | {now: (now, then) for now, then in partners.items()}
+    if not partners and not nows:
+        nows = [name for name in free if role_of(name) == "state" or STATE_PART.fullmatch(name)]
+    order = [*nows, *(name for name in free if name in partners and name not in nows)]
+    is_renamed = len(order) == 1 and "state" in given
+    return {"state" if is_renamed or plain(now) == "state" else now: (now, partners.get(now)) for now in order}
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_.:#-]", "", name).casefold()
+def _partners(names: list[str]) -> dict[str, str]:
+    """Each column that has a partner such as next_x, x_next or x′."""
+    loosely = {plain(name): name for name in reversed(names)}
+    partners: dict[str, str] = {}
+    for name in names:
+        if (root := stem(name)) and name not in partners:
+            now = root if root in names else loosely.get(plain(root))
+            if now is not None and now != name and now not in partners.values():
+                partners.setdefault(now, name)
+    return partners
+
+
+def _check_complete(
+    sheet: Sheet, features: Features, roles: dict[str, str], strangers: list[str], needs_reward: bool
+) -> None:
+    has_next = any(then for _, then in features.values())
+    lacks = {
+        "state": not features,
+        "action": "action" not in roles,
+        "next_state": not has_next and bool(roles.keys() & {"probability", "count"} or not features),
+        "reward": needs_reward and not roles.keys() & {"reward", "cost"},
+    }
+    if missing := [role for role, is_missing in lacks.items() if is_missing]:
+        # The example follows the usual order of the columns. It is no more than an example.
+        wanted = (
+            [*missing[:-1], "probability", "reward"] if len(strangers) > len(missing) and lacks["reward"] else missing
+        )
+        example = dict(zip(wanted, [*strangers, *["NAME"] * len(wanted)], strict=False))
+        elsewhere = " Rewards in a second file are given as rewards=FILE." * lacks["reward"]
+        raise InputError(
+            f"{sheet.name} has no {' or '.join(missing)} column. {sheet.found()} Say which is which, as in "
+            f"{advice(**example)}.{elsewhere}"
+        )
+    if strangers:
+        why = _why_unknown(strangers[0], [now for now, _ in features.values()], has_next)
+        raise InputError(f"{sheet.name}, column {strangers[0]!r}: {why} {sheet.found()}")
+    if {"reward", "cost"} <= roles.keys():
+        raise InputError(f"{sheet.name} has a reward and a cost; choose one, as in {advice(reward=roles['reward'])}.")
+    if has_next and (alone := [now for now, then in features.values() if not (then or CIRCUMSTANCE.fullmatch(now))]):
+        raise InputError(f"{sheet.name}, column {alone[0]!r} has no next value; add the column 'next_{alone[0]}'.")
+
+
+def _why_unknown(name: str, state: list[str], has_next: bool) -> str:
+    leave = f"leave it out with {advice(ignore=name)}."
+    if root := stem(name):
+        return f"there is no column {root!r} to go with it; add one, or {leave}"
+    if nearest := get_close_matches(plain(name), ROLES, n=1, cutoff=0.75):
+        return f"no column has this name. Did you mean {nearest[0]!r}? Say so with {advice(**{nearest[0]: name})}."
+    if has_next:
+        return (
+            f"its meaning is unknown. If it describes the state, add the column 'next_{name}'. If not, give its role, "
+            f"as in {advice(probability=name)}, or {leave}"
+        )
+    return (
+        f"its meaning is unknown. Give its role, as in {advice(next_state=name)}; make it part of the state with "
+        f"{advice(state=[*state, name])}; or {leave}"
+    )

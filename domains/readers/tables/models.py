@@ -1,11 +1,10 @@
-"""Tables, as CSV files or DataFrames: a model has a row per outcome, and a log a row per observed step.
+"""Models from tables: a model's table has a row per outcome, and a log a row per observed step.
 
 A row that is `terminated` ends the episode, so its next state is not read. A `truncated` one is an ordinary step.
 """
 
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,40 +13,65 @@ import pandas as pd
 from abstraction import MDP, InputError, estimate_model
 from abstraction.core import SUM_TOLERANCE, States
 from abstraction.learning import Estimate
-from abstraction.runtime import Bools, Floats, Ints
-from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
-from domains.readers.tables.cells import read_flags, read_names
-from domains.readers.tables.columns import find_columns
-from domains.readers.tables.numbers import read_numbers
-from domains.readers.tables.sheet import Sheet, Table, open_sheet
+from abstraction.runtime import Floats
+from abstraction.tabular import DEFAULT_DISCOUNT, from_outcomes
+from domains.readers.tables.circumstances import check_circumstances
+from domains.readers.tables.episodes import STOPS, episode_labels, first_steps, has_end_flags
+from domains.readers.tables.numbers import written_decimals
+from domains.readers.tables.roles import ColumnNames, advice, checked_columns
+from domains.readers.tables.rows import Rows, read_rows
+from domains.readers.tables.sheet import Table
 
 
 def read_table(
     table: Table,
-    discount: float = DEFAULT_DISCOUNT,
+    discount: float | None = None,
     *,
     horizon: int | None = None,
     start: States | None = None,
+    columns: ColumnNames | None = None,
+    rewards: Table | None = None,
+    stops: str | None = None,
     ignore: Collection[str] = (),
 ) -> MDP:
-    """The model in a CSV file or DataFrame, such as `MDP.to_frame` gives.
+    """Read the model in a CSV file or DataFrame, such as `MDP.to_frame` gives.
 
-    Its columns are `state` and `next_state` (or `x` and `next_x` for each feature), `action`, `probability`, `reward`,
-    and optionally `terminated` and `start`. `ignore` names columns to leave out. Without `probability` the table is
-    a log: the result is the model of `read_log`, with a warning if some pairs were never tried.
+    Args:
+        table: Its columns are `state` and `next_state` (or `x` and `next_x` for each feature), `action`, `probability`
+            or `count`, `reward`, and optionally `terminated` and `start`. With no probability or count it is a log.
+        discount: By default the table's own, or 0.95.
+        horizon: By default the table's own, if it has one.
+        start: As for `MDP`. By default the column `start`, or where a log's episodes began, or else uniform.
+        columns: The name or position of each column that has no usual name, as in {"state": "src"}. A state may have a
+            list of them. A list in place of the dict names all the columns in order.
+        rewards: A second table with the rewards, by state, action or next state.
+        stops: "terminated" if the task has ended wherever the table stops: at a state in which no row starts, or at an
+            episode's last row. "truncated" if a log was only cut off there.
+        ignore: Columns to leave out.
+
+    Returns:
+        The model. Of a log it is that of `read_log`, with a warning if some pairs were never tried.
+
+    Example:
+        >>> import pandas as pd
+        >>> rows = pd.DataFrame({"src": "on", "action": "wait", "dst": "on", "p": [0.33] * 3, "reward": 1})
+        >>> read_table(rows, 0.9, columns={"state": "src", "next_state": "dst"})
+        MDP(1 states, 1 actions, discount=0.9)
     """
-    rows = _read_rows(table, ignore)
-    if "probability" in rows.roles:
-        _check_model(rows)
-        start = _start_column(rows) if start is None else start
-        return from_outcomes(rows.outcomes, rows.features, rows.actions, discount, start, horizon)
-    estimate = _estimate(rows, discount, horizon, start)
-    if n_unseen := int((estimate.counts == 0).sum()):
+    rows = read_rows(table, *checked_columns(columns, ignore), rewards, stops)
+    task = _task(rows, discount, horizon, start)
+    if "probability" in rows.columns.roles:
+        outcomes = rows.outcomes._replace(probabilities=_probabilities(rows))
+        _check_states_have_rows(rows)
+        return from_outcomes(outcomes.take(outcomes.probabilities > 0), rows.features, rows.actions, **task)
+    estimate = _estimate(rows, task, stops)
+    # A table of counts leaves out its illegal pairs, as one of probabilities does.
+    if not estimate.counts.all() and ("count" not in rows.columns.roles or rows.into_dead_ends().any()):
         state, action = np.unravel_index(estimate.counts.argmin(), estimate.counts.shape)
         warnings.warn(
-            f"{rows.sheet.name} is a log in which {n_unseen:,} of {estimate.counts.size:,} state-action pairs are "
-            f"unseen, such as {rows.describe(int(state), int(action))}. They are illegal in the estimated model, and "
-            "a state never left is a dead end. `domains.read_log(...).unseen` lists them.",
+            f"{rows.sheet.name} is a log in which {(estimate.counts == 0).sum():,} of {estimate.counts.size:,} "
+            f"state-action pairs are unseen, such as {rows.describe(int(state), int(action))}. They are illegal in the "
+            "estimated model, and a state never left is a dead end. `domains.read_log(...).unseen` lists them.",
             stacklevel=2,
         )
     return estimate.mdp
@@ -55,141 +79,126 @@ def read_table(
 
 def read_log(
     table: Table,
-    discount: float = DEFAULT_DISCOUNT,
+    discount: float | None = None,
     *,
     horizon: int | None = None,
     start: States | None = None,
+    columns: ColumnNames | None = None,
+    rewards: Table | None = None,
+    stops: str | None = None,
     ignore: Collection[str] = (),
 ) -> Estimate:
-    """The model estimated from a log of steps, as `.mdp`, with `.counts` and the `.unseen` pairs.
+    """Estimate a model from a log of steps. The arguments are those of `read_table`.
 
-    The columns are those of `read_table` without `probability`, and optionally `truncated` and `episode`.
+    The log has no `probability`, and may have `truncated`, `episode` and `step`. Without next states, each step leads
+    to its episode's next row. It may also be a dict of arrays, or a dataset or episodes of Minari or d3rlpy.
+
+    Returns:
+        An `Estimate`: a model with its table as `.mdp`, its `.counts` and its `.unseen` pairs.
+
+    Example:
+        >>> steps = {"observations": ["a", "b"], "actions": [0, 0], "rewards": [0, 4], "terminals": [False, True]}
+        >>> round(read_log(steps, discount=0.5).solve().start_value, 4)
+        2.0
     """
-    rows = _read_rows(table, ignore)
-    if "probability" in rows.roles:
+    rows = read_rows(table, *checked_columns(columns, ignore), rewards, stops)
+    if column := rows.columns.roles.get("probability"):
         raise InputError(
-            f"{rows.sheet.name} has the column {rows.roles['probability']!r}, so it is a model; use `read_table`, or "
-            "leave that column out with `ignore`."
+            f"{rows.sheet.name} has the column {column!r}, so it is a model; use `read_table`, or leave that column "
+            f"out with {advice(ignore=column)}."
         )
-    return _estimate(rows, discount, horizon, start)
+    return _estimate(rows, _task(rows, discount, horizon, start), stops)
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """A sheet with its states and actions numbered."""
-
-    sheet: Sheet
-    roles: dict[str, str]
-    next_column: str
-    features: pd.DataFrame
-    actions: list[Any]
-    outcomes: Outcomes
-    start_weights: Floats | None
-
-    def name(self, state: int) -> str:
-        return ", ".join(f"{name}={values.iloc[state]}" for name, values in self.features.items())
-
-    def describe(self, state: int, action: int) -> str:
-        return f"action {self.actions[action]!r} at {self.name(state)}"
-
-
-def _read_rows(table: Table, ignore: Collection[str]) -> _Rows:
-    sheet = open_sheet(table)
-    columns = find_columns(list(sheet.cells.columns), sheet.name, [ignore] if isinstance(ignore, str) else ignore)
-    roles, n_rows = columns.roles, len(sheet.cells)
-    is_log, everywhere = "probability" not in roles, np.ones(n_rows, bool)
-    ended = _ended(sheet, roles)
-    # In a model, a misspelt state shows as one that has no rows. In a log nothing else would reveal it.
-    values = {
-        name: read_names(sheet, [(now, everywhere), (then, ~ended)], check_spelling=is_log)
-        for name, (now, then) in columns.features.items()
+def _task(rows: Rows, discount: float | None, horizon: int | None, start: States | None) -> dict[str, Any]:
+    """The discount, horizon and start: as given, or else as the table has them."""
+    own = rows.settings.get("horizon")
+    return {
+        "discount": rows.settings.get("discount", DEFAULT_DISCOUNT) if discount is None else discount,
+        "horizon": (int(own) if own and own.is_integer() else own) if horizon is None else horizon,
+        "start": _start_column(rows) if start is None else start,
     }
-    visited, features = _numbered(values, by_value=is_log)
-    states, successors = visited[:n_rows], visited[:n_rows].copy()
-    successors[~ended] = visited[n_rows:]
-    choices, actions = _numbered({"action": read_names(sheet, [(roles["action"], everywhere)])}, by_value=is_log)
-    numeric = {role: roles[role] for role in ("reward", "probability", "start") if role in roles}
-    by_column = read_numbers(sheet, list(numeric.values()))
-    numbers = {role: by_column[column] for role, column in numeric.items()}
-    outcomes = Outcomes(
-        states, choices, numbers.get("probability", 1.0 * everywhere), successors, numbers["reward"], ended
-    )
-    next_column = next(iter(columns.features.values()))[1]
-    return _Rows(sheet, roles, next_column, features, actions["action"].tolist(), outcomes, numbers.get("start"))
 
 
-def _ended(sheet: Sheet, roles: dict[str, str]) -> Bools:
-    if "terminated" in roles or "done" not in roles:
-        return read_flags(sheet, roles.get("terminated"))
-    if "probability" not in roles and "truncated" not in roles:
-        raise InputError(
-            f"{sheet.name}, column {roles['done']!r}: this may mean that the task ended or that time ran out, which "
-            "give different models. Name it terminated or truncated, or give both columns."
-        )
-    return read_flags(sheet, roles["done"]) & ~read_flags(sheet, roles.get("truncated"))
-
-
-def _numbered(columns: dict[str, tuple[Ints, "pd.Index[Any]"]], by_value: bool) -> tuple[Ints, pd.DataFrame]:
-    """A number for each distinct row of coded columns, and those rows: sorted, or in order of first appearance."""
-    if len(columns) == 1:  # A user's own numbers are kept whatever the order of the rows.
-        by_value |= all(
-            name in ("state", "action") and names.dtype.kind in "iu" for name, (_, names) in columns.items()
-        )
-    numbers: Ints = np.zeros(1, np.int64)
-    for codes, names in columns.values():
-        ranks = pd.factorize(names, sort=True)[1].get_indexer(names) if by_value else np.arange(len(names))
-        numbers = pd.factorize(numbers * len(names) + ranks[codes], sort=by_value)[0]
-    example = np.empty(numbers.max() + 1, np.int64)
-    example[numbers] = np.arange(len(numbers))
-    return numbers, pd.DataFrame({name: names[codes[example]] for name, (codes, names) in columns.items()})
-
-
-def _check_model(rows: _Rows) -> None:
-    states, actions, probabilities, successors, _, ended = rows.outcomes
-    sheet, column = rows.sheet, rows.roles["probability"]
+def _probabilities(rows: Rows) -> Floats:
+    """The probabilities, scaled where they were rounded. A pair that has only zeros is illegal."""
+    states, actions, probabilities, *_ = rows.outcomes
+    sheet, column = rows.sheet, rows.columns.roles["probability"]
     if (bad := (probabilities < 0) | (probabilities > 1 + SUM_TOLERANCE)).any():
         row = int(bad.argmax())
         problem = f"{rows.describe(states[row], actions[row])} has the probability {probabilities[row]:g}"
-        raise sheet.mistake(row, column, f"{problem}; give a number from 0 to 1.")
+        raise sheet.mistake(row, column, f"{problem}; give a number from 0 to 1, or {advice(count=column)}.")
     pairs = pd.factorize(states * len(rows.actions) + actions)[0]
     totals = np.bincount(pairs, probabilities)[pairs]
-    if (bad := np.abs(totals - 1) > SUM_TOLERANCE).any():
-        row = int(bad.argmax())
+    if not (off := (np.abs(totals - 1) > SUM_TOLERANCE) & (totals > 0)).any():
+        return probabilities
+    decimals = written_decimals(sheet, column, off)
+    if (wrong := np.flatnonzero(off)[~rows.outcomes.take(off).are_rounded(decimals)]).size:
+        row = int(wrong[0])
         labels = [str(label) for label in sheet.cells.index[pairs == pairs[row]][:11]]
         listed = ", ".join(labels[:10] + ["..."] * (len(labels) > 10))
         problem = f"the probabilities of {rows.describe(states[row], actions[row])} sum to {totals[row]:.9g}"
-        raise sheet.mistake(row, column, f"{problem}; make them sum to 1 (rows {listed}). Fractions such as 1/3 work.")
-    if (bad := ~ended & (np.bincount(states, minlength=len(rows.features)) == 0)[successors]).any():
+        remedy = f"make them sum to 1 (rows {listed})."
+        if "episode" in rows.columns.roles:
+            remedy += f" If the table is a log, give {advice(ignore=column)}."
+        elif rows.columns.circumstances:
+            state = [*(now for now, _ in rows.columns.features.values()), rows.columns.circumstances[0]]
+            remedy += f" If they differ by {state[-1]!r}, give {advice(state=state)}."
+        raise sheet.mistake(row, column, f"{problem}; {remedy}")
+    return probabilities / np.where(off, totals, 1)
+
+
+def _check_states_have_rows(rows: Rows) -> None:
+    if (bad := rows.into_dead_ends()).any():
         row = int(bad.argmax())
-        raise sheet.mistake(
+        raise rows.sheet.mistake(
             row,
-            rows.next_column,
-            f"{rows.name(successors[row])} has no legal action, since no row starts there. Add its rows, or end the "
-            "episode here with true in a column called terminated.",
+            str(next(iter(rows.columns.features.values()))[1]),
+            f"{rows.name(rows.outcomes.successors[row])} has no legal action, since no row starts there. Add its rows, "
+            'or if such states are final, give stops="terminated" (after a file\'s name, model.csv,stops=terminated).',
         )
 
 
-def _start_column(rows: _Rows) -> Floats | None:
+def _start_column(rows: Rows) -> Floats | None:
     """The start distribution, from a weight that each state gives in one of its rows or repeats in all of them."""
     if (given := rows.start_weights) is None:
         return None
-    column, states, weights = rows.roles["start"], rows.outcomes.states, np.zeros(len(rows.features))
+    column, states, weights = rows.columns.roles["start"], rows.outcomes.states, np.zeros(len(rows.features))
     np.maximum.at(weights, states, given)
     if (bad := (given != 0) & (given != weights[states])).any() or not weights.any():
         raise rows.sheet.mistake(
             int(bad.argmax()), column, "give each state one weight of 0 or more, and some above 0."
         )
+    if not rows.columns.roles.keys() & {"probability", "count"} and (given != weights[states]).any():
+        weights[:] = np.bincount(states, given, len(weights))  # In a log, it marks the first step of each episode.
     return weights / float(weights.sum())
 
 
-def _estimate(rows: _Rows, discount: float, horizon: int | None, start: States | None) -> Estimate:
-    states, actions, _, successors, rewards, ended = rows.outcomes
+def _estimate(rows: Rows, task: dict[str, Any], stops: str | None) -> Estimate:
+    states, actions, counts, successors, rewards, ended = rows.outcomes
+    sheet, roles = rows.sheet, rows.columns.roles
+    if "count" in roles:
+        if (bad := (counts < 0) | (counts % 1 != 0)).any():
+            remedy = f"give a whole number, or {advice(probability=roles['count'])}."
+            raise sheet.mistake(int(bad.argmax()), roles["count"], f"{counts[bad.argmax()]:g} is no count; {remedy}")
+        task = task | {"counts": counts}
+    elif task["start"] is None and (firsts := first_steps(sheet, rows.columns, ended)) is not None:
+        task = task | {"start": np.bincount(states[firsts], minlength=len(rows.features)) / firsts.sum()}
+    elif task["start"] is None:
+        task = task | {"truncated": rows.truncated if has_end_flags(roles) else None}
+        task |= {"episodes": episode_labels(sheet, rows.columns) if "episode" in roles else None}
+    check_circumstances(sheet, rows.columns, rows.outcomes)
+    if stops is None and not has_end_flags(roles) and rewards.min() < 0:
+        _check_dead_ends_are_cuts(rows)
     names: dict[str, Any] = {"features": rows.features, "action_names": rows.actions}
-    if "truncated" in rows.roles:
-        names["truncated"] = read_flags(rows.sheet, rows.roles["truncated"])
-    if "episode" in rows.roles:
-        names["episodes"] = rows.sheet.cells[rows.roles["episode"]]
-    start = _start_column(rows) if start is None else start
-    return estimate_model(
-        states, actions, rewards, successors, ended, discount=discount, start=start, horizon=horizon, **names
-    )
+    return estimate_model(states, actions, rewards, successors, ended, **task, **names)
+
+
+def _check_dead_ends_are_cuts(rows: Rows) -> None:
+    """A log without flags that stops again and again in one state may well have reached its goal there."""
+    into = rows.outcomes.take(rows.into_dead_ends())
+    if (entries := np.bincount(into.successors, into.probabilities, 1)).max() > 1:
+        raise InputError(
+            f"{rows.sheet.name} enters {rows.name(int(entries.argmax()))} {entries.max():,.0f} times and never leaves, "
+            f"and does not say whether the task ended there. Add a column terminated, or give {STOPS}."
+        )

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 
-from abstraction.runtime import Floats
+from abstraction.runtime import Bools, Floats, Ints
 from domains.readers.tables.sheet import Sheet
 
 # What follows the last mark of a number. The patterns start with the mark itself, so that a search is fast.
@@ -20,6 +21,7 @@ _SURELY_DECIMAL = _LAST_MARK + (
     r"(?:(?![0-9]{{3}}[ %]*$)|(?<=[0-9]{{4}}{0})|(?<![0-9]{0})|(?<=(?<![0-9])0{0})|(?<={1}[0-9]{{3}}{0}))"
 )
 _POINT, _COMMA = r"\.", ","
+_DECIMAL = re.compile(r"[0-9]*[.,]?([0-9]*)(?:[eE]([-+]?[0-9]{1,3}))?\s*(%?)")
 _MINUS = str.maketrans("−–", "--")
 
 
@@ -39,6 +41,14 @@ def read_numbers(sheet: Sheet, columns: Sequence[str]) -> dict[str, Floats]:
     return numbers
 
 
+def written_decimals(sheet: Sheet, column: str, chosen: Bools) -> Ints:
+    """The number of decimals that each chosen cell shows. A fraction is exact, and so has as many as a double."""
+    codes, cells = pd.factorize(sheet.cells[column].to_numpy()[chosen])
+    matches = [_DECIMAL.fullmatch(str(cell).strip()) for cell in cells]
+    counts = [len(match[1]) - int(match[2] or 0) + 2 * bool(match[3]) if match else 17 for match in matches]
+    return np.array(counts, np.int64)[codes]
+
+
 def parse_number(text: str) -> float:
     """A decimal, a percentage or a fraction, or NaN."""
     try:
@@ -50,7 +60,7 @@ def parse_number(text: str) -> float:
 
 
 def _as_lines(sheet: Sheet, column: str) -> str:
-    cells = list(map(str, sheet.cells[column].tolist()))
+    cells = sheet.cells[column].tolist() if sheet.separator else list(map(str, sheet.cells[column].tolist()))
     lines = "\n".join(cells)
     return lines if lines.count("\n") < len(cells) else "\n".join(cell.replace("\n", " ") for cell in cells)
 
