@@ -110,8 +110,13 @@ class Tabular(ShownAsTable, Model):
         return describe_state(self._features, state)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per outcome: features, action, next features, probability, expected reward, `terminated`, `start`."""
+        """Returns a row per outcome: features, action, next features, probability, expected reward, `terminated`,
+        `start`, `discount`, and `horizon` if there is one.
+        """
         moves, ending = self.transitions.tocoo(), np.flatnonzero(self.ends)
+        if not np.array_equal(pd.unique(self.available.nonzero()[1]), range(self.n_actions)):
+            # Actions are read back in order of appearance, so the first state lists its illegal ones at probability 0.
+            ending = np.union1d(ending, np.flatnonzero(~self.available[0]))
         pairs = np.concatenate([moves.row, ending])
         order = np.argsort(pairs, kind="stable")
         pairs = pairs[order]
@@ -122,6 +127,8 @@ class Tabular(ShownAsTable, Model):
             "reward": self.rewards.ravel()[pairs],
             "terminated": order >= moves.nnz,
             "start": self.start[pairs // self.n_actions],
+            "discount": self.discount,
+            **({} if self.horizon is None else {"horizon": self.horizon}),
         }
         parts = [
             self._features.iloc[pairs // self.n_actions],

@@ -6,6 +6,7 @@ import typer
 
 from mdp_transfer.commands.options import (
     FAMILY_HELP,
+    Column,
     Discount,
     Format,
     FormatOption,
@@ -15,6 +16,7 @@ from mdp_transfer.commands.options import (
     Scheduler,
     Seed,
     Workers,
+    columns_by_spec,
     numbers,
     own_or_named,
     words,
@@ -56,6 +58,7 @@ def speedup(
     ] = False,
     discount: Discount = None,
     horizon: Horizon = None,
+    column: Column = None,
     seed: Seed = 0,
     workers: Workers = 1,
     scheduler: Scheduler = None,
@@ -87,8 +90,9 @@ def speedup(
         options |= {"m": counts or 3, "repair": repair, "votes": votes, "tol": tol, "budget": budget}
         options |= {"schemes": [own_or_named(name) for name in words(scheme)]} if scheme else {}
     with showing_progress():
-        sources = domains.family(family, discount, horizon)
-        named = {spec: domains.family(spec, discount, horizon) for spec in targets or [family]}
+        columns = columns_by_spec(column, [family, *(targets or [])])
+        sources = domains.family(family, discount, horizon, columns=columns[family])
+        named = {spec: domains.family(spec, discount, horizon, columns=columns[spec]) for spec in targets or [family]}
         runs: dict[str, Any] = {"trials": trials, "seed": seed, "run": study}
         if misses:
             runs |= {

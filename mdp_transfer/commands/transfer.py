@@ -8,6 +8,7 @@ import typer
 from mdp_transfer.commands.options import (
     FAMILY_HELP,
     MODEL_HELP,
+    Column,
     Discount,
     Format,
     FormatOption,
@@ -15,6 +16,7 @@ from mdp_transfer.commands.options import (
     PlotFile,
     PolicyFile,
     Seed,
+    columns_by_spec,
     output_file,
     own_or_named,
 )
@@ -33,6 +35,7 @@ def transfer(
     epsilon: Annotated[float, typer.Option(help="Drop the features whose effect is within this.")] = 0,
     discount: Discount = None,
     horizon: Horizon = None,
+    column: Column = None,
     seed: Seed = 0,
     features: Annotated[Path | None, typer.Option(metavar="FILE", help="Use features saved earlier.")] = None,
     save_features: Annotated[Path | None, output_file("--save-features", "Save the learned features (.npz).")] = None,
@@ -50,10 +53,13 @@ def transfer(
     from mdp_transfer.commands.output import show, showing_progress
 
     with showing_progress():
-        task = domains.load(target, discount, horizon)
-        sources = [domains.load(spec, discount, horizon) for spec in [*(source or []), *(more_sources or [])]]
+        specs = [target, *(source or []), *(more_sources or [])]
+        columns = columns_by_spec(column, [*specs, family])
+        task, *sources = [domains.load(spec, discount, horizon, columns=columns[spec]) for spec in specs]
         if family:
-            sources += map(domains.family(family, discount, horizon), range(seed * m, (seed + 1) * m))
+            sources += map(
+                domains.family(family, discount, horizon, columns=columns[family]), range(seed * m, (seed + 1) * m)
+            )
         learned = files.load_features(features) if features else None
         result = pipeline.transfer(
             sources, task, own_or_named(scheme), method=own_or_named(method), epsilon=epsilon or None, learned=learned

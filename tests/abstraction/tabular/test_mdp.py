@@ -90,8 +90,8 @@ def test_states_are_found_by_their_features():
 def test_the_frame_lists_outcomes_by_name():
     mdp = MDP([[[0.25]]], [[2]], 1, {"x": ["a"]}, ["try"], ends=[[0.75]])
     assert mdp.to_frame().to_numpy().tolist() == [
-        ["a", "try", "a", 0.25, 2, False, 1],
-        ["a", "try", "a", 0.75, 2, True, 1],
+        ["a", "try", "a", 0.25, 2, False, 1, 1],
+        ["a", "try", "a", 0.75, 2, True, 1, 1],
     ]
 
 
