@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from abstraction import InputError
-from abstraction.runtime import Floats
+from abstraction.runtime import Floats, as_floats
 from abstraction.tabular import Outcomes
 
 _RESETS = 20_000
@@ -29,7 +29,7 @@ def start_of(env: Any, states: Sequence[Hashable]) -> Floats | None:
     """The distribution of `reset`: the declared one or a uniform one if resets agree with it, or else their shares."""
     declared: Any = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
     if not (owners := _owners(env, "reset")) or (declared is not None and _is_gymnasiums(owners[0])):
-        return declared
+        return None if declared is None else as_floats(declared, "initial_state_distrib")
     own, numbers = _copied(env), {state: number for number, state in enumerate(states)}
     seen = Counter(_reset(own, seed=None if draw else 0) for draw in range(_RESETS))
     if strangers := [state for state in seen if state not in numbers]:
