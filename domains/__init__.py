@@ -3,6 +3,11 @@
 from importlib import import_module
 from types import ModuleType
 
+import abstraction
+
+if not hasattr(abstraction, "MDPTransferError"):
+    raise ImportError(f"{abstraction.__file__} hides the package 'abstraction' of mdp-transfer; give it another name.")
+
 from abstraction.tabular import DEFAULT_DISCOUNT
 from domains import worlds
 from domains.catalogue import list_worlds

@@ -4,6 +4,11 @@
 `miss_rates` measure what that gains over a family of tasks.
 """
 
+import abstraction
+
+if not hasattr(abstraction, "MDPTransferError"):
+    raise ImportError(f"{abstraction.__file__} hides the package 'abstraction' of mdp-transfer; give it another name.")
+
 from abstraction import SCHEMES
 from abstraction.speedup import summarise as summarise_speedup
 from gata.discovery.learning import Learning

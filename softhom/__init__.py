@@ -1,5 +1,10 @@
 """Soft homomorphisms: stochastic maps from a target's states onto a solved source's, and the policies they lift."""
 
+import abstraction
+
+if not hasattr(abstraction, "MDPTransferError"):
+    raise ImportError(f"{abstraction.__file__} hides the package 'abstraction' of mdp-transfer; give it another name.")
+
 from softhom.experience import Experience, LearnedMap, OnlineLearner, collect, learn, learn_source
 from softhom.fitting.least_squares import least_squares
 from softhom.fitting.search import fit

@@ -12,6 +12,8 @@ from abstraction.core.model import Model, Seed, Step
 from abstraction.core.states import StateFinder, States, describe_state
 from abstraction.runtime import Bools, Floats, InputError, Ints, ShownAsTable, add_work, checked_count
 
+_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
+
 
 class Rows(NamedTuple):
     """A CSR table as kernels take it. Unsigned indices spare numba its test for negative ones."""
@@ -34,7 +36,7 @@ class Tabular(ShownAsTable, Model):
     @property
     def features(self) -> pd.DataFrame:
         """A row per state and a column per feature."""
-        return self._features.copy(deep=False)
+        return self._features.copy(deep=not _COPIES_ON_WRITE)
 
     @property
     def n_states(self) -> int:

@@ -79,7 +79,7 @@ def test_an_environment_object_is_read_unless_a_wrapper_may_change_it():
         ("gym:Taxi-v4,fickle_passenger=true", "does not describe its behaviour"),
         ("gym:CartPole-v1", "no transition table"),
         ("gym:Taxy-v4", "Taxi"),
-        ("gym:Taxi-v3", "Taxi-v4"),
+        ("gym:Taxi-v2", "Taxi-v[34]"),
         ("gym:FrozenLake-v1,slippery=false", "slippery"),
         ("gym:FrozenLake-v1,is_slippery=no", "true or false"),
         ("gym:FrozenLake-v1,map_name=5x5", "5x5"),

@@ -41,7 +41,7 @@ class Feature:
             if self._index.has_duplicates or self._index.hasnans:
                 raise InputError(f"The feature {name!r} has a repeated or missing value; list each value once.")
             self._codes = {value: code for code, value in enumerate(self.values)}
-            self._array = self._index.to_numpy(str if self._index.dtype == "str" else None)
+            self._array = self._index.to_numpy(str if self._index.inferred_type == "string" else None)
             if self._array.dtype.kind in "bi" and (np.diff(self._array.astype(np.int64)) == 1).all():
                 self._run = range(int(self._array[0]), int(self._array[-1]) + 1)
 
