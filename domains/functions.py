@@ -3,7 +3,8 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -61,7 +62,8 @@ class _UsersFunction:
     options: dict[str, Any]
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self.imported()(*arguments, **self.options | options)
+        with self._naming_clashes():
+            return self.imported()(*arguments, **self.options | options)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -80,11 +82,9 @@ class _UsersFunction:
         return self.__name__, Path(sys.modules[self.module].__file__ or "")
 
     def imported(self) -> Callable[..., Any]:
-        if str(self.folder) not in sys.path:
-            sys.path.insert(0, str(self.folder))
-            importlib.invalidate_caches()
         try:
-            module = importlib.import_module(self.module)
+            with self._naming_clashes(), _searched_first(self.folder):
+                module = importlib.import_module(self.module)
         except (ImportError, SyntaxError) as error:
             raise InputError(
                 f"Importing {self.module!r} from {self.folder} failed: {error}. Check its name and the working folder."
@@ -97,3 +97,34 @@ class _UsersFunction:
             own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
             raise unknown(f"function of {file}", self.function, own)
         return function
+
+    @contextmanager
+    def _naming_clashes(self) -> Iterator[None]:
+        """The user's code gets our package where it may mean a module of its own with the same name."""
+        try:
+            yield
+        except (ImportError, AttributeError) as error:
+            for name in ("abstraction", "domains", "gata", "softhom"):
+                own = [
+                    file for file in (self.folder / f"{name}.py", self.folder / name / "__init__.py") if file.exists()
+                ]
+                if own and f"'{name}" in str(error) and self.folder != Path(__file__).resolve().parents[1]:
+                    raise InputError(
+                        f"{own[0]} has the name of a package of mdp-transfer, so {error}; give yours another name."
+                    ) from None
+            raise
+
+
+@contextmanager
+def _searched_first(folder: Path) -> Iterator[None]:
+    """Afterwards the folder is searched last, so that its files hide no installed package, here or in a worker."""
+    if str(folder) in sys.path:
+        yield
+        return
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        sys.path.append(str(folder))

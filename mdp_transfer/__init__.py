@@ -1,6 +1,8 @@
 """Compare abstractions, run the whole transfer pipeline, test theory claims, and keep the results."""
 
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,6 +28,11 @@ _HOMES = {
     "Transfer": "pipeline",
     "transfer": "pipeline",
 }
+
+for _package in ("abstraction", "domains", "gata", "softhom"):
+    _file = getattr(find_spec(_package), "origin", None)
+    if _file and Path(_file).resolve().parents[1:2] != Path(__file__).resolve().parents[1:2]:
+        raise ImportError(f"{_file} hides the package {_package!r} of mdp-transfer; give yours another name.")
 
 
 def __getattr__(name: str) -> Any:

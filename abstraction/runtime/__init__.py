@@ -25,7 +25,7 @@ from abstraction.runtime.errors import (
 )
 from abstraction.runtime.limits import CELLS, Limit, count_text, short_list
 from abstraction.runtime.notebook import ShownAsTable
-from abstraction.runtime.progress import COMPILING, report, watching
+from abstraction.runtime.progress import COMPILING, Watcher, report, watching
 from abstraction.runtime.threads import in_pieces, interruptibly
 from abstraction.runtime.work import add_work, counting
 
@@ -43,6 +43,7 @@ __all__ = [
     "ShownAsTable",
     "SizeLimitError",
     "UnboundedValueError",
+    "Watcher",
     "add_work",
     "as_floats",
     "checked_amount",

@@ -1,5 +1,8 @@
 """The `mdp-transfer` command."""
 
+import atexit
+import gc
+import io
 import sys
 
 import typer
@@ -25,6 +28,11 @@ for command in (solve, compare, transfer, speedup, verify, reproduce, worlds):
 
 def main() -> None:
     """Run the command line. Bad input gets one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Some consoles have no Greek letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Searching the libraries for garbage, as they are imported and again at exit, would be a third of a short run.
+    gc.disable()  # Until the work begins, in `showing_progress`.
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:
@@ -35,3 +43,5 @@ def main() -> None:
             raise
         print(f"Error: {printable(str(error)) or 'out of memory; try a smaller model.'}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.enable()

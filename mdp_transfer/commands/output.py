@@ -1,25 +1,26 @@
 """Results go to standard output, and progress to standard error."""
 
+import gc
+import io
 import json
 import sys
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pandas as pd
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 from abstraction import watching
-from abstraction.runtime import COMPILING
+from abstraction.runtime import COMPILING, Watcher
 from mdp_transfer.commands.options import Format
 from mdp_transfer.tables import cell_text, printable, to_csv, to_json
 
-_SECONDS_BETWEEN_LINES = 3.0
+_FIRST_LINE_SECONDS = 30.0
 _LONGEST_STATUS = 24
 
 
@@ -28,6 +29,8 @@ def show(table: pd.DataFrame, form: Format, columns: Sequence[str] | None = None
     if form is Format.TABLE:
         _show_for_people(table if columns is None else table[[name for name in columns if name in table]])
         return
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # Data keeps every name, whatever the system's encoding.
     # A study's rows carry their provenance with them, since these formats have no other place for it.
     notes = {str(name): note for name, note in table.attrs.items() if name not in table}
     if form is Format.JSON:
@@ -57,32 +60,46 @@ def _show_for_people(table: pd.DataFrame) -> None:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """Show the progress of the work inside the block: a bar on a terminal, and now and then a line in a log."""
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    on_terminal = sys.stderr.isatty()
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    line = bar.add_task("working", total=None)
-    announced, next_line = False, time.monotonic() + _SECONDS_BETWEEN_LINES
+    """Show the progress of the work inside the block: a bar on a terminal, and ever rarer lines in a log."""
+    gc.freeze()  # What has been imported by now stays until the end.
+    gc.enable()
+    announced = False
 
     def watcher(task: str, done: float, total: float | None) -> None:
-        nonlocal announced, next_line
-        if task == COMPILING:
-            if not announced:
-                print("Compiling kernels. Later runs reuse them.", file=sys.stderr)
+        nonlocal announced
+        if task != COMPILING:
+            draw(task, done, total)
+        elif not announced:
+            print("Compiling kernels. Later runs reuse them.", file=sys.stderr)
             announced = True
-        elif on_terminal:
-            bar.tasks[0].total = total  # `update` cannot go back to an unknown total.
-            bar.update(line, description=printable(task), completed=done)
-        elif time.monotonic() >= next_line:
-            print(printable(task) + (f": {done / total:.0%}" if total else ""), file=sys.stderr)
-            next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
 
-    if on_terminal:
-        bar.start()
-    try:
-        with watching(watcher), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(printable(f"Warning: {message}"), file=sys.stderr)
-            yield
-    finally:
-        if on_terminal:
-            bar.stop()
+    with _bar() if sys.stderr.isatty() else nullcontext(_log()) as draw, watching(watcher), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(printable(f"Warning: {message}"), file=sys.stderr)
+        yield
+
+
+@contextmanager
+def _bar() -> Iterator[Watcher]:
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    def draw(task: str, done: float, total: float | None) -> None:
+        bar.tasks[0].total = total  # `update` cannot go back to an unknown total.
+        bar.update(line, description=printable(task), completed=done)
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        line = bar.add_task("working", total=None)
+        yield draw
+
+
+def _log() -> Watcher:
+    """A line each time that the run has doubled its length, so a day's work gets a dozen."""
+    began, due = time.monotonic(), _FIRST_LINE_SECONDS
+
+    def draw(task: str, done: float, total: float | None) -> None:
+        nonlocal due
+        if (seconds := time.monotonic() - began) >= due:
+            print(printable(task) + (f": {done / total:.0%}" if total else ""), file=sys.stderr)
+            due = 2 * seconds
+
+    return draw

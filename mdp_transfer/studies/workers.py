@@ -61,8 +61,14 @@ def in_processes(job: Job, tasks: list[Task], workers: int) -> Iterator[Outcome]
                 del waiting[suspect]
                 try:
                     yield from pooled([suspect])
-                except BrokenExecutor:
-                    yield Outcome(suspect, [], _LOST_WORKER)
+                except BrokenExecutor as error:
+                    yield Outcome(suspect, [], _why_broken(error))
+
+
+def _why_broken(error: BrokenExecutor) -> str:
+    """A worker that cannot import what a task needs sends its traceback. One that was killed sends nothing."""
+    lines = str(error.__cause__ or "").strip("\"'\n").splitlines()
+    return f"its worker could not load it: {lines[-1]}" if lines else _LOST_WORKER
 
 
 def on_cluster(job: Job, tasks: list[Task], scheduler: str) -> Iterator[Outcome]:
