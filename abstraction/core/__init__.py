@@ -17,6 +17,7 @@ from abstraction.core.model import (
     kept_features,
 )
 from abstraction.core.policy import Policy, Tabulated
+from abstraction.core.probe import FEW_STATES, FEW_VALUES, Moves, Payoffs, Probe
 from abstraction.core.relations import NONE, SEVERAL, WORLD, Choice, Link, Pointer, Relations
 from abstraction.core.relations_fluents import Fluent, Fluents, fluents_by_name
 from abstraction.core.result import Result, Solution, Stage, Wrapper, checked_result
@@ -32,6 +33,8 @@ from abstraction.core.states import (
 from abstraction.core.tabular import Rows, Tabular
 
 __all__ = [
+    "FEW_STATES",
+    "FEW_VALUES",
     "NONE",
     "SEVERAL",
     "SUM_TOLERANCE",
@@ -50,8 +53,11 @@ __all__ = [
     "Link",
     "Milestone",
     "Model",
+    "Moves",
+    "Payoffs",
     "Pointer",
     "Policy",
+    "Probe",
     "Refinement",
     "Relations",
     "Result",

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from abstraction.core.abstraction import BaseAbstraction, Lifted
 from abstraction.core.model import Derivation, Model, Seed, Step, kept_features
 from abstraction.core.policy import Policy
+from abstraction.core.probe import Probe
 from abstraction.core.relations import WORLD, Relations
 from abstraction.core.result import Result, Solution
 from abstraction.core.states import States, by_name
@@ -164,6 +165,10 @@ class Derived(Model):
         known, table = self.base.relations(states), self.states(states)
         new = {(WORLD, name): table[[name]].to_numpy() for name in self._new}
         return replace(known, properties={**known.properties, **new})
+
+    def probe(self, features: Iterable[str]) -> Probe:
+        names = list(features)
+        return super().probe(names) if set(names) & set(self._new) else self.base.probe(names)
 
     def sample_start(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
         return self.states(self.base.sample_start(n, seed))

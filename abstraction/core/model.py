@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from abstraction.core.probe import Probe, TableProbe
 from abstraction.core.relations import Relations
 from abstraction.core.relations_fluents import fluents_by_name
 from abstraction.core.states import States
@@ -221,6 +222,11 @@ class Model(ABC):
         return Derived(self, function)
 
     # Sampling, for many states at once. A kind gives states in whichever form it takes most quickly.
+
+    def probe(self, features: Iterable[str]) -> Probe:
+        """Returns a reader of exact rewards and outcomes in a few states, seen through these features in this order."""
+        kept_features(self, names := list(features))
+        return TableProbe(self.listed(), names)
 
     def sample_start(self, n: int = 1, seed: Seed = None) -> Any:
         """Returns `n` states drawn from the start distribution."""

@@ -6,11 +6,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from abstraction.core import BaseAbstraction, Identity, Result, Separation, Solution
+from abstraction.core import BaseAbstraction, Identity, Probe, Result, Separation, Solution
 from abstraction.factored import solving
 from abstraction.factored.enumeration import tables
 from abstraction.factored.enumeration.sizes import QUICK_TABLE
 from abstraction.factored.modelling.network import Network
+from abstraction.factored.modelling.probe import NetworkProbe
 from abstraction.factored.modelling.space import Codes
 from abstraction.factored.planning.exogenous import separated
 from abstraction.factored.projection import Projection
@@ -86,6 +87,10 @@ class FactoredMDP(Network):
 
     def true_loss(self, policy: Any, best: Result | None = None) -> tuple[float, float]:
         return solving.factored_loss(self, policy, best)
+
+    def probe(self, features: Iterable[str]) -> Probe:
+        # Rules need not be valid in states that cannot be reached.
+        return super().probe(features) if self.reachable_only else NetworkProbe(self, list(features))
 
     def project(self, features: Iterable[str]) -> BaseAbstraction:
         """Returns the abstraction onto these features, with uniform weights in each block.

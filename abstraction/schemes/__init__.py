@@ -14,13 +14,14 @@ from abstraction.schemes.registry import (
     register_scheme,
     require_approximate,
 )
-from abstraction.schemes.scheme import Scheme
+from abstraction.schemes.scheme import Request, Scheme
 from abstraction.schemes.verbs import abstract, check, minimal_features, project
 
 __all__ = [
     "FIVE_CLASSES",
     "SCHEMES",
     "Problem",
+    "Request",
     "Scheme",
     "SchemeLike",
     "ValueScheme",

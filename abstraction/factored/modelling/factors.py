@@ -159,6 +159,10 @@ class Factor(Local[Outcomes]):
         sample = np.random.default_rng(0).integers(sizes, size=(len(sizes), 64))
         return len(self.unchecked(sample).probabilities)
 
+    def widths(self, states: Codes) -> Ints:
+        """About how many outcomes each of these states has."""
+        return np.full(states.shape[1], self.width)
+
     def n_fitting(self, states: Codes, rows: Ints) -> int:
         """How many of these rows of `states` to evaluate at once. Rows are padded to the widest of them."""
         return len(rows)

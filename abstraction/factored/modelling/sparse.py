@@ -36,6 +36,9 @@ class SparseFactor(Factor):
         if len(doubtful := np.flatnonzero(~is_valid)[:16]):
             self.given(self.space.unravel(self.parents, doubtful))
 
+    def widths(self, states: Codes) -> Ints:
+        return self._widths[self.space.ravel(self.parents, states[list(self.parents)])]
+
     def n_fitting(self, states: Codes, rows: Ints) -> int:
         widths = self._widths[self.space.ravel(self.parents, states[list(self.parents)][:, rows])]
         padded = np.maximum.accumulate(widths) * np.arange(1, len(widths) + 1)
