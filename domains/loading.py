@@ -13,7 +13,7 @@ from abstraction.runtime import unknown
 from abstraction.storage import is_saved, load_model
 from domains.catalogue import WORLDS, find_world
 from domains.readers.gym import from_gymnasium
-from domains.readers.tables import ColumnNames, Table, read_table
+from domains.readers.tables import ColumnNames, Table, holds_steps, read_table
 from domains.specs import is_drawn, split_spec
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -72,9 +72,16 @@ def load(
 def is_table(spec: Any) -> bool:
     """Returns whether `load` reads this as a table or a log."""
     if isinstance(spec, str | os.PathLike):
-        return split_table_spec(spec)[0].suffix.lower() in TABLE_SUFFIXES and not str(spec).lower().startswith("gym:")
+        suffix = (path := split_table_spec(spec)[0]).suffix.lower()
+        return (
+            holds_steps(path)
+            if suffix == ".npz"
+            else suffix in TABLE_SUFFIXES and not str(spec).lower().startswith("gym:")
+        )
     if isinstance(spec, Mapping):
         return any(str(key).lower().startswith("reward") and not isinstance(spec[key], Mapping) for key in spec)
+    if isinstance(spec, list) and spec:
+        return hasattr(spec[0], "rewards") or (isinstance(spec[0], Mapping) and is_table(spec[0]))
     return isinstance(spec, pd.DataFrame) or hasattr(spec, "iterate_episodes") or hasattr(spec, "episodes")
 
 

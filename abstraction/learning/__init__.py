@@ -2,6 +2,7 @@
 
 from abstraction.learning.cost import learning_cost
 from abstraction.learning.estimate import Estimate, checked_flags, checked_numbers, checked_outcomes, estimate_model
+from abstraction.learning.estimate_dependence import depends_on
 from abstraction.learning.learner import Learned, q_learning
 from abstraction.learning.limit import fixed_point
 from abstraction.learning.search import policy_search
@@ -12,6 +13,7 @@ __all__ = [
     "checked_flags",
     "checked_numbers",
     "checked_outcomes",
+    "depends_on",
     "estimate_model",
     "fixed_point",
     "learning_cost",

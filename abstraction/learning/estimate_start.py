@@ -18,14 +18,16 @@ def beginnings(steps: Outcomes, truncated: Bools | None, episodes: Ints | None, 
         return _by_episode(steps, last, episodes, n_states)
     if not last.any() and truncated is None:
         return None
+    surplus = np.bincount(steps.states, minlength=n_states) - np.bincount(steps.successors[~last], minlength=n_states)
+    deficit = -surplus[surplus < 0].sum()  # One for each episode that stops unmarked.
     if (last[:-1] | (steps.successors[:-1] == steps.states[1:])).all():
-        return np.bincount(steps.states[np.r_[True, last[:-1]]], minlength=n_states).astype(float)
+        firsts = np.bincount(steps.states[np.r_[True, last[:-1]]], minlength=n_states)
+        return np.asarray(firsts if deficit or not last.any() else surplus, float)
     pairs = steps.states * (steps.actions.max() + 1) + steps.actions
     if len(pd.unique(steps.states)) < len(pd.unique(pairs)) == len(pairs):
         return None  # Each choice once: a deterministic model's table, whose rows may balance by accident.
-    surplus = np.bincount(steps.states, minlength=n_states) - np.bincount(steps.successors[~last], minlength=n_states)
-    # Each episode that stops unmarked leaves a deficit. Steps that were drawn one by one leave mostly deficits.
-    return np.maximum(surplus, 0.0) if 0 < last.sum() >= -surplus[surplus < 0].sum() else None
+    # Steps that were drawn one by one leave more deficits than ends.
+    return np.maximum(surplus, 0.0) if 0 < last.sum() >= deficit else None
 
 
 def _by_episode(steps: Outcomes, last: Bools, episodes: Ints, n_states: int) -> Floats:

@@ -1,7 +1,7 @@
 """Gymnasium environments that have a transition table `P`, and such tables on their own.
 
 States and actions keep Gymnasium's numbers. Termination belongs to the transition, not to the state entered. A time
-limit truncates episodes but is no part of the task, so it sets no horizon.
+limit truncates episodes but is no part of the task, so it sets no horizon unless it is asked for as an option.
 """
 
 import inspect
@@ -43,6 +43,9 @@ def from_gymnasium(
 
     if options and not isinstance(env, str):
         raise InputError(f"The option {min(options)} needs an environment's id; this environment is already made.")
+    horizon = (
+        options.get("max_episode_steps") if horizon is None and options.get("max_episode_steps") != -1 else horizon
+    )
     if isinstance(env, Mapping | list | tuple):
         states, actions, outcomes = _read_table(env, None, None, "The table P")
         return from_outcomes(outcomes, feature_table(states), actions, discount, None, horizon)

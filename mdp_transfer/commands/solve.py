@@ -46,6 +46,8 @@ def solve(
     """Solve a model: exactly, through an abstraction, or on saved features."""
     if scheme and features:
         raise typer.BadParameter("--scheme and --features each choose the abstraction; give one of them.")
+    if not repair and not features:
+        raise typer.BadParameter("--no-repair is for saved features; add --features.")
     if (blocks or epsilon) and not scheme:
         raise typer.BadParameter("--blocks and --epsilon need an abstraction; add --scheme.")
 

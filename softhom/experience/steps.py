@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abstraction import MDP, InputError, estimate_model
-from abstraction.learning import checked_flags, checked_numbers, checked_outcomes
+from abstraction.learning import checked_flags, checked_numbers, checked_outcomes, depends_on
 from abstraction.runtime import Bools, Floats, Ints, ShownAsTable, add_work, checked_count, report
 
-_OTHER_END_FLAGS = {"done", "dones", "terminal", "terminals", "is_terminal", "ended"}
+_TIMES = ("t", "time", "step", "timestep")
+_OTHER_END_FLAGS = {"done", "dones", "terminal", "terminals", "is_terminal", "ended", "terminations", "terminateds"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +130,12 @@ def learn_source(experience: Any, discount: float = 0.95, *, samples: int = 100_
     actions = steps.actions if names is None else steps.action_numbers(names)
     parts = (states, actions, steps.rewards, arrivals, steps.terminated)
     marks: dict[str, Any] = {"truncated": steps.truncated, "episodes": steps.episodes}
-    return estimate_model(*parts, discount=discount, features=features, action_names=names, **marks).mdp
+    estimate = estimate_model(*parts, discount=discount, features=features, action_names=names, **marks)
+    for name, times in experience.dropna(how="all").items() if isinstance(experience, pd.DataFrame) else ():
+        is_left_out_time = str(name).strip().lower() in _TIMES and name not in steps.columns
+        if is_left_out_time and depends_on(estimate.steps, pd.factorize(times, sort=True, use_na_sentinel=False)[0]):
+            raise InputError(f"The outcomes depend on the column {name!r}; add next_{name} to keep it, or drop it.")
+    return estimate.mdp
 
 
 def distinct_observations(steps: Experience) -> tuple[NDArray[Any], Ints, Ints]:

@@ -195,3 +195,7 @@ def test_a_wrapper_with_a_table_of_its_own_is_read():
 
     mdp = domains.from_gymnasium(gymnasium.wrappers.TimeLimit(Hands(gymnasium.make("Blackjack-v1")), 9))
     assert (mdp.start.tolist(), mdp.rewards.tolist()) == ([1, 0], [[0, -1], [1, -1]])
+
+
+def test_a_time_limit_that_is_asked_for_is_the_horizon():
+    assert [domains.load(f"gym:FrozenLake-v1{option}").horizon for option in ("", ",max_episode_steps=7")] == [None, 7]

@@ -25,16 +25,21 @@ _NUMPY_DEFAULT = re.compile(r"-?[0-9]\.[0-9]{18}e[-+][0-9]+")  # How numpy.savet
 
 
 def read_names(
-    sheet: Sheet, columns: Sequence[tuple[str, Bools]], check_spelling: bool = True
+    sheet: Sheet, columns: Sequence[tuple[str, Bools]], check_spelling: bool = True, is_model: bool = False
 ) -> tuple[Ints, "pd.Index[Any]"]:
     """A code for each chosen cell of the columns, one column after another, and the name that each code stands for.
 
     `check_spelling` refuses a file with words such as "up" and "UP", or whose later column alone writes 1.5 as "1.50":
-    merging them or keeping them apart may be wrong.
+    merging them or keeping them apart may be wrong. In a model, two such states are meant if both are entered.
     """
-    parts = [sheet.cells[column][chosen] for column, chosen in columns]
+    parts = [
+        pd.Series(sheet.cells[column].array[chosen], dtype=sheet.cells[column].dtype, copy=False)
+        for column, chosen in columns
+    ]
     try:
-        codes, names = pd.factorize(pd.concat([part for part in parts if len(part)]), use_na_sentinel=False)
+        codes, names = pd.factorize(
+            pd.concat([part for part in parts if len(part)], ignore_index=True), use_na_sentinel=False
+        )
     except TypeError as error:
         raise InputError(f"{sheet.name}, column {columns[0][0]!r}: {error}; give each part its own column.") from None
 
@@ -49,7 +54,10 @@ def read_names(
     if sheet.separator:
         names = _typed(names.tolist(), sheet.separator)
         texts = names.tolist() if check_spelling and names.inferred_type == "string" else []
-        if clash := _two_spellings(texts) or _other_format(texts, codes[: len(parts[0])].max() + 1):
+        clash = _two_spellings(texts)
+        if is_model and clash and np.isin([texts.index(clash[0]), clash[1]], codes[len(parts[0]) :]).all():
+            clash = None
+        if clash := clash or _other_format(texts, codes[: len(parts[0])].max() + 1):
             problem = f"{names[clash[1]]!r} is also written {clash[0]!r}"
             raise mistake(clash[1], f"{problem}; spell them alike, or pass a DataFrame if they differ.")
     elif parts[0].dtype.kind in "iu" and names.dtype.kind == "f" and (names.to_numpy() % 1 == 0).all():

@@ -141,7 +141,7 @@ def _features(sheet: Sheet, free: list[str], given: dict[str, list[str]]) -> Fea
     elif pair := state_pair([name for name in free if name not in {*partners, *partners.values()}]):
         return {"state": pair} | {now: (now, then) for now, then in partners.items()}
     if not partners and not nows:
-        nows = [name for name in free if role_of(name) == "state" or STATE_PART.fullmatch(name)]
+        return {name.lower(): (name, None) for name in free if role_of(name) == "state" or STATE_PART.fullmatch(name)}
     order = [*nows, *(name for name in free if name in partners and name not in nows)]
     is_renamed = len(order) == 1 and "state" in given
     return {"state" if is_renamed or plain(now) == "state" else now: (now, partners.get(now)) for now in order}
@@ -163,10 +163,13 @@ def _check_complete(
     sheet: Sheet, features: Features, roles: dict[str, str], strangers: list[str], needs_reward: bool
 ) -> None:
     has_next = any(then for _, then in features.values())
+    strangers = [name for name in strangers if features or role_of(name) != "next_state"]
     lacks = {
         "state": not features,
         "action": "action" not in roles,
-        "next_state": not has_next and bool(roles.keys() & {"probability", "count"} or not features),
+        "next_state": not has_next
+        and not any(role_of(name) == "next_state" for name in sheet.cells.columns)
+        and bool(roles.keys() & {"probability", "count"} or not features),
         "reward": needs_reward and not roles.keys() & {"reward", "cost"},
     }
     if missing := [role for role, is_missing in lacks.items() if is_missing]:

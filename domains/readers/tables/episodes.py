@@ -39,11 +39,11 @@ def episode_labels(sheet: Sheet, columns: Columns) -> Ints:
     for name in columns.episode:
         codes, values = pd.factorize(sheet.cells[name], use_na_sentinel=False)
         merged, names = pd.factorize(np.array([str(value).strip() for value in values.tolist()], object))
-        if (blank := np.isin(names, ["", "nan", "None", "<NA>"])[merged][codes]).any() and name == columns.roles.get(
-            "episode"
-        ):
+        if (
+            blank := pd.Index(names).isin(["", "nan", "None", "<NA>"])[merged][codes]
+        ).any() and name == columns.roles.get("episode"):
             raise sheet.mistake(int(blank.argmax()), name, "the cell is empty; give each row its episode.")
-        labels = pd.factorize(labels * len(names) + merged[codes])[0]
+        labels = pd.factorize(labels * len(names) + merged[codes])[0] if labels.any() else merged[codes]
     return labels
 
 

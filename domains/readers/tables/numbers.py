@@ -31,7 +31,11 @@ def read_numbers(sheet: Sheet, columns: Sequence[str]) -> dict[str, Floats]:
     mark = _decimal_mark(sheet, texts)
     numbers = {}
     for name in columns:
-        values = _parsed(texts[name], mark) if name in texts else sheet.cells[name].to_numpy(float, na_value=np.nan)
+        values = (
+            _parsed(sheet, name, texts[name], mark)
+            if name in texts
+            else sheet.cells[name].to_numpy(float, na_value=np.nan)
+        )
         if (bad := ~np.isfinite(values)).any():
             row = int(bad.argmax())
             cell = str(sheet.cells[name].iloc[row]).strip()
@@ -44,7 +48,7 @@ def read_numbers(sheet: Sheet, columns: Sequence[str]) -> dict[str, Floats]:
 def written_decimals(sheet: Sheet, column: str, chosen: Bools) -> Ints:
     """The number of decimals that each chosen cell shows. A fraction is exact, and so has as many as a double."""
     codes, cells = pd.factorize(sheet.cells[column].to_numpy()[chosen])
-    matches = [_DECIMAL.fullmatch(str(cell).strip()) for cell in cells]
+    matches = [_DECIMAL.fullmatch(unicodedata.normalize("NFKC", str(cell)).strip()) for cell in cells]
     counts = [len(match[1]) - int(match[2] or 0) + 2 * bool(match[3]) if match else 17 for match in matches]
     return np.array(counts, np.int64)[codes]
 
@@ -87,10 +91,12 @@ def _decimal_mark(sheet: Sheet, texts: dict[str, str]) -> str:
     return usual
 
 
-def _parsed(lines: str, mark: str) -> Floats:
+def _parsed(sheet: Sheet, column: str, lines: str, mark: str) -> Floats:
     """NaN where a line is no number."""
     plain = lines if mark == "." else lines.replace(".", "?").replace(",", ".")
     try:
+        if mark == "." and sheet.separator:
+            return sheet.cells[column].to_numpy().astype(float)
         return np.array(plain.split("\n"), dtype=object).astype(float)
     except ValueError:
         cells = lines.split("\n")

@@ -4,20 +4,42 @@ D4RL and d3rlpy's arguments are flat arrays. Minari and d3rlpy's datasets are ep
 observation than steps.
 """
 
+import os
+import zipfile
+import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from abstraction import InputError
+from abstraction.runtime import limits
+from abstraction.storage import is_saved
 from domains.readers.tables.roles import role_of, stem
 
 _FIELDS = ("observations", "next_observations", "actions", "rewards", "terminations", "truncations", "terminated")
 
 
+def holds_steps(path: Path) -> bool:
+    """Whether this is a file in which `numpy.savez` wrote the arrays of steps."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return bool(_rewards_in(name.removesuffix(".npy") for name in archive.namelist())) and not is_saved(path)
+    return False
+
+
 def recorded_steps(source: Any) -> pd.DataFrame:
-    """The steps in a dict of arrays, in a list of episodes, or in a dataset of Minari or d3rlpy."""
+    """The steps in a dict of arrays or a file of them, in a list of episodes, or in a dataset of Minari or d3rlpy."""
+    if isinstance(source, str | os.PathLike):
+        with zipfile.ZipFile(Path(source).expanduser()) as archive:
+            limits.CELLS.enforce(sum(member.file_size for member in archive.infolist()) // 8, f"Opening {source}")
+        try:
+            with np.load(Path(source).expanduser(), allow_pickle=False) as arrays:
+                source = dict(arrays)
+        except (ValueError, OSError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{source} cannot be read ({error}); save arrays of numbers or text in it.") from None
     if isinstance(source, Mapping) or hasattr(source, "rewards"):
         return pd.DataFrame(_columns(source))
     episodes = source.iterate_episodes() if hasattr(source, "iterate_episodes") else getattr(source, "episodes", source)
@@ -49,6 +71,8 @@ def _columns(source: Any) -> dict[str, Any]:
         else {key: getattr(source, key) for key in _FIELDS if hasattr(source, key)}
     )
     observed, columns = {}, {}
+    if arrays is not source and isinstance(seen := arrays.get("observations"), list) and seen and np.ndim(seen[0]) > 1:
+        arrays = {**arrays, "observations": tuple(seen)}  # d3rlpy lists the parts of its observations.
     for key in arrays:
         name = str(key)
         if role_of(name) == "state":

@@ -69,9 +69,10 @@ def read_rows(table: Table, named: Named, header: list[str] | None, rewards: Tab
     is_log, everywhere = not roles.keys() & {"probability", "count"}, np.ones(n_rows, bool)
     ended, truncated = end_flags(sheet, roles)
     going = ~ended & (weights != 0)
-    # In a model, a misspelt state shows as one that has no rows. In a log nothing else would reveal it.
     values = {
-        name: read_names(sheet, [(now, everywhere), (str(then), going)], check_spelling="probability" not in roles)
+        name: read_names(
+            sheet, [(now, everywhere), (str(then), going)], not columns.is_exported, "probability" in roles
+        )
         for name, (now, then) in columns.features.items()
     }
     visited, features = _numbered(values, by_value=is_log)

@@ -18,7 +18,7 @@ import pandas as pd
 from abstraction import InputError
 from abstraction.runtime import limits
 from domains.readers.tables.header import Layout, find_layout, settings_in
-from domains.readers.tables.recordings import recorded_steps
+from domains.readers.tables.recordings import holds_steps, recorded_steps
 from domains.readers.tables.roles import Label
 
 TABLE_BYTES = limits.Limit("MDP_TRANSFER_MAX_TABLE_BYTES", 2_000_000_000, "bytes")
@@ -54,7 +54,7 @@ class Sheet:
 
 def open_sheet(table: Table, labels: Collection[Label] = (), header: list[str] | None = None) -> Sheet:
     """The cells of a file, a DataFrame or arrays. `labels` are columns that the user named; `header` names them all."""
-    if isinstance(table, str | os.PathLike):
+    if isinstance(table, str | os.PathLike) and not holds_steps(Path(table).expanduser()):
         by_position = header is not None or (bool(labels) and all(isinstance(label, int) for label in labels))
         sheet = _read_file(Path(table).expanduser(), [str(label) for label in labels], by_position)
     else:

@@ -2,6 +2,7 @@ import pickle
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 
 import softhom
@@ -98,3 +99,10 @@ def test_a_learned_source_starts_where_its_environment_resets():
 def test_bad_columns(columns, message):
     with pytest.raises(InputError, match=message):
         estimate_model(*columns, discount=0.9)
+
+
+def test_a_learned_source_does_not_drop_a_time_that_matters():
+    steps = pd.DataFrame({"t": [0, 1] * 4, "x": 0, "action": 0, "reward": [0, 5] * 4, "next_x": 0})
+    with pytest.raises(InputError, match="depend on the column 't'"):
+        softhom.learn_source(steps)
+    assert softhom.learn_source(steps.assign(t=[0, 0, 1, 1] * 2)).rewards.item() == 2.5

@@ -205,3 +205,12 @@ def test_the_parts_of_observations_are_features(observations, features):
     assert (domains.load(steps).feature_names, value([steps])) == (features, pytest.approx(2))
     with pytest.raises(InputError, match="lengths"):
         domains.read_log(steps | {"actions": [0]})
+
+
+def test_arrays_that_numpy_saved_are_read_but_never_unpickled(tmp_path):
+    steps = {"observations": [0, 1], "actions": [0, 0], "rewards": [0, 4], "terminals": [0, 1]}
+    np.savez(tmp_path / "steps.npz", **steps)
+    assert solve(domains.load(tmp_path / "steps.npz", 0.5)).start_value == pytest.approx(2)
+    np.savez(tmp_path / "steps.npz", **steps | {"observations": np.array([{}, {}])})
+    with pytest.raises(InputError, match="cannot be read"):
+        domains.load(tmp_path / "steps.npz")
