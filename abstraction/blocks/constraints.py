@@ -26,7 +26,7 @@ class Constraints:
     acceptable: Bools
 
     @classmethod
-    def close(cls, quantities: Floats | Ints, width: float = 0.0) -> Self:
+    def close(cls, quantities: Floats | Ints, width: Floats | float = 0.0) -> Self:
         """Any two states of a block differ by at most `width` in each row of `quantities`."""
         points: Floats = np.asarray(quantities, np.float64)
         return cls(points - width / 2, points + width / 2, np.empty((0, points.shape[1], 1), bool))

@@ -12,8 +12,11 @@ import numpy as np
 from abstraction.blocks.labels import count_blocks, renumbered
 from abstraction.runtime import Bools, Floats, Ints, kernel
 
-Columns = Callable[[], Iterable[Floats]]
-"""Gives columns with a number per state, as often as it is called: a long horizon has too many to hold at once."""
+Column = Floats | tuple[Floats, Floats]
+"""A number for each state; or a number and a radius, where distances count only from the edge of that interval."""
+
+Columns = Callable[[], Iterable[Column]]
+"""Gives columns, as often as it is called: a long horizon has too many to hold at once."""
 
 _BUCKETS = 1024
 
@@ -26,19 +29,26 @@ def group(labels: Ints, columns: Columns, width: float) -> Ints:
     return blocks.labels()
 
 
-def separate(labels: Ints, columns: Iterable[Floats], gap: float) -> Ints:
+def separate(labels: Ints, columns: Iterable[Column], gap: float) -> Ints:
     """Split blocks only where consecutive values differ by more than `gap`."""
     blocks = _OpenBlocks(labels)
     blocks.split(columns, float(gap), at_gaps=True)
     return blocks.labels()
 
 
-def too_wide(labels: Ints, values: Floats, width: float) -> Bools:
+def too_wide(labels: Ints, column: Column, width: float) -> Bools:
     """Whether each block holds two values more than `width` apart. Equal infinities are not apart."""
-    low, high = _ranges(
-        np.require(labels, np.int64, ["C", "W"]), count_blocks(labels), np.require(values, float, ["C", "W"])
-    )
+    low, high = _ranges(np.require(labels, np.int64, ["C", "W"]), count_blocks(labels), *edges(column))
     return high > low + width
+
+
+def edges(column: Column, states: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
+    """The lower and the upper ends of these states' intervals."""
+    if isinstance(column, tuple):
+        values, radii = column[0][states], column[1][states]
+        return values - radii, values + radii
+    values = np.require(column[states], float, ["C", "W"])
+    return values, values
 
 
 class _OpenBlocks:
@@ -50,22 +60,22 @@ class _OpenBlocks:
         self.blocks, self.count = labels.astype(np.int64), 0
         self._drop_lone_states()
 
-    def split(self, columns: Iterable[Floats], width: float, at_gaps: bool) -> bool:
+    def split(self, columns: Iterable[Column], width: float, at_gaps: bool) -> bool:
         """Split by each column in turn, and say whether every block is now narrow."""
         narrow = True
         for column in columns:
             if not self.count:
                 return True
-            values = np.require(column[self.states], float, ["C", "W"])
-            low, high = _ranges(self.blocks, self.count, values)
+            values, tops = edges(column, self.states)
+            low, high = _ranges(self.blocks, self.count, values, tops)
             if not (high > low + width).any():
                 continue
             if self.count * _BUCKETS <= len(values) and np.isfinite(low).all():
-                low, high = self._split_by_buckets(values, low, high, width)
+                low, high = self._split_by_buckets(values, tops, high > low + width, width)
             if (wide := high > low + width).any():
                 order = np.argsort(values) if wide.all() else _sorted_subset(values, wide[self.blocks])
-                narrow &= _cut(self.blocks, values, order, width, at_gaps, np.full(len(wide), -1), low, high)
-            del values
+                narrow &= _cut(self.blocks, values, tops, order, width, at_gaps, np.full(len(wide), -1), low, high)
+            del values, tops
             self._drop_lone_states()
         return narrow
 
@@ -78,18 +88,19 @@ class _OpenBlocks:
         codes[self.states] = self.n_states + self.blocks
         return renumbered(codes)
 
-    def _split_by_buckets(self, values: Floats, low: Floats, high: Floats, gap: float) -> tuple[Floats, Floats]:
+    def _split_by_buckets(self, values: Floats, tops: Floats, wide: Bools, gap: float) -> tuple[Floats, Floats]:
         """Split at the gaps that a histogram shows, and return the new ranges. With few values, no sort is left."""
-        scales = np.divide(_BUCKETS - 1, high - low, out=np.zeros(len(low)), where=high > low + gap)
+        low, high = _ranges(self.blocks, self.count, values, values)
+        scales = np.divide(_BUCKETS - 1, high - low, out=np.zeros(len(low)), where=wide & (high > low + 1e-300))
         _into_buckets(self.blocks, values, low, scales)
-        lows, highs = _ranges(self.blocks, self.count * _BUCKETS, values)
+        lows, highs = _ranges(self.blocks, self.count * _BUCKETS, tops, values)
         filled = np.flatnonzero(lows <= highs)
         lows, highs = lows[filled], highs[filled]
         opens = np.append(True, (lows[1:] > highs[:-1] + gap) | (np.diff(filled // _BUCKETS) > 0))
         parts = np.zeros(self.count * _BUCKETS, np.int64)
         parts[filled] = np.cumsum(opens) - 1
         self.blocks = parts[self.blocks]
-        return lows[opens], highs[np.append(opens[1:], True)]
+        return _ranges(self.blocks, int(opens.sum()), values, tops)
 
     def _drop_lone_states(self) -> None:
         is_shared = np.bincount(self.blocks) > 1
@@ -105,17 +116,18 @@ def _sorted_subset(values: Floats, wanted: Bools) -> Ints:
     return positions[np.argsort(values[positions])]
 
 
-def _ranges(blocks: Ints, count: int, values: Floats) -> tuple[Floats, Floats]:
+def _ranges(blocks: Ints, count: int, values: Floats, tops: Floats) -> tuple[Floats, Floats]:
+    """The least of `tops` and the largest of `values` in each block."""
     low, high = np.full(count, np.inf), np.full(count, -np.inf)
-    _widen(blocks, values, low, high)
+    _widen(blocks, values, tops, low, high)
     return low, high
 
 
 @kernel
-def _widen(blocks: Ints, values: Floats, low: Floats, high: Floats) -> None:
+def _widen(blocks: Ints, values: Floats, tops: Floats, low: Floats, high: Floats) -> None:
     for i in range(len(blocks)):
-        if values[i] < low[blocks[i]]:
-            low[blocks[i]] = values[i]
+        if tops[i] < low[blocks[i]]:
+            low[blocks[i]] = tops[i]
         if values[i] > high[blocks[i]]:
             high[blocks[i]] = values[i]
 
@@ -128,7 +140,15 @@ def _into_buckets(blocks: Ints, values: Floats, low: Floats, scales: Floats) -> 
 
 @kernel
 def _cut(
-    blocks: Ints, values: Floats, order: Ints, width: float, at_gaps: bool, part: Ints, lowest: Floats, last: Floats
+    blocks: Ints,
+    values: Floats,
+    tops: Floats,
+    order: Ints,
+    width: float,
+    at_gaps: bool,
+    part: Ints,
+    lowest: Floats,
+    last: Floats,
 ) -> bool:
     """Walk up the values. A block's next part starts `width` past its last value, or else past its part's lowest.
 
@@ -138,12 +158,12 @@ def _cut(
     for i in order:
         block, value = blocks[i], values[i]
         if part[block] < 0:
-            part[block] = block
+            part[block], last[block] = block, -np.inf
         elif value > lowest[block] + width:
             if at_gaps and value <= last[block] + width:
                 narrow = False
             else:
-                part[block], lowest[block] = count, value
+                part[block], lowest[block] = count, np.inf
                 count += 1
-        blocks[i], last[block] = part[block], value
+        blocks[i], lowest[block], last[block] = part[block], min(lowest[block], tops[i]), max(last[block], tops[i])
     return narrow

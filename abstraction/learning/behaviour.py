@@ -17,7 +17,10 @@ def action_probabilities(blocks: TabularBlocks, behaviour: Any) -> Floats:
     """A fixed behaviour policy as (S, A) probabilities."""
     legal = blocks.legal[blocks.labels]
     if isinstance(behaviour, Result):
-        behaviour = np.eye(legal.shape[1])[behaviour.policy]
+        if any((behaviour.policy_at(steps) != behaviour.policy).any() for steps in range(1, behaviour.steady_from)):
+            raise InputError("The behaviour changes with the steps to go; give probabilities to use at every step.")
+        mixed = behaviour.probabilities
+        behaviour = np.eye(legal.shape[1])[behaviour.policy] if mixed is None else mixed
     if np.shape(behaviour) == blocks.legal.shape != legal.shape:
         behaviour = np.asarray(behaviour)[blocks.labels]
     return legal_probabilities(behaviour, legal)

@@ -17,6 +17,7 @@ from abstraction.factored.enumeration.sizes import estimated_transitions
 from abstraction.planning import precise, solve, true_loss
 from abstraction.runtime import Bools, ConvergenceError, Floats, InputError, Ints, SizeLimitError, frozen, limits
 from abstraction.tabular import Abstraction
+from abstraction.tabular.final_states import with_ends
 from abstraction.tabular.mdp import listed
 
 _FEW_PAIRS = 4_000  # Up to this many states and actions a model is walked whole, even if some features are idle.
@@ -56,12 +57,12 @@ class TabularBlocks(Blocks):
 
     def __init__(self, outer: BaseAbstraction, labels: Ints, best: Result | None = None) -> None:
         self.model, self.outer, self.labels = outer.ground, outer, frozen(labels.astype(np.int64))
-        self.mdp, self.is_over_ground_states = listed(outer.mdp), outer.mdp is outer.ground
+        self.mdp, self.is_over_ground_states = with_ends(listed(outer.mdp)), outer.mdp is outer.ground
         self.legal = frozen(throughout(self.labels, self.mdp.available))
         if (stuck := np.asarray(~self.legal.any(axis=1))).any():
             member = self.mdp.describe_state(int(np.argmax(stuck[labels])))
             raise InputError(f"No action is legal throughout the block of {member}; keep more features, or split it.")
-        self._known = best if isinstance(best, Solution) and best.model is self.mdp else None
+        self._known = best if isinstance(best, Solution) and best.model in (self.mdp, outer.mdp) else None
 
     @cached_property
     def best(self) -> Solution:
@@ -74,10 +75,10 @@ class TabularBlocks(Blocks):
 
     def on_table(self, policies: Ints) -> Result:
         """Block policies as a policy of `mdp`."""
-        return Tabulated(self.mdp, policies, labels=self.labels)
+        return Tabulated(listed(self.outer.mdp), policies, labels=self.labels)
 
     def lift(self, q: Floats, policies: Ints) -> Result:
-        return self.outer.lift(Tabulated(self.mdp, policies, q, self.labels))
+        return self.outer.lift(Tabulated(listed(self.outer.mdp), policies, q, self.labels))
 
     def start_loss(self, policies: Ints) -> float:
         best = self.best
@@ -87,7 +88,7 @@ class TabularBlocks(Blocks):
             return np.inf
 
     def value_scale(self) -> float:
-        starting = self.mdp.start > 0
+        starting = (self.mdp.start > 0) & (self.best.v > -np.inf)
         return float(self.mdp.start[starting] @ np.abs(self.best.v[starting]))
 
 

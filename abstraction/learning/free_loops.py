@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from abstraction.blocks import throughout
 from abstraction.learning.blocks import Blocks, TabularBlocks
 from abstraction.planning.methods.table import Table
-from abstraction.planning.undiscounted.loops import Graph, Loops, find_loops
+from abstraction.planning.undiscounted.loops import Graph, Loops, find_loops, proper_rows
 from abstraction.runtime import Floats, Ints
 
 
@@ -38,6 +38,15 @@ class FreeLoops:
             routes = Graph(self._moves, np.flatnonzero(staying | exits)).routes(exits.ravel())
             np.copyto(q, worth, where=staying)
             np.copyto(greedy, routes % q.shape[1], where=routes >= 0)
+
+
+def dead_blocks(blocks: Blocks) -> Ints:
+    """The blocks whose states are all dead ends. Sampling would spend the run on lowering their values."""
+    if blocks.model.residuals_certify or not isinstance(blocks, TabularBlocks):
+        return np.empty(0, np.int64)
+    table = Table.of(blocks.mdp)
+    proper = proper_rows(table, find_loops(table, table.rewards == 0).inside | (table.ends > 0))
+    return np.flatnonzero(np.bincount(blocks.labels[table.owners()], proper) == 0)
 
 
 def free_loops(blocks: Blocks) -> FreeLoops | None:

@@ -26,8 +26,8 @@ ENDED = -1
 class Tables(NamedTuple):
     """What a learner remembers. All but `greedy` are (rows, A)."""
 
-    q: Floats  # −inf where the action is illegal.
-    greedy: Ints  # Changes only for a strictly better action, so that a tie never closes a loop that pays nothing.
+    q: Floats  # −inf where the action is illegal, or is known to risk a dead end.
+    greedy: Ints  # Changes only for a strictly better action, so that a tie never closes an end component.
     visits: Ints
     turns: Ints  # How often the error has changed its sign.
     last_error: Floats
@@ -44,9 +44,11 @@ class Rates(NamedTuple):
 def update(tables: Tables, rates: Rates, row: int, action: int, reward: float, next_row: int) -> None:
     q, greedy, visits, turns, last_error = tables
     target = reward if next_row == ENDED else reward + rates.discount * q[next_row, greedy[next_row]]
-    error = target - q[row, action]
+    error = target - q[row, action] if q[row, action] > -np.inf else 0.0
     visits[row, action] += 1
-    if rates.power > 0:
+    if target == -np.inf or q[row, action] == -np.inf:  # One sight of a dead end settles the matter.
+        q[row, action] = -np.inf
+    elif rates.power > 0:
         q[row, action] += error * float(visits[row, action]) ** -rates.power
     else:
         root = np.sqrt(1 + turns[row, action] / 2)
@@ -137,6 +139,9 @@ def walk(
         if state == ENDED:
             state, stage = first_above(start_totals, 0, n_states - 1, draws[step, 0]), max(horizon - 1, 0)
         row, first = stage * n_blocks + labels[state], state * n_actions
+        if q[row, greedy[row]] == -np.inf:  # There is nothing to learn in a dead end.
+            state = ENDED
+            continue
         if len(behaviour):
             action = first_above(behaviour, first, first + n_actions - 1, draws[step, 1]) - first
         else:

@@ -71,7 +71,7 @@ def q_learning(
     *,
     steps: int | None = None,
     behaviour: Any = None,
-    epsilon: float = 0.3,
+    epsilon: float | None = None,
     initial: Any = None,
     step_power: float | None = None,
     restart: float | None = None,
@@ -85,7 +85,7 @@ def q_learning(
         steps: By default 2,000 for each block, action and stage, but from 1 to 100 million.
         behaviour: A fixed policy to follow: "uniform", a result, or probabilities of shape (A,), (blocks, A) or
             (S, A). By default the agent is ε-greedy.
-        epsilon: The probability that an ε-greedy agent takes a random legal action.
+        epsilon: The probability that an ε-greedy agent takes a random legal action. By default 0.3.
         initial: A warm start: a number, a result, or values of shape (blocks, A) or (S, A). By default 0.
         step_power: Take steps of n^−step_power at a pair's n-th visit, in place of the adaptive default.
         restart: The probability of going back to the start after a step, which changes no value. By default

@@ -9,7 +9,7 @@ import numpy as np
 from abstraction.core import Lifted, Result, Wrapper
 from abstraction.learning import kernels
 from abstraction.learning.blocks import Blocks, FactoredBlocks, TabularBlocks
-from abstraction.learning.free_loops import free_loops
+from abstraction.learning.free_loops import dead_blocks, free_loops
 from abstraction.learning.results import BlockResult
 from abstraction.learning.walkers import RuleWalker, TableWalker
 from abstraction.runtime import Floats, InputError, Ints, checked_count, checked_probability, report
@@ -26,7 +26,7 @@ class Run:
         blocks: Blocks,
         seed: int,
         behaviour: Any = None,
-        epsilon: float = 0.3,
+        epsilon: float | None = None,
         initial: Any = None,
         step_power: float | None = None,
         restart: float | None = None,
@@ -35,9 +35,12 @@ class Run:
         self.rng = np.random.default_rng(checked_count(seed, "The seed", least=0))
         self.rates = _rates(blocks, step_power)
         q = _initial_q(blocks, initial).reshape(-1, blocks.model.n_actions)
-        counts = np.zeros(q.shape, np.int64)
-        self.tables = kernels.Tables(q, q.argmax(axis=1), counts, counts.copy(), np.zeros(q.shape))
-        self.epsilon, self.restart = checked_probability(epsilon, "epsilon"), restart
+        counts, greedy = np.zeros(q.shape, np.int64), q.argmax(axis=1)
+        q[dead_blocks(blocks)] = -np.inf
+        self.tables = kernels.Tables(q, greedy, counts, counts.copy(), np.zeros(q.shape))
+        if epsilon is not None and behaviour is not None:
+            raise InputError("A fixed `behaviour` is not ε-greedy; leave out `epsilon`, or mix it into the behaviour.")
+        self.epsilon, self.restart = checked_probability(0.3 if epsilon is None else epsilon, "epsilon"), restart
         self.walker, self.free_loops = _walker(blocks, self.rng), free_loops(blocks)
         self.behave(behaviour)
 
@@ -90,6 +93,9 @@ def _initial_q(blocks: Blocks, initial: Any) -> Floats:
             q[stage] = _block_values(blocks, _stage_values(blocks, initial, stage))
     elif initial is not None:
         q[:] = _block_values(blocks, initial)
+    if isinstance(initial, Result):  # No update could undo a −inf, and another model's may not hold here.
+        finite = q[np.isfinite(q)]
+        q[q == -np.inf] = 2 * finite.min(initial=0.0) - finite.max(initial=0.0)
     if not np.isfinite(q[:, blocks.legal]).all():
         raise InputError("An initial value of a legal action is not finite; give finite values.")
     q[:, ~blocks.legal] = -np.inf

@@ -7,7 +7,7 @@ as under pi_star, the first candidate is optimal. The problem is NP-hard in gene
 
 import heapq
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ import numpy as np
 from abstraction.core import Model, Solution, Wrapper
 from abstraction.learning.behaviour import chain
 from abstraction.learning.blocks import TabularBlocks, tabular_blocks
-from abstraction.planning import backup, evaluate, precise, true_loss
-from abstraction.planning.ties import value_tolerance
+from abstraction.planning import backup, evaluate_to, precise, tie_accuracy, true_loss
+from abstraction.planning.ties import last_ties
 from abstraction.runtime import (
     Bools,
     ConvergenceError,
@@ -28,6 +28,7 @@ from abstraction.runtime import (
     limits,
     report,
 )
+from abstraction.tabular import listed
 
 _VISIT_STEPS = 50  # Visits only guide the rounding, so a short sum will do.
 
@@ -73,12 +74,13 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
     """
     max_evaluations = checked_count(max_evaluations, "max_evaluations")
     blocks = tabular_blocks(model, through)
-    mdp, tolerance = blocks.mdp, value_tolerance(blocks.mdp, blocks.best)
+    mdp, first = blocks.mdp, _start_value(blocks, blocks.best.v)
+    tolerance = 2 * float(mdp.start @ last_ties(blocks.best).v_radii)
     limits.CELLS.enforce(3 * blocks.shape[0] * mdp.rewards.size, "Policy search under this horizon")
     found: tuple[Solution, Ints] | None = None
     value, unscored, evaluations = -np.inf, -np.inf, 0
     # Each node holds minus its parent's bound, its number, and the choices that lead to it.
-    nodes: list[tuple[float, int, tuple[tuple[int, int, int], ...]]] = [(-blocks.best.start_value, 0, ())]
+    nodes: list[tuple[float, int, tuple[tuple[int, int, int], ...]]] = [(-first, 0, ())]
     while nodes and -nodes[0][0] > value + tolerance and evaluations < max_evaluations:
         inherited, _, choices = heapq.heappop(nodes)
         allowed = _allowed(blocks, choices)
@@ -89,12 +91,13 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
         candidate = _scored(blocks, policies)
         evaluations += 1
         report("Policy search", evaluations, max_evaluations)
-        if candidate is not None and (found is None or candidate.start_value > value):
-            found, value = (candidate, policies), candidate.start_value
+        earned = -np.inf if candidate is None else _start_value(blocks, candidate.v)
+        if candidate is not None and (found is None or earned > value):
+            found, value = (candidate, policies), earned
         doubts = np.where(allowed.sum(axis=2) > 1, regrets.min(axis=2), -1)
         if doubts.max() < 0:
             unscored = max(unscored, bound) if candidate is None else unscored
-        elif candidate is None or bound > candidate.start_value + candidate.error_bound + tolerance:
+        elif bound > earned + tolerance:
             stage, block = (int(index) for index in np.unravel_index(doubts.argmax(), doubts.shape))
             for action in np.flatnonzero(allowed[stage, block]).tolist():
                 number = -evaluations * mdp.n_actions - action  # Among equal bounds, the newest goes first.
@@ -109,10 +112,16 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
     return SearchedPolicy(blocks.outer.lift(found[0]), frozen(found[1][-1]), gap, evaluations, found[0], blocks)
 
 
+def _start_value(blocks: TabularBlocks, v: Floats) -> float:
+    """The value from the starts that are no dead ends, since from those all policies are alike."""
+    counted = (blocks.mdp.start > 0) & (blocks.best.v > -np.inf)
+    return float(blocks.mdp.start[counted] @ v[counted])
+
+
 def _scored(blocks: TabularBlocks, policies: Ints) -> Solution | None:
     """A candidate's values, or None if its episodes are too long for them to be certified."""
     try:
-        return evaluate(blocks.mdp, blocks.on_table(policies))
+        return evaluate_to(listed(blocks.outer.mdp), blocks.on_table(policies), partial(tie_accuracy, blocks.mdp))
     except ConvergenceError:
         return None
 
@@ -139,14 +148,15 @@ def _relaxed(blocks: TabularBlocks, allowed: Bools, inherited: float) -> tuple[f
         except (UnboundedValueError, ConvergenceError):
             # Some state is left to loop or dawdle at a cost, but the start may never meet it.
             return inherited, np.where(allowed, 0.0, np.inf)
-        stages, bound = [plan.q], plan.start_value
+        stages, bound = [plan.q], _start_value(blocks, plan.v)
 
     regrets, visits = np.empty(allowed.shape), mdp.start
     for stage, q in reversed(list(enumerate(stages))):
         inflow = mdp.discount * chain(mdp, np.eye(mdp.n_actions)[q.argmax(axis=1)]).T
         for _ in range(0 if mdp.horizon else _VISIT_STEPS):
             visits = mdp.start + inflow @ visits
-        losses = np.where(np.isfinite(q), q.max(axis=1, keepdims=True) - q, 0)
+        losses = np.subtract(q.max(axis=1, keepdims=True), q, out=np.zeros(q.shape), where=np.isfinite(q))
+        losses[~np.isfinite(q) & np.isfinite(q).any(axis=1, keepdims=True)] = losses.max() + mdp.reward_scale
         regrets[stage] = blocks.sums((visits[:, None] + 1e-6 / len(q)) * losses)  # Every state counts a little.
         visits = inflow @ visits
     return bound, np.where(allowed, regrets, np.inf)

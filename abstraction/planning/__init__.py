@@ -1,7 +1,7 @@
 """The verbs that solve and evaluate any model, and their algorithms for tables."""
 
 from abstraction.planning.solving import evaluate_to
-from abstraction.planning.ties import tie_accuracy, value_tolerance
+from abstraction.planning.ties import stage_ties, tie_accuracy, value_tolerance
 from abstraction.planning.verbs import backup, evaluate, loss_bound, precise, solve, true_loss
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "loss_bound",
     "precise",
     "solve",
+    "stage_ties",
     "tie_accuracy",
     "true_loss",
     "value_tolerance",

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.core import Result, Solution, Tabular
+from abstraction.core import TOLERANCE, Result, Solution, Tabular
 from abstraction.planning.bellman import checked_values
 from abstraction.planning.horizon import STAGES
 from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Table
 from abstraction.planning.policies import choices_at
 from abstraction.planning.solving import evaluate_to
-from abstraction.planning.ties import precise_solution, tie_accuracy
+from abstraction.planning.ties import last_ties, precise_solution, tells_ties, tie_accuracy
 from abstraction.runtime import UnboundedValueError, report
 
 
@@ -62,16 +62,32 @@ def certificate(mdp: Tabular, result: Result) -> float:
 def measured_loss(mdp: Tabular, policy: Any, best: Result | None = None) -> tuple[float, float]:
     """The largest V* − V^π over the states, and its mean under the start distribution.
 
-    `policy` is anything that `evaluate` takes, and `best` is `precise(mdp)` if that is at hand. A gap within the error
-    of the two solutions counts as 0. The loss is inf if the policy loops for ever without coming to rest.
+    `policy` is anything that `evaluate` takes, and `best` is `precise(mdp)` if that is at hand. Equal values leave
+    a gap of 0. The loss is inf if the policy enters a dead end that it could avoid.
     """
-    if not (isinstance(best, Solution) and best.is_optimal and best.model.n_listed == mdp.n_states):
+    if not (isinstance(best, Solution) and _solves(best, mdp)):
         best = precise_solution(mdp)
     try:
         earned = evaluate_to(mdp, policy, partial(tie_accuracy, mdp))
-    except UnboundedValueError:  # The optimum is finite, so the policy's total does not grow: it has no limit.
+    except UnboundedValueError:  # The optimum is below inf, so the policy's total does not grow: it has no limit.
         return np.inf, np.inf
-    gaps = best.v - earned.v
-    gaps[gaps <= best.error_bound + earned.error_bound] = 0
+    gaps = np.subtract(best.v, earned.v, out=np.zeros(mdp.n_states), where=best.v > -np.inf)
+    equal = gaps <= best.error_bound + earned.error_bound
+    if tells_ties(best) and (equal & (gaps > TOLERANCE * np.abs(best.v))).any():
+        equal &= gaps <= last_ties(best).v_radii + last_ties(earned).v_radii
+    gaps[equal] = 0
     starting = mdp.start > 0
     return float(gaps.max()), float(mdp.start[starting] @ gaps[starting])
+
+
+def _solves(best: Solution, mdp: Tabular) -> bool:
+    """Whether `best` is optimal in this model, and not in another of its size."""
+    model = best.model
+    if not best.is_optimal or (model.n_listed, model.discount, model.horizon) != (
+        mdp.n_states,
+        mdp.discount,
+        mdp.horizon,
+    ):
+        return False
+    later = 0 * mdp.start if mdp.horizon == 1 else best.values_at(mdp.horizon and mdp.horizon - 1)
+    return model is mdp or np.allclose(mdp.backup(later).max(axis=1), best.v, 1e-12, 2 * best.error_bound)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from abstraction.core import Result, Stage, Tabular
+from abstraction.planning.methods.own_scale import SMALLEST, below_round_off, term_sizes, untied
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import choices_at
@@ -44,7 +45,7 @@ class Stages:
         backup, v, actions = self._step(computed, later, counted=False)
         q, shift = backup.q.reshape(self._mdp.rewards.shape), self._gain * self._weight(steps_to_go - computed)
         if actions is None:
-            actions = (backup.rows - self._table.arrays.first[:-1]).astype(np.int64)
+            actions = (untied(self._table, backup, later) - self._table.arrays.first[:-1]).astype(np.int64)
         return Stage(v + shift, q + shift, actions) if shift else Stage(v, q, actions)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,8 +70,9 @@ class Stages:
             self.error, self.size = max(self.error, error), max(self.size, size)
             if table.leaks:
                 low, high = min(low, 0.0), max(high, 0.0)
-            if high - low <= slip and step >= steady_from:
-                self._gain, weight = 0.0 if low <= 0 <= high else (low + high) / 2, self._weight(horizon - step)
+            gain = 0.0 if low <= 0 <= high else (low + high) / 2
+            if high - low <= slip and step >= steady_from and self._faint_are_steady(backup, v, gain, 3 * rounding):
+                self._gain, weight = gain, self._weight(horizon - step)
                 self.size += abs(self._gain) * weight
                 self.error += (high - low + slip) * weight + 8 * ROUNDING * self.size
                 return
@@ -78,6 +80,13 @@ class Stages:
                 STAGES.enforce(horizon, "Backward induction", "Its stages keep changing; give a shorter horizon.")
             self._keep(step, v)
             report("Solving", step, horizon)
+
+    def _faint_are_steady(self, backup: Sweep, v: Floats, gain: float, rounding: float) -> bool:
+        """Whether values far below the others have changed by `gain` too, up to their own round-off."""
+        drift = np.abs(v - self._later - gain) * below_round_off(self._table, v, backup.size)
+        if drift.max() <= SMALLEST:
+            return True
+        return bool((drift <= rounding * (term_sizes(self._table, self._later)[backup.rows] + np.abs(v))).all())
 
     def _step(self, steps_to_go: int, later: Floats, counted: bool) -> tuple[Sweep, Floats, Ints | None]:
         """The backup of `later`, the stage's values, and the given policy's actions."""

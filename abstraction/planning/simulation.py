@@ -8,12 +8,16 @@ import numpy as np
 import pandas as pd
 
 from abstraction.core import Model, Result, States, by_name
+from abstraction.planning.methods.table import Table
 from abstraction.planning.policies import check_actions, choices_at
-from abstraction.runtime import Floats, Ints, Limit, ShownAsTable, checked_count, frozen, limits, report
+from abstraction.planning.undiscounted.gains import loop_signs
+from abstraction.planning.undiscounted.loops import Graph
+from abstraction.runtime import Floats, Ints, Limit, ShownAsTable, SizeLimitError, checked_count, frozen, limits, report
 
 SIMULATED_STEPS = Limit("MDP_TRANSFER_MAX_SIMULATED_STEPS", 200_000, "steps in one episode")
 
-_NEGLIGIBLE = 1e-7  # An episode is cut where the discount has fallen to this, and the interval covers the rest.
+_LONG_EPISODE = 100  # At discount 1, the table is then consulted for states that the policy never leaves.
+_NEGLIGIBLE = 1e-7  # An episode may be cut once the discount has fallen to this, and the interval covers the rest.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,10 +54,19 @@ def simulate(model: Model, policy: Any, episodes: int, seed: int) -> Simulation:
     choose, states = _chooser(model, policy, rng), model.sample_start(episodes, rng)
     returns, running = np.zeros(episodes), np.arange(episodes)
     steps, weight, largest, tail = 0, 1.0, 0.0, 0.0
+    later = None
     while len(running) and steps != model.horizon:
-        if weight <= _NEGLIGIBLE:
-            tail = weight * largest / (1 - model.discount)
-            break
+        if steps == _LONG_EPISODE and not model.residuals_certify:
+            later = _known_totals(model, policy)
+        if later is not None and not (going := np.isnan(rest := later[model.state_numbers(states)])).all():
+            returns[running[~going]] += rest[~going]
+            states, running = states[going], running[going]
+            continue
+        if weight <= _NEGLIGIBLE:  # Returns far below the rewards, or none so far, call for looking further.
+            rest_bound = weight * largest / (1 - model.discount)
+            if 0 < rest_bound <= 1e-4 * np.abs(returns).mean() or weight < 1e-40 or steps == SIMULATED_STEPS.value:
+                tail = rest_bound
+                break
         SIMULATED_STEPS.enforce(steps + 1, "Simulating this policy", "Give a horizon or a lower discount.")
         report("Simulating", steps, model.horizon)
         step = model.step(states, choose(states, model.horizon and model.horizon - steps), rng)
@@ -61,8 +74,21 @@ def simulate(model: Model, policy: Any, episodes: int, seed: int) -> Simulation:
         states, running = step.states[~step.ended], running[~step.ended]
         steps, weight, largest = steps + 1, weight * model.discount, max(largest, float(np.abs(step.rewards).max()))
     mean = float(returns.mean())
-    radius = float(stdtrit(episodes - 1, 0.975) * returns.std(ddof=1) / np.sqrt(episodes)) + tail
+    spread = returns.std(ddof=1) if mean > -np.inf else 0.0
+    radius = float(stdtrit(episodes - 1, 0.975) * spread / np.sqrt(episodes)) + tail
     return Simulation(frozen(returns), mean, (mean - radius, mean + radius))
+
+
+def _known_totals(model: Model, policy: Any) -> Floats | None:
+    """0 where the policy is never paid again, −inf where it stays for ever at a cost, and NaN elsewhere."""
+    try:
+        mdp = model.listed()
+    except SizeLimitError:
+        return None
+    chain = choices_at(mdp, policy, None).chain(Table.of(mdp))
+    inside, signs = loop_signs(chain)
+    paying = Graph(chain, np.arange(chain.n_states)).routes(chain.rewards != 0) >= 0
+    return np.where(inside & (signs < 0), -np.inf, np.where(paying, np.nan, 0.0))
 
 
 def _chooser(model: Model, policy: Any, rng: np.random.Generator) -> Callable[[States, int | None], Ints]:

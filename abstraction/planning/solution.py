@@ -17,6 +17,7 @@ class TabularSolution(Solution):
     _top: Stage
     _stages: Stages | None = None
     _probabilities: Floats | None = None
+    tells_ties: bool = False
 
     @property
     def probabilities(self) -> Floats | None:

@@ -1,6 +1,7 @@
 """Solve a tabular MDP, or evaluate a policy in it. Every answer has a true error bound, round-off included."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from abstraction.planning.bellman import backup_table, checked_values
 from abstraction.planning.horizon import STAGES, Stages
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
 from abstraction.planning.methods.discounted import solve_discounted
-from abstraction.planning.methods.sweep import largest
+from abstraction.planning.methods.own_scale import faint_states, settled, untied
+from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import Choices, choices_at
 from abstraction.planning.solution import TabularSolution
@@ -21,6 +23,7 @@ from abstraction.runtime import Floats, InputError, UnboundedValueError, unknown
 
 TABLE_METHODS = ("auto", "list")
 _LARGEST_REWARD = 1e250
+_ROUGH = 1e-3
 
 
 def solve_table(mdp: Tabular, tol: float | None, initial: ArrayLike | None, method: str) -> TabularSolution:
@@ -81,14 +84,38 @@ def evaluate_to(mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accur
     return TabularSolution(mdp, error, False, Stage(choices.mean(q), q, choices.actions), None, choices.probabilities)
 
 
+def absolute_totals(mdp: Tabular, choices: Choices, paid: Floats) -> Floats:
+    """Roughly, the discounted sum of `paid` ≥ 0 under a policy; 0 where it has no finite total."""
+    chain = choices.chain(Table.of(mdp)).paying(-paid)
+    chain = without_loops(chain)[0] if mdp.discount == 1 else chain
+    return np.abs(_optimal(chain, Accuracy(_ROUGH * (chain.scale or 1.0), 1.0, _ROUGH), None).v)
+
+
 def _optimal(table: Table, accuracy: Accuracy, initial: Floats | None) -> Estimate:
     if initial is not None and not largest(initial) <= 1e12 * table.scale:  # So far off that it only adds round-off.
         initial = None
     if table.discount == 1:
         return solve_totals(table, accuracy, initial)
-    estimate = solve_discounted(table, accuracy.aim, initial)
-    tie = table.noise(estimate.size)
-    return refined(table, estimate, accuracy, lambda shaped, tol: solve_discounted(shaped, tol, None, tie))
+    estimate, has_faint = _discounted(table, accuracy, initial)
+    tie, own = table.noise(estimate.size), _ROUGH * has_faint  # A correction must leave no noise in faint values.
+    estimate = refined(
+        table, estimate, accuracy, lambda shaped, tol: _discounted(shaped, Accuracy(tol, own=own), None, tie)[0]
+    )
+    return estimate._replace(rows=untied(table, estimate, estimate.v)) if has_faint else estimate
+
+
+def _discounted(table: Table, accuracy: Accuracy, initial: Floats | None, tie: float = 0.0) -> tuple[Estimate, bool]:
+    """The solver's answer with its faint values settled, and whether there were any."""
+    estimate, gap = solve_discounted(table, accuracy.aim, initial, tie), 1 - table.discount * (1 + table.noise(1.0))
+    if not (faint := faint_states(table, estimate, accuracy)).any():
+        return estimate, False
+    solver = partial(solve_discounted, initial=None)
+    if (v := settled(table, estimate, faint, accuracy.own * gap, 0.4 * accuracy.aim * gap, solver)) is not None:
+        check = sweep(table, v, table.noise(largest(v)))
+        estimate = Estimate(
+            check.q, check.v, check.rows, (check.spread + 2 * table.noise(check.size)) / gap, check.size
+        )
+    return estimate, True
 
 
 def _mixing_error(table: Table, choices: Choices, chain: Table, estimate: Estimate, lost: Any) -> float:

@@ -1,45 +1,108 @@
 """The one meaning of "equal values", and a solution accurate enough to apply it."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.core import TOLERANCE, Model, Solution, Stage, Tabular
+from abstraction.core import TOLERANCE, LiftedSolution, Model, Solution, Stage, Tabular
 from abstraction.planning.methods.accuracy import LAST_DIGITS, Accuracy
+from abstraction.planning.methods.own_scale import SMALLEST, first_ties, term_sizes
 from abstraction.planning.methods.sweep import largest
 from abstraction.planning.methods.table import ROUNDING, Table
+from abstraction.planning.policies import choices_at
 from abstraction.planning.solution import TabularSolution
-from abstraction.planning.solving import solve_to
+from abstraction.planning.solving import absolute_totals, solve_to
+from abstraction.runtime import Bools, Floats
 
 _MARGIN = 10  # Equal values, each within a tenth of the tolerance, are safely within it of each other.
+
+
+class Ties(NamedTuple):
+    """A stage's values, each with a radius. Two are equal if they differ by no more than their radii together."""
+
+    v: Floats
+    q: Floats
+    v_radii: Floats
+    q_radii: Floats
+
+    def near_optimal(self, legal: Bools, epsilon: float = 0.0) -> Bools:
+        """Returns which legal actions are within `epsilon` of the best, (S, A)."""
+        return (self.q + self.q_radii >= (self.v - self.v_radii - epsilon)[:, None]) & legal
 
 
 def precise_solution(mdp: Tabular) -> TabularSolution:
     """`precise`, for a table."""
     table = Table.of(mdp)
     solution = solve_to(mdp, table, tie_accuracy(mdp, table.scale))
-    if mdp.horizon is not None or mdp.discount == 1:
-        return solution
-    v, q = solution.v, solution.q
-    # Tied actions differ by no more than their error. Tiny values keep their order, or small losses would add up.
-    width = np.minimum(2 * solution.error_bound, TOLERANCE * np.abs(v)) + table.noise(largest(v))
-    policy = (q >= (v - width)[:, None]).argmax(axis=1)
-    return replace(solution, _top=Stage(v, q, policy))
+    v, q, policy = solution.v, solution.q, solution.policy
+    if mdp.horizon is None and mdp.discount < 1:
+        # Tied actions differ by no more than their error. Tiny values keep their order, or small losses would add up.
+        rows = first_ties(table, q.ravel(), v, v, np.minimum(2 * solution.error_bound, TOLERANCE * np.abs(v)))
+        policy = rows.astype(np.int64) % mdp.n_actions
+    return replace(solution, _top=Stage(v, q, policy), tells_ties=True)
+
+
+def stage_ties(solution: Solution) -> Iterator[Ties]:
+    """Returns the stages of a precise solution, up to the one after which all values only shift by a common amount.
+
+    A value's diameter is 1e-9 times its own discounted sum of absolute rewards, and at most `value_tolerance`.
+    """
+    if known := vars(solution).get("_ties"):
+        yield known
+        return
+    mdp, size = solution.model.listed(), _size(solution)
+    table, widest, later = Table.of(mdp), value_tolerance(mdp, solution), np.zeros(mdp.n_states)
+    share = max(TOLERANCE, _MARGIN * max(tie_accuracy(mdp, 1.0).share, solution.error_bound / (size or np.inf)))
+    cancels = mdp.rewards.min() < 0 < mdp.rewards.max()
+    for steps_to_go in range(1, solution.steady_from + 1):
+        stage, choices = solution.at(steps_to_go), choices_at(mdp, solution, steps_to_go)
+        sizes = np.abs(stage.q)
+        if cancels and share * sizes.min() < widest:
+            # Where a tied action came out ahead, the difference is noise too.
+            noise = np.subtract(stage.v, choices.mean(stage.q), out=np.zeros(len(later)), where=stage.v > -np.inf)
+            if mdp.horizon is None:
+                later = absolute_totals(mdp, choices, choices.mean(np.abs(mdp.rewards)) + 4 * np.abs(noise) / share)
+            sizes = term_sizes(table, later).reshape(sizes.shape)
+        later = choices.mean(sizes)
+        radii = np.minimum(share * sizes + SMALLEST, widest) / 2
+        found = Ties(stage.v, stage.q, choices.mean(radii), radii)
+        if mdp.horizon is None:
+            vars(solution)["_ties"] = found
+        yield found
+
+
+def last_ties(solution: Solution) -> Ties:
+    """Returns the last of `stage_ties`."""
+    return deque(stage_ties(solution), 1)[0]
+
+
+def tells_ties(solution: Solution) -> bool:
+    """Returns whether `precise` gave this solution."""
+    while isinstance(solution, LiftedSolution) and isinstance(inner := solution.abstract_result, Solution):
+        solution = inner
+    return isinstance(solution, TabularSolution) and solution.tells_ties
+
+
+def _size(solution: Solution) -> float:
+    return largest(np.where(solution.v > -np.inf, solution.v, 0.0))
 
 
 def value_tolerance(mdp: Model, solution: Solution) -> float:
-    """Returns the distance within which two values of `solution` are equal.
+    """Returns the widest distance within which two values of `solution` are equal. Small values must be closer.
 
     It is 1e-9 times the largest size of a state's best reward, so it scales with the rewards and ignores penalties
     that no state has to pay. It is wider only where round-off in the model, or the solution's own error, is larger.
     """
     table = mdp.listed()
-    size = largest(np.nan_to_num(solution.v, neginf=0.0))
-    return _MARGIN * max(tie_accuracy(table, Table.of(table).scale).wanted(size), solution.error_bound)
+    return _MARGIN * max(tie_accuracy(table, Table.of(table).scale).wanted(_size(solution)), solution.error_bound)
 
 
 def tie_accuracy(mdp: Tabular, scale: float) -> Accuracy:
     """The accuracy that telling ties needs, for rewards of this scale."""
     # Rounding a probability moves the values by its share of them at every step of an episode.
     steps = 1 / (1 - mdp.discount) if mdp.discount < 1 and mdp.horizon is None else 1.0
-    return Accuracy(TOLERANCE * (scale or mdp.reward_scale) / _MARGIN, max(LAST_DIGITS, ROUNDING * steps))
+    own, rounding = TOLERANCE / _MARGIN, max(LAST_DIGITS, ROUNDING * steps)
+    return Accuracy(own * (scale or mdp.reward_scale), rounding, own / 100, 1 / own)

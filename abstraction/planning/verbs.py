@@ -16,14 +16,16 @@ def solve(mdp: Model, tol: float | None = None, *, initial: ArrayLike | None = N
         mdp: Any model.
         tol: The most error allowed in any value; if it cannot be reached, ConvergenceError is raised. By default 1e-6,
             or less where rewards are small, and more only where floating point cannot hold that many digits.
+            The default also finds values far below it, to about six digits of their own.
         initial: A value for each enumerated state to start from. It changes the work, and not the answer.
         method: For a factored model, "list" forces the transition table and "contract" the factors.
 
     Returns:
-        A `Solution`: the optimal `.v`, `.q` and `.policy`, with `.start_value` and a true `.error_bound`.
+        A `Solution`: the optimal `.v`, `.q` and `.policy`, with `.start_value` and a true `.error_bound`. At
+        discount 1, a dead end is worth −inf.
 
     Raises:
-        UnboundedValueError: At discount 1 without a horizon, some optimal value is not finite.
+        UnboundedValueError: At discount 1 without a horizon, a value is +inf or has no limit, or all are −inf.
 
     Example:
         >>> from abstraction import MDP
@@ -47,7 +49,7 @@ def evaluate(
     *,
     method: str = "auto",
     episodes: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
 ) -> Solution | Simulation:
     """Find what a policy earns: exactly, from V = R_π + γ P_π V, or by simulation.
 
@@ -58,7 +60,7 @@ def evaluate(
         tol: As for `solve`.
         method: As for `solve`.
         episodes: Simulate this many episodes in place of solving. That works at any size.
-        seed: The seed of the simulation.
+        seed: The seed of the simulation. By default 0.
 
     Returns:
         A `Solution`, as from `solve`; at discount 1, a state from which the policy may go on for ever at a cost is
@@ -76,11 +78,13 @@ def evaluate(
     Reference:
         Sutton and Barto, Reinforcement Learning: An Introduction, 2018, sections 4.1 and 5.1.
     """
+    if episodes is None and seed is not None:
+        raise InputError("An exact evaluation takes no `seed`; give `episodes` to simulate, or leave it out.")
     if episodes is None:
         return checked_model(mdp).evaluate(policy, tol, method=method)
     if tol is not None or method != "auto":
         raise InputError("A simulation takes no `tol` or `method`; leave them out, or leave out `episodes`.")
-    return simulate(checked_model(mdp), policy, episodes, seed)
+    return simulate(checked_model(mdp), policy, episodes, 0 if seed is None else seed)
 
 
 def true_loss(mdp: Model, policy: Any, best: Result | None = None) -> tuple[float, float]:

@@ -3,7 +3,6 @@
 from abstraction.schemes.bisimulation.model import model_labels
 from abstraction.schemes.built_in import ValueScheme
 from abstraction.schemes.checking import Verdict
-from abstraction.schemes.classes.optimal import near_optimal
 from abstraction.schemes.problem import Problem
 from abstraction.schemes.registry import (
     FIVE_CLASSES,
@@ -32,7 +31,6 @@ __all__ = [
     "minimal_features",
     "model_labels",
     "named_schemes",
-    "near_optimal",
     "project",
     "register_scheme",
     "require_approximate",

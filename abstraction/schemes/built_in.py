@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.blocks import Constraints, feature_codes, fewest_features, one_block
+from abstraction.blocks import Constraints, combined, feature_codes, fewest_features, one_block
 from abstraction.core import TOLERANCE, BaseAbstraction, Model
-from abstraction.planning.ties import value_tolerance
+from abstraction.planning.ties import stage_ties
 from abstraction.runtime import Bools, Floats, InputError, Ints, limits
 from abstraction.schemes.bisimulation.homomorphism import homomorphism
 from abstraction.schemes.bisimulation.model import model_labels, reward_width
 from abstraction.schemes.checking import Verdict, Witnesses
-from abstraction.schemes.classes.optimal import a_star_labels, pi_star_labels, q_star_labels, stages
+from abstraction.schemes.classes.optimal import a_star_labels, pi_star_labels, q_star_labels
 from abstraction.schemes.classes.q_pi import q_pi_labels
 from abstraction.schemes.problem import Problem
 from abstraction.schemes.scheme import Blocks, Request, Scheme, verdict
@@ -108,8 +108,9 @@ class ValueScheme(_BuiltIn):
         mdp = problem.mdp
         limits.CELLS.enforce(4 * (mdp.horizon or 1) * mdp.rewards.size, "Comparing the values of this model")
         if between is None:
-            between = [np.array([stage.q for stage in problem.best.each_stage()])] * 2
-            epsilon += value_tolerance(mdp, problem.best)
+            q, radii = np.array([(stage.q, stage.q_radii) for stage in stage_ties(problem.best)]).swapaxes(0, 1)
+            stages = np.minimum(np.arange(mdp.horizon or 1), len(q) - 1)  # Later ones only add a constant.
+            between = (q - radii)[stages], (q + radii)[stages]
         low, high = np.where(mdp.available, [between[0] - epsilon / 2, between[1] + epsilon / 2], -np.inf)
         return self.constraints_within(low, high, mdp.available)
 
@@ -117,7 +118,7 @@ class ValueScheme(_BuiltIn):
         return self.value_constraints(problem, epsilon) if epsilon else super().constraints(problem, epsilon)
 
     def epsilon_range(self, problem: Problem) -> tuple[float, float]:
-        spans = (np.ptp(np.append(stage.q[np.isfinite(stage.q)], 0)) for stage in stages(problem.best))
+        spans = (np.ptp(np.append(stage.q[np.isfinite(stage.q)], 0)) for stage in stage_ties(problem.best))
         return reward_width(problem.mdp), max(*map(float, spans), problem.mdp.reward_scale)
 
 
@@ -201,10 +202,14 @@ class Metric(_BuiltIn):
     approximate = True
 
     def blocks(self, problem: Problem, epsilon: float) -> Blocks:
-        return Blocks(problem.clusters.labels(epsilon))
+        labels = problem.clusters.labels(epsilon)
+        # Distances have an absolute error. At distance 0 the values are equal too, and those are known at their scale.
+        return Blocks(labels if epsilon else combined(labels, q_star_labels(problem.mdp, problem.best)))
 
     def failures(self, problem: Problem, labels: Ints, epsilon: float) -> Iterator[Verdict]:
-        return Witnesses(problem.mdp, labels).metric(problem.clusters, epsilon)
+        yield from Witnesses(problem.mdp, labels).metric(problem.clusters, epsilon)
+        if not epsilon:
+            yield from Witnesses(problem.mdp, labels).q_star(problem.best, 0.0)
 
 
 class Structure(_BuiltIn):

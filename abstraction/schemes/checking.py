@@ -1,19 +1,20 @@
 """The states that show that a partition breaks a scheme's condition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
 from abstraction.blocks import count_blocks, first_members, throughout, too_wide
+from abstraction.blocks.grouping import Column, edges
 from abstraction.core import Solution
 from abstraction.metric.bisimulation import Clusters
-from abstraction.planning.ties import value_tolerance
-from abstraction.runtime import Bools, Floats, Ints
+from abstraction.planning.ties import stage_ties
+from abstraction.runtime import Bools, Ints
 from abstraction.schemes.bisimulation.distributions import BlockDistributions
-from abstraction.schemes.bisimulation.model import distribution_width, reward_width
-from abstraction.schemes.classes.optimal import near_optimal, stages
+from abstraction.schemes.bisimulation.model import distribution_width, reward_radii
+from abstraction.schemes.classes.optimal import by_action
 from abstraction.schemes.classes.q_pi import Trials
 from abstraction.tabular import MDP
 
@@ -42,7 +43,7 @@ class Witnesses:
     def model(self, epsilon: float) -> Iterator[Verdict]:
         mdp = self.mdp
         yield from self._legal_actions()
-        yield from self._by_action(mdp.rewards, reward_width(mdp, epsilon), "the reward")
+        yield from self._by_action(zip(mdp.rewards.T, reward_radii(mdp).T, strict=True), epsilon, "the reward")
         distributions = BlockDistributions(mdp, self.labels)
         for row, partner, distance in zip(*distributions.far_pairs(distribution_width(epsilon)), strict=True):
             rows = sorted([int(row), int(partner)])
@@ -69,22 +70,20 @@ class Witnesses:
         for trial in chain(trials.at_random(labels), listed_policies):
             policy = f"a {'stochastic ' * (trial.policy.ndim == 2)}policy that is constant on blocks"
             when = f" under {policy}{_when(trial.steps_to_go)}"
-            yield from self._by_action(trial.q, trial.tolerance, "Q", when)
+            yield from self._by_action(trial.columns(), 0.0, "Q", when)
 
     def q_star(self, best: Solution, epsilon: float) -> Iterator[Verdict]:
         yield from self._legal_actions()
-        width = epsilon + value_tolerance(self.mdp, best)
-        for steps_to_go, stage in enumerate(stages(best), 1):
-            yield from self._by_action(stage.q, width, "Q*", _when(self.mdp.horizon and steps_to_go))
+        for steps_to_go, stage in enumerate(stage_ties(best), 1):
+            yield from self._by_action(by_action(stage), epsilon, "Q*", _when(self.mdp.horizon and steps_to_go))
 
     def common_action(self, best: Solution, epsilon: float, equal_values: bool) -> Iterator[Verdict]:
-        width = epsilon + value_tolerance(self.mdp, best)
         quality = f"within {epsilon:g} of optimal" if epsilon else "optimal"
-        for steps_to_go, stage in enumerate(stages(best), 1):
+        for steps_to_go, stage in enumerate(stage_ties(best), 1):
             when = _when(self.mdp.horizon and steps_to_go)
             if equal_values:
-                yield from self._values(stage.v, width, f"V*{when}")
-            yield from self._common_action(near_optimal(self.mdp, stage, width), quality + when)
+                yield from self._values((stage.v, stage.v_radii), epsilon, f"V*{when}")
+            yield from self._common_action(stage.near_optimal(self.mdp.available, epsilon), quality + when)
 
     def joins(self, own: Ints, scheme: str) -> Iterator[Verdict]:
         """Two states of a block that the partition `own` keeps apart."""
@@ -97,8 +96,9 @@ class Witnesses:
         mdp, n_actions = self.mdp, self.mdp.n_actions
         distributions, first = BlockDistributions(mdp, self.labels), first_members(self.labels)[self.labels]
         unmatched, not_offered = mdp.available.copy(), mdp.available[first]
+        radii = reward_radii(mdp)
         for action in range(n_actions):
-            alike = np.abs(mdp.rewards - mdp.rewards[first, action, None]) <= reward_width(mdp)
+            alike = np.abs(mdp.rewards - mdp.rewards[first, action, None]) <= radii + radii[first, action, None]
             states, actions = np.nonzero(alike & mdp.available & mdp.available[first, action, None])
             apart = distributions.distances(states * n_actions + actions, first[states] * n_actions + action)
             same = apart <= distribution_width()
@@ -127,14 +127,15 @@ class Witnesses:
             other = int(np.argmax((self.labels == self.labels[state]) & ~legal[:, action]))
             yield self._pair(state, other, f"action {self.mdp.actions[action]!r} is legal only in the first")
 
-    def _by_action(self, table: Floats, width: float, what: str, when: str = "") -> Iterator[Verdict]:
-        for action, column in zip(self.mdp.actions, table.T, strict=True):
+    def _by_action(self, columns: Iterable[Column], width: float, what: str, when: str = "") -> Iterator[Verdict]:
+        for action, column in zip(self.mdp.actions, columns, strict=True):
             yield from self._values(column, width, f"{what} of action {action!r}{when}")
 
-    def _values(self, values: Floats, width: float, what: str) -> Iterator[Verdict]:
-        for block in np.flatnonzero(too_wide(self.labels, values, width))[:1]:
-            members = np.flatnonzero(self.labels == block)
-            one, other = sorted(members[[values[members].argmin(), values[members].argmax()]])
+    def _values(self, column: Column, width: float, what: str) -> Iterator[Verdict]:
+        for block in np.flatnonzero(too_wide(self.labels, column, width))[:1]:
+            members, values = np.flatnonzero(self.labels == block), column[0]
+            lows, highs = edges(column, members)
+            one, other = sorted(members[[highs.argmin(), lows.argmax()]])
             yield self._pair(
                 one, other, f"{what} is {values[one]:.12g} in the first and {values[other]:.12g} in the second"
             )

@@ -1,6 +1,5 @@
 """A table that is being abstracted, with what its schemes share."""
 
-import math
 from functools import cached_property
 
 import numpy as np
@@ -8,28 +7,32 @@ import numpy as np
 from abstraction.core import Solution, Tabular
 from abstraction.metric.bisimulation import Clusters
 from abstraction.planning import precise
-from abstraction.planning.ties import tie_accuracy, value_tolerance
+from abstraction.planning.ties import tells_ties, tie_accuracy
 from abstraction.runtime import Floats, InputError
 from abstraction.schemes.bisimulation.model import best_reward_scale
-from abstraction.schemes.classes.optimal import stages
 from abstraction.tabular import MDP
+from abstraction.tabular.final_states import with_ends
+from abstraction.tabular.mdp import listed
 
 
 class Problem:
-    """What a scheme works on: the table `mdp`, its `weights`, and its optimal solution `best`, found at most once."""
+    """What a scheme works on: the table `mdp`, its `weights`, and its optimal solution `best`, found at most once.
+
+    `ground` is the table as given. In `mdp`, at discount 1, entering an absorbing state that pays 0 ends the episode.
+    """
 
     def __init__(self, mdp: MDP, weights: Floats | None = None, solution: Solution | None = None) -> None:
         if solution is not None and not (
-            isinstance(solution, Solution) and _same_problem(solution.model.listed(), mdp)
+            isinstance(solution, Solution) and _same_problem(with_ends(listed(solution.model)), with_ends(mdp))
         ):
             raise InputError("`solution` is not a solution of this model; give precise(mdp), or leave it out.")
-        self.mdp, self.weights, self._given = mdp, weights, solution
+        self.ground, self.mdp, self.weights, self._given = mdp, with_ends(mdp), weights, solution
 
     @cached_property
     def best(self) -> Solution:
         """The optimal solution. One that was given is used if it is optimal and accurate enough to tell ties."""
         given = self._given
-        return given if given is not None and _tells_ties(self.mdp, given) else precise(self.mdp)
+        return given if given is not None and _is_precise(self.mdp, given) else precise(self.mdp)
 
     @cached_property
     def clusters(self) -> Clusters:
@@ -43,10 +46,10 @@ def _same_problem(one: Tabular, other: Tabular) -> bool:
     return all(map(np.array_equal, *parts))
 
 
-def _tells_ties(mdp: MDP, solution: Solution) -> bool:
-    """Whether `solution` is as accurate as `precise` makes one, and is not the evaluation of a worse policy."""
-    size = float(np.abs(solution.v).max())
-    if size == math.inf or solution.error_bound > tie_accuracy(mdp, best_reward_scale(mdp)).wanted(size):
-        return False
-    tolerance = value_tolerance(mdp, solution)
-    return not any((stage.q > (stage.v + tolerance)[:, None]).any() for stage in stages(solution))
+def _is_precise(mdp: MDP, solution: Solution) -> bool:
+    """Whether `solution` is optimal, and as accurate as `precise` makes one."""
+    if tells_ties(solution):
+        return True
+    accuracy = tie_accuracy(mdp, best_reward_scale(mdp))
+    needed = min(accuracy.aim, float(np.abs(solution.v).min()) / accuracy.faint)
+    return solution.is_optimal and (mdp.horizon is not None or solution.error_bound <= needed)

@@ -133,7 +133,7 @@ class Scheme(ABC):
             found = Blocks(checked_labels(found, problem.mdp.n_states))
         facts = {"scheme": self.name, "epsilon": epsilon, "status": status or found.status}
         facts |= self.promises(problem, found.labels, epsilon)
-        return Abstraction.trusted(problem.mdp, found.labels, problem.weights, action_map=found.action_map, **facts)
+        return Abstraction.trusted(problem.ground, found.labels, problem.weights, action_map=found.action_map, **facts)
 
     def promises(self, problem: Problem, labels: Ints, epsilon: float) -> dict[str, Any]:
         """Returns the attributes of an abstraction that follow from meeting the scheme's condition."""
@@ -160,7 +160,7 @@ class FunctionScheme(Scheme):
             vars(self).update(approximate=True, default_epsilon=default if isinstance(default, Real) else 0.0)
 
     def blocks(self, problem: Problem, epsilon: float) -> Any:
-        return self.function(problem.mdp, epsilon=epsilon) if self.approximate else self.function(problem.mdp)
+        return self.function(problem.ground, epsilon=epsilon) if self.approximate else self.function(problem.ground)
 
     def promises(self, problem: Problem, labels: Ints, epsilon: float) -> dict[str, Any]:
         return {}

@@ -10,6 +10,7 @@ from abstraction.blocks import checked_labels, count_blocks, first_members
 from abstraction.core import BaseAbstraction, Model, Refinement, Result, checked_model
 from abstraction.runtime import Floats, InputError, Ints, frozen
 from abstraction.tabular import refinement
+from abstraction.tabular.final_states import with_ends
 from abstraction.tabular.quotient import averaged_mdp, checked_weights, numbered_blocks, representative_mdp
 
 if TYPE_CHECKING:
@@ -62,8 +63,8 @@ class Abstraction(BaseAbstraction):
             kept = self.ground.features[list(self.features)]
             names = kept.iloc[first_members(self.labels)].reset_index(drop=True)
         if self.is_bisimulation:
-            return representative_mdp(self.ground, self.labels, names)
-        return averaged_mdp(self.ground, self.labels, self.weights, names)
+            return representative_mdp(with_ends(self.ground), self.labels, names)
+        return averaged_mdp(with_ends(self.ground), self.labels, self.weights, names)
 
     def refinement_for_legality(self) -> Refinement:
         return refinement.for_legality(self.ground, self)
@@ -72,7 +73,7 @@ class Abstraction(BaseAbstraction):
         return refinement.for_residuals(self.ground, self, self.lift(result), width)
 
     def refinement_for_structure(self) -> Refinement:
-        return refinement.for_structure(self.ground, self)
+        return refinement.for_structure(with_ends(self.ground), self)
 
     def _ground_policy(self, policy: Ints) -> Ints:
         labels, legal, action_map = self.labels, self.ground.available, self.action_map

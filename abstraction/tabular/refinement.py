@@ -8,7 +8,10 @@ import numpy as np
 
 from abstraction.blocks import Constraints, combined, feature_codes
 from abstraction.core import TOLERANCE, BaseAbstraction, Refinement, Result, Tabular
+from abstraction.planning.methods.own_scale import SMALLEST
 from abstraction.runtime import Floats, Ints
+
+_OWN_SHARE = 1e-6
 
 
 def for_legality(mdp: Tabular, blocks: BaseAbstraction) -> Refinement:
@@ -19,8 +22,8 @@ def for_legality(mdp: Tabular, blocks: BaseAbstraction) -> Refinement:
 
 
 def for_residuals(mdp: Tabular, blocks: BaseAbstraction, lifted: Result, width: float) -> Refinement:
-    residuals, rounding = _harmful_residuals(mdp, lifted)
-    return _candidates(mdp, blocks, Constraints.close(residuals, max(width, rounding)), residuals)
+    residuals, widths = _harmful_residuals(mdp, lifted, width)
+    return _candidates(mdp, blocks, Constraints.close(residuals, widths), residuals)
 
 
 def for_structure(mdp: Tabular, blocks: BaseAbstraction) -> Refinement:
@@ -28,21 +31,27 @@ def for_structure(mdp: Tabular, blocks: BaseAbstraction) -> Refinement:
     return _candidates(mdp, blocks, Constraints.close(outlook, TOLERANCE), outlook)
 
 
-def _harmful_residuals(mdp: Tabular, lifted: Result) -> tuple[Floats, float]:
-    """The residuals that the certificate sees, (A, S), at the stage where they are largest; and their rounding error.
+def _harmful_residuals(mdp: Tabular, lifted: Result, width: float) -> tuple[Floats, Floats]:
+    """The residuals that the certificate sees, (A, S), at the stage where they count most; and how far each may vary.
 
     Those are the chosen action's, and any that are positive. A feature that only makes a bad action worse is harmless.
+    They may vary by `width`, or by less where the state's own values are small.
     """
     later, states = np.zeros(mdp.n_states) if mdp.horizon else lifted.v, np.arange(mdp.n_states)
-    worst, size = np.zeros(mdp.rewards.shape), mdp.reward_scale
+    size, most = mdp.reward_scale, -1.0
     for stage in lifted.each_stage():
-        residuals = mdp.backup(later) - stage.v[:, None]
+        q, v = mdp.backup(later), stage.v[:, None]
+        size = max(size, np.abs(v[v > -np.inf]).max(initial=0.0))
+        # A dead end that only one of the two models has counts as a large residual.
+        residuals = np.subtract(q, v, out=np.zeros(q.shape), where=mdp.available & (q != v)).clip(-4 * size, 4 * size)
         harmful = np.maximum(residuals, 0)
         harmful[states, stage.policy] = residuals[states, stage.policy]
-        if np.abs(harmful).max() > np.abs(worst).max():
-            worst = harmful
-        later, size = stage.v, max(size, np.abs(stage.v).max())
-    return np.ascontiguousarray(worst.T), 1e-14 * size
+        terms = np.abs(mdp.rewards) + (mdp.transitions @ np.abs(later)).reshape(q.shape) + np.abs(v)
+        widths = np.minimum(_OWN_SHARE * terms + SMALLEST, max(width, 1e-14 * size))
+        if (count := (np.abs(harmful) / widths).max()) > most:
+            most, worst = count, (np.ascontiguousarray(harmful.T), np.ascontiguousarray(widths.T))
+        later = stage.v
+    return worst
 
 
 def _one_step_outlook(mdp: Tabular, blocks: BaseAbstraction) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from abstraction import ConvergenceError, InputError, Model, Result, Solution
-from abstraction.runtime import checked_amount
+from abstraction.runtime import Floats, checked_amount
 from abstraction.speedup import negligible_loss
 
 
@@ -38,6 +38,11 @@ class Goal:
     def allowed(self, result: Result) -> float:
         """The loss allowed to a result: `max_loss`, or else `tol`, or else a negligible one."""
         return self.max_loss or self.tol or negligible_loss(result)
+
+    def overlooks(self, result: Result, values: Floats) -> bool:
+        """Whether the default goal is blind to some of these values, since they are no larger than the loss allowed."""
+        is_default = self.repair and not (self.max_loss or self.tol)
+        return is_default and bool(((values != 0) & (abs(values) <= 2 * self.allowed(result))).any())
 
     def certified(self, solver: Callable[[float | None], Any], lift: Callable[[Any], Result]) -> Certified:
         """Solve, lift and certify. If the solver's own error may be what fails the test, solve again more tightly."""

@@ -8,7 +8,7 @@ the measured loss.
 
 from typing import TypeVar
 
-from abstraction import BaseAbstraction, Model, UnboundedValueError, solve
+from abstraction import BaseAbstraction, Model, UnboundedValueError, precise, solve
 from abstraction.core import Refinement
 from abstraction.runtime import report
 from gata.repair.goal import Certified, Goal, effective_horizon
@@ -16,6 +16,8 @@ from gata.repair.plan import Plan
 from gata.repair.reductions import Contexts, FeatureSet
 
 Reduction = TypeVar("Reduction", FeatureSet, Contexts)
+
+_SMALL_TABLE = 5_000_000  # In states times actions.
 
 
 def legal_reduction(target: Model, reduction: Reduction) -> tuple[Reduction, BaseAbstraction, tuple[str, ...]]:
@@ -62,11 +64,24 @@ def _attempt(reduced: BaseAbstraction, goal: Goal) -> Certified | Refinement:
                 f"The reduced target has no finite values, as it lacks {refinement.features[0]!r}; use repair=True."
             ) from error
         return refinement
-    if found.met or not goal.repair:
-        return found
     # Residuals that vary by less than this within every block cannot fail the certificate.
     harmless = goal.allowed(found.result) / (4 * effective_horizon(target))
+    if found.met and goal.overlooks(found.result, found.solution.v):
+        refinement = _for_faint_values(reduced, harmless)
+        return refinement if refinement.features else found
+    if found.met or not goal.repair:
+        return found
     refinement = reduced.refinement_for_residuals(found.solution, harmless)
     if not refinement.features and not target.residuals_certify:
         refinement = reduced.refinement_for_structure()
     return refinement if refinement.features else found
+
+
+def _for_faint_values(reduced: BaseAbstraction, width: float) -> Refinement:
+    """What the states far from any reward need. Only a table has residuals at each state's own scale."""
+    if reduced.ground.declares_structure:
+        core = reduced.ground.reduced(reduced.reads).mdp
+        if core.n_states * core.n_actions > _SMALL_TABLE:
+            return reduced.refinement_for_structure()
+        reduced = core.listed().project(reduced.reads)
+    return reduced.refinement_for_residuals(precise(reduced.mdp), width)

@@ -13,9 +13,8 @@ import numpy as np
 
 from abstraction import MDP, Model, UnboundedValueError, evaluate, precise
 from abstraction.core import Tabulated
-from abstraction.planning import evaluate_to, tie_accuracy, value_tolerance
+from abstraction.planning import evaluate_to, stage_ties, tie_accuracy
 from abstraction.runtime import Bools
-from abstraction.schemes import near_optimal
 from abstraction.tabular import listed
 from gata.repair.goal import Certified, Goal, effective_horizon
 from gata.repair.loop import solve_reduced
@@ -67,12 +66,13 @@ def _follow(mdp: MDP, tree: Tree, goal: Goal) -> TreePlan:
     policy.confine(np.tile(mdp.available, (mdp.horizon or 1, 1)))
     try:
         found = goal.certified(partial(evaluate, mdp, policy.actions()), lambda own: own)
-    except UnboundedValueError:  # The policy goes round a loop whose total has no limit.
+    except UnboundedValueError:  # The policy goes round an end component whose total has no limit.
         if not goal.repair:
             raise
         found = _improve(policy, goal)
     else:
-        found = _improve(policy, goal) if goal.repair and not found.met else found
+        if (goal.repair and not found.met) or goal.overlooks(found.result, found.solution.q):
+            found = _improve(policy, goal)
     features = tuple(name for name in mdp.feature_names if name in policy.tree.features)
     n_leaves = sum(1 for _ in policy.tree.route(policy.table))
     return TreePlan(found.result, features, tuple(policy.added), n_leaves, found.loss_bound, policy.tree)
@@ -85,15 +85,16 @@ def _improve(policy: _Policy, goal: Goal) -> Certified:
     def confined(acceptable: list[Bools]) -> Certified:
         policy.confine(np.concatenate(acceptable))
         own = evaluate_to(mdp, policy.actions(), partial(tie_accuracy, mdp))
-        loss = max(
-            (ideal.v - earned.v).max() for ideal, earned in zip(best.each_stage(), own.each_stage(), strict=True)
-        )
+        stages, alive = zip(best.each_stage(), own.each_stage(), strict=True), best.v > -np.inf
+        loss = max((ideal.v[alive] - earned.v[alive]).max() for ideal, earned in stages)
         bound = float(max(loss, 0) + best.error_bound + own.error_bound)
         return Certified(own, bound, bound <= goal.allowed(best), own)
 
-    width = max(goal.allowed(best) / (2 * effective_horizon(mdp)), value_tolerance(mdp, best))
+    width = (goal.max_loss or goal.tol or 0.0) / (2 * effective_horizon(mdp))
+    acceptable = [stage.near_optimal(mdp.available, width) for stage in stage_ties(best)]
+    acceptable += acceptable[-1:] * ((mdp.horizon or 1) - len(acceptable))
     with suppress(UnboundedValueError):
-        if (found := confined([near_optimal(mdp, stage, width) for stage in best.each_stage()])).met:
+        if (found := confined(acceptable)).met:
             return found
-    # At discount 1 equally good actions may go round a loop, which the solver's own policy never does.
+    # At discount 1 equally good actions may close an end component, which the solver's own policy never does.
     return confined([stage.policy[:, None] == np.arange(mdp.n_actions) for stage in best.each_stage()])

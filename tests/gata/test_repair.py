@@ -111,7 +111,7 @@ def test_at_discount_one_zero_residuals_are_not_trusted():
 
 
 def test_a_loop_that_only_the_reduced_target_has_is_repaired():
-    target = deterministic({"s": [0, 1]}, [[1, None], [1, None]], [[1, 0], [0, 0]], discount=1)
+    target = deterministic({"s": [0, 1]}, [[1, None], [1, None]], [[1, 0], [0, -1]], discount=1)
     assert NOTHING.solve(target).v.tolist() == pytest.approx([1, 0])
     with pytest.raises(UnboundedValueError, match="lacks 's'"):
         NOTHING.solve(target, repair=False)

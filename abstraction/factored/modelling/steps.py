@@ -1,7 +1,7 @@
 """What a factored model does in a batch of states: legal actions, rewards, ends and sampled steps."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -40,16 +40,27 @@ def where_legal(part: Local[_Value], states: Codes, legal: Bools) -> _Value:
 
 def expected_rewards(model: "Network", states: Codes, legal: Bools) -> Floats:
     """The rewards, (A, n) and 0 where the action is illegal."""
-    rewards, shared = np.zeros(legal.shape), np.zeros(legal.shape[1])
+    rewards, lost = np.zeros(legal.shape), np.zeros(legal.shape)
+    shared, shared_lost = np.zeros((2, legal.shape[1]))
     for term in model.reward_terms:
         if term.actions.all():
-            shared += where_legal(term, states, legal)
+            add_exactly(shared, shared_lost, slice(None), where_legal(term, states, legal))
         else:
-            rewards[term.actions] += where_legal(term, states, legal)
-    rewards += shared
+            add_exactly(rewards, lost, term.actions, where_legal(term, states, legal))
+    add_exactly(rewards, lost, slice(None), shared)
+    rewards += lost + shared_lost
     if model.legal_terms:
         rewards[~legal] = 0
     return rewards
+
+
+def add_exactly(total: Floats, lost: Floats, where: Any, term: Floats) -> None:
+    """Add `term` to a part of `total`, and its round-off to `lost` (Knuth's two-sum): large terms may cancel."""
+    before = total[where]
+    after = before + term
+    added = after - before
+    lost[where] += (before - (after - added)) + (term - added)
+    total[where] = after
 
 
 def end_probabilities(model: "Network", states: Codes, legal: Bools) -> Floats:
@@ -75,8 +86,9 @@ def sample_steps(
             row = rows[allowed.argmin()]
             state = model.space.describe(model.space.everything, states[:, row])
             raise InputError(f"Action {model.actions[actions[row]]!r} is illegal where {state}; take a legal one.")
+    lost = np.zeros(len(actions))
     for rows, paid in _taken(model.reward_terms, states, actions):
-        rewards[rows] += paid
+        add_exactly(rewards, lost, rows, paid)
     for rows, probabilities in _taken(model.end_terms, states, actions):
         ended[rows] |= rng.random(len(rows)) < probabilities
     for factor in model.factors:
@@ -88,7 +100,7 @@ def sample_steps(
             totals = outcomes.probabilities.cumsum(axis=0)
             drawn = (totals <= rng.random(len(rows)) * totals[-1]).sum(axis=0)
             nexts[np.array(factor.writes)[:, None], rows] = outcomes.codes[:, drawn, np.arange(len(rows))]
-    return nexts, rewards, ended
+    return nexts, rewards + lost, ended
 
 
 def _taken(terms: Sequence[Piece], states: Codes, actions: Ints) -> Iterator[tuple[Ints, Floats]]:

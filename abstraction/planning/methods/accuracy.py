@@ -7,6 +7,7 @@ that model's values are tiny, so its round-off is too.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple, Self
 
@@ -32,18 +33,27 @@ class Estimate(NamedTuple):
 
 
 class Accuracy(NamedTuple):
-    """The error to aim for. If `share` is not zero, round-off may excuse an error of that share of the values."""
+    """The error to aim for.
+
+    Attributes:
+        aim: The absolute error.
+        share: Round-off may excuse an error of this share of the largest value.
+        own: If not zero, values within `faint` errors of zero are found to about this share of their own size.
+    """
 
     aim: float
     share: float = 0.0
+    own: float = 0.0
+    faint: float = 2.0
 
     @classmethod
     def asked(cls, tol: float | None, scale: float) -> Self:
+        usual = DEFAULT_TOLERANCE * min(scale or 1.0, 1.0)
         if tol is None:
-            return cls(DEFAULT_TOLERANCE * min(scale or 1.0, 1.0), LAST_DIGITS)
+            return cls(usual, LAST_DIGITS, DEFAULT_TOLERANCE)
         if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 < tol < math.inf:
             raise InputError(f"The tolerance is {tol!r}; give a positive number, or None for the default.")
-        return cls(float(tol))
+        return cls(float(tol), own=DEFAULT_TOLERANCE if tol < usual else 0.0)
 
     def wanted(self, size: float) -> float:
         return max(self.aim, self.share * size)
@@ -61,12 +71,12 @@ class Accuracy(NamedTuple):
 def refined(
     table: Table, estimate: Estimate, accuracy: Accuracy, solve: Callable[[Table, float], Estimate]
 ) -> Estimate:
-    """`estimate` if it is accurate enough; otherwise with the correction that `solve(table, tol)` finds."""
+    """`estimate` if it is accurate enough; otherwise with the corrections that `solve(table, tol)` finds."""
     wanted, base = accuracy.wanted(estimate.size), estimate.v
     last_digit = 2 * ROUNDING * estimate.size
     if estimate.error <= wanted or wanted <= 2 * last_digit:
         return estimate
-    correction = solve(table.paying(advantages(table, base)), (wanted - last_digit) / 2)
+    correction = solve(table.paying(_shaped_rewards(table, base)), (wanted - last_digit) / 2)
     size = estimate.size + correction.size
     # The advantages keep about 32 digits, and the loss of the rest is amplified as the first error was.
     error = correction.error + 2 * ROUNDING * size + table.noise(min(estimate.error, size))
@@ -74,7 +84,21 @@ def refined(
         return estimate
     q = correction.q
     q += np.repeat(base, np.diff(table.arrays.first))
-    return Estimate(q, base + correction.v, correction.rows, error, size)
+    better = Estimate(q, base + correction.v, correction.rows, error, size)
+    return refined(table, better, accuracy, solve) if error < estimate.error / 4 else better
+
+
+def _shaped_rewards(table: Table, v: Floats) -> Floats:
+    """The advantages, as if each row that may end summed to exactly 1 with `ends`; at discount 1, as if every row did.
+
+    A stored 1 − p keeps few digits of a small p, and over an episode of 1/p steps that loss would add up.
+    """
+    rewards = advantages(table, v)
+    if table.leaks:
+        undiscounted = replace(table.paying(table.ends), discount=1.0)
+        excess = advantages(undiscounted, np.ones(len(v))) * ((table.ends > 0) | (table.discount == 1))
+        rewards -= table.discount * excess * v[table.owners()]
+    return rewards
 
 
 def advantages(table: Table, v: Floats) -> Floats:

@@ -6,7 +6,9 @@ never has to evaluate a policy without a value, and it finds out if the values a
 
 import numpy as np
 
+from abstraction.planning.methods.accuracy import Accuracy, Estimate
 from abstraction.planning.methods.linear import DENSE_STATES, Equations, dense_values
+from abstraction.planning.methods.own_scale import faint_states, settled, term_sizes
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.methods.waves import Waves
@@ -35,6 +37,25 @@ def best_ending_policy(table: Table, goal: float, initial: Floats | None) -> tup
 def improved_policy(table: Table, v: Floats, rows: Indices) -> tuple[Floats, Indices]:
     """The same to round-off, going on from a policy that ends."""
     return _Iteration(table, 0.0).run(v, rows)
+
+
+def at_own_scale(table: Table, v: Floats, rows: Indices, accuracy: Accuracy) -> tuple[Floats, Indices]:
+    """Optimal values and rows, with those that round-off in larger values hides found again."""
+
+    def estimated(table: Table, v: Floats, rows: Indices) -> Estimate:
+        return Estimate(v, v, rows, 1000 * table.noise(largest(v)), largest(v))
+
+    def correct(residuals: Table, _: float) -> Estimate:
+        return estimated(residuals, *best_ending_policy(residuals, 0.0, np.zeros(len(v))))
+
+    if not (faint := faint_states(table, estimated(table, v, rows), accuracy)).any():
+        return v, rows
+    finer = settled(table, estimated(table, v, rows), faint, 1e-3 * accuracy.own, 0.0, correct)
+    check = sweep(table, v := v if finer is None else finer)
+    if not (check.v > check.q[rows])[faint].any():
+        return v, rows
+    margins = np.where(faint, table.noise(16.0) * term_sizes(table, v)[check.rows], np.inf)
+    return v, _Iteration(table, 0.0)._ending(_switched(rows, check, margins), rows)
 
 
 class _Iteration:
@@ -144,5 +165,5 @@ class _Iteration:
         return rows
 
 
-def _switched(rows: Indices, check: Sweep, margin: float) -> Indices:
+def _switched(rows: Indices, check: Sweep, margin: Floats | float) -> Indices:
     return np.where(check.v > check.q[rows] + margin, check.rows, rows)

@@ -55,11 +55,10 @@ class Graph:
 
         n_states, entries = self.table.n_states, self.moves.tocoo()
         origins, alive = self.owners[entries.row], np.ones(len(self.rows), bool)
-        roaming = np.zeros(len(alive), bool)
-        roaming[entries.row[origins != entries.col]] = True
+        roaming = self.roaming()
         while True:
             report("Finding loops")
-            self._prune(alive, roaming)
+            self.prune(alive, roaming)
             live = alive[entries.row]
             links = sp.csr_array((np.ones(live.sum(), bool), (origins[live], entries.col[live])), (n_states, n_states))
             labels = connected_components(links, connection="strong")[1]
@@ -70,7 +69,13 @@ class Graph:
                 return Loops(labels, inside)
             alive[leaving] = False
 
-    def _prune(self, alive: Bools, roaming: Bools) -> None:
+    def roaming(self) -> Bools:
+        """Which of the rows may lead to another state."""
+        entries, roaming = self.moves.tocoo(), np.zeros(len(self.rows), bool)
+        roaming[entries.row[self.owners[entries.row] != entries.col]] = True
+        return roaming
+
+    def prune(self, alive: Bools, roaming: Bools) -> None:
         """Drop rows into states that cannot move on. Without this, a chain would take a round for each state."""
         ways = np.bincount(self.owners[alive & roaming], minlength=self.table.n_states)
         queue, done, found = np.empty(len(ways), np.uint32), 0, int(np.count_nonzero(ways == 0))
@@ -83,6 +88,18 @@ def find_loops(table: Table, allowed: Bools) -> Loops:
     """The loops that use only allowed rows."""
     rows = np.flatnonzero(allowed & (table.ends == 0))
     return Graph(table, rows).loops() if len(rows) else Loops(np.arange(table.n_states), np.zeros_like(allowed))
+
+
+def proper_rows(table: Table, exits: Bools) -> Bools:
+    """The rows after which some policy is still sure to take a row of `exits`."""
+    rows = np.flatnonzero(table.rewards > -np.inf)
+    while True:
+        graph = Graph(table, rows)
+        alive = (graph.routes(exits) >= 0)[graph.owners]
+        if alive.all() and not (graph.moves @ (np.bincount(graph.owners, minlength=table.n_states) == 0)).any():
+            return np.bincount(rows, minlength=len(exits)) > 0
+        graph.prune(alive, graph.roaming() | exits[rows])
+        rows = rows[alive]
 
 
 def collapse(table: Table, loops: Loops, kept: Bools, rest: bool) -> tuple[Table, Ints]:

@@ -11,9 +11,9 @@ from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
 from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Table
 from abstraction.planning.undiscounted.bounds import earns, error_bound
-from abstraction.planning.undiscounted.gains import GAINS, SWINGS, EndlessReward, loop_signs
-from abstraction.planning.undiscounted.iteration import best_ending_policy, improved_policy
-from abstraction.planning.undiscounted.loops import Graph, Loops, collapse, find_loops
+from abstraction.planning.undiscounted.gains import GAINS, LOSES, SWINGS, EndlessReward, loop_signs
+from abstraction.planning.undiscounted.iteration import at_own_scale, best_ending_policy, improved_policy
+from abstraction.planning.undiscounted.loops import Graph, Loops, collapse, find_loops, proper_rows
 from abstraction.runtime import Bools, Floats
 
 _PLATEAU = 200  # Values within this many times the round-off of a backup are on one plateau.
@@ -22,10 +22,14 @@ _MERGINGS = 2
 
 def solve_totals(table: Table, accuracy: Accuracy, initial: Floats | None, mergings: int = _MERGINGS) -> Estimate:
     """The optimal totals, and a policy that earns them. The bound may merge plateaus up to `mergings` times."""
-    free = find_loops(table, table.rewards == 0)
-    if not free.inside.any():
+    free, legal, owners = find_loops(table, table.rewards == 0), table.rewards > -np.inf, table.owners()
+    proper = proper_rows(table, free.inside | (table.ends > 0))
+    dead = np.bincount(owners[proper], minlength=table.n_states) == 0
+    if dead.any():
+        _check_dead_ends(table, dead)
+    elif not free.inside.any():
         return _solve_ending(table, accuracy, initial, mergings)
-    reduced, origins = collapse(table, free, ~free.inside & (table.rewards > -np.inf), rest=True)
+    reduced, origins = collapse(table, Loops(free.labels, free.inside | dead[owners]), proper & ~free.inside, rest=True)
     members = np.unique(free.labels, return_index=True)[1]
     try:
         estimate = _solve_ending(reduced, accuracy, None if initial is None else initial[members], mergings)
@@ -37,9 +41,21 @@ def solve_totals(table: Table, accuracy: Accuracy, initial: Floats | None, mergi
     exits = np.zeros(len(table.ends), bool)
     exits[chosen[chosen >= 0]] = True
     routes = Graph(table, np.flatnonzero(exits | free.inside)).routes(exits)
-    rows = np.where(routes >= 0, routes, table.first_rows(free.inside)).astype(np.uint32)
-    final = sweep(table, estimate.v[free.labels])
-    return Estimate(final.q, final.v, rows, estimate.error + table.noise(final.size), final.size)
+    rows = np.where(routes >= 0, routes, table.first_rows(free.inside | (legal & dead[owners]))).astype(np.uint32)
+    final = sweep(table.paying(np.where(proper, table.rewards, -np.inf)), estimate.v[free.labels])
+    return Estimate(final.q, final.v, rows, estimate.error + table.noise(estimate.size), estimate.size)
+
+
+def _check_dead_ends(table: Table, dead: Bools) -> None:
+    """Raise unless all the end components among the dead ends lose on average, and some state is no dead end."""
+    traps = find_loops(table, dead[table.owners()] & (table.rewards > -np.inf))
+    if (traps.inside & (table.rewards > 0)).any():
+        alone = Loops(np.arange(table.n_states), np.ones(len(table.ends), bool))
+        stopping = collapse(table, alone, traps.inside, rest=True)[0]
+        if (level := _certified(stopping, Accuracy(0.0), None, 0)[1]) is not None:
+            raise EndlessReward(int(stopping.owners()[level.inside.argmax()]), SWINGS)
+    if dead.all():
+        raise EndlessReward(0, LOSES)
 
 
 def without_loops(chain: Table) -> tuple[Table, Bools]:
@@ -61,13 +77,13 @@ def without_loops(chain: Table) -> tuple[Table, Bools]:
 
 
 def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None, mergings: int) -> Estimate:
-    estimate, level = _certified(table, accuracy.aim, initial, mergings)
+    estimate, level = _certified(table, accuracy, initial, mergings)
 
     def correct(shaped: Table, tol: float) -> Estimate:
         if level is not None:  # Round-off must not make a level loop gain.
             shaped = shaped.paying(np.where(level.inside, np.minimum(shaped.rewards, 0), shaped.rewards))
         try:
-            return _certified(shaped, tol, np.zeros(table.n_states), 0)[0]
+            return _certified(shaped, Accuracy(tol, own=accuracy.own and 1e-3), np.zeros(table.n_states), 0)[0]
         except EndlessReward:  # A loop gains less than round-off could show before.
             return estimate._replace(error=np.inf)
 
@@ -79,8 +95,10 @@ def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None, merg
     return estimate
 
 
-def _certified(table: Table, tol: float, initial: Floats | None, mergings: int) -> tuple[Estimate, Loops | None]:
-    v, rows = best_ending_policy(table, 0.0, initial)
+def _certified(
+    table: Table, accuracy: Accuracy, initial: Floats | None, mergings: int
+) -> tuple[Estimate, Loops | None]:
+    tol, (v, rows) = accuracy.aim, at_own_scale(table, *best_ending_policy(table, 0.0, initial), accuracy)
     error, level = error_bound(table, v, rows, tol)
     if error > tol and ((table.rewards >= 0) & (table.ends < 1)).any():
         # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.

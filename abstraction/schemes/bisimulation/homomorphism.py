@@ -6,10 +6,10 @@ stands for.
 
 import numpy as np
 
-from abstraction.blocks import first_members, group, in_company, one_block, separate, too_wide
+from abstraction.blocks import first_members, in_company, one_block, separate, too_wide
 from abstraction.runtime import Bools, Floats, Ints, kernel
 from abstraction.schemes.bisimulation.distributions import BlockDistributions
-from abstraction.schemes.bisimulation.model import distribution_width, reward_width
+from abstraction.schemes.bisimulation.model import by_rewards, distribution_width, reward_width
 from abstraction.schemes.bisimulation.splitters import refine
 from abstraction.tabular import MDP
 
@@ -41,8 +41,7 @@ def _extreme_rewards(mdp: MDP) -> list[Floats]:
 def _starting_classes(mdp: MDP, labels: Ints, gap: float) -> Ints:
     """Classes of pairs by block, reward and probability of ending. Illegal pairs and lone states' get class 0."""
     wanted = mdp.available.ravel() & np.repeat(in_company(labels), mdp.n_actions)
-    rewards = mdp.rewards.ravel()[wanted]
-    found = group(np.repeat(labels, mdp.n_actions)[wanted], lambda: [rewards], reward_width(mdp))
+    found = by_rewards(mdp, np.repeat(labels, mdp.n_actions)[wanted], lambda paid: [paid.ravel()[wanted]])
     if mdp.ends.any():
         found = separate(found, [mdp.ends.ravel()[wanted]], gap)
     classes = np.zeros(wanted.size, np.uint32)

@@ -4,17 +4,21 @@ With epsilon, any two states of a block have rewards within epsilon and block di
 """
 
 import itertools
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from abstraction.blocks import combined, count_blocks, group, one_block, separate, split_by_flags, too_wide
 from abstraction.core import TOLERANCE
+from abstraction.planning.methods.own_scale import term_sizes
+from abstraction.planning.methods.sweep import sweep
 from abstraction.planning.methods.table import ROUNDING, Table
-from abstraction.runtime import Ints
+from abstraction.runtime import Floats, Ints
 from abstraction.schemes.bisimulation.distributions import BlockDistributions, FarPairs
 from abstraction.schemes.bisimulation.splitters import refine
 from abstraction.tabular import MDP
 
+_LOOK_AHEAD = 16
 _PIVOT_ROUNDS = 8
 _TWO_MEANS_STEPS = 3
 
@@ -25,8 +29,31 @@ def best_reward_scale(mdp: MDP) -> float:
 
 
 def reward_width(mdp: MDP, epsilon: float = 0.0) -> float:
-    """How far apart two rewards of a block may be. As for values, a huge penalty widens it only by its round-off."""
+    """How far apart any two rewards of a block may be. A huge penalty widens it only by its round-off."""
     return epsilon + max(TOLERANCE * best_reward_scale(mdp), 8 * ROUNDING * mdp.reward_scale)
+
+
+def reward_radii(mdp: MDP) -> Floats:
+    """Two rewards are equal within their radii together, (S, A): a share of what the pair collects in a few steps."""
+    table, (v, sizes) = Table.of(mdp), np.zeros((2, mdp.n_states))
+    widest = reward_width(mdp)
+    for _ in range(min(_LOOK_AHEAD, mdp.horizon or _LOOK_AHEAD)):
+        backup, terms = sweep(table, v, counted=False), term_sizes(table, sizes)
+        v, sizes = backup.v, terms[backup.rows]
+        if TOLERANCE * terms.min() >= widest:
+            break
+    return np.minimum(TOLERANCE * terms.reshape(mdp.rewards.shape), widest) / 2
+
+
+def by_rewards(mdp: MDP, labels: Ints, columns: Callable[[Floats], Iterable[Floats]], epsilon: float = 0.0) -> Ints:
+    """Split blocks by the columns that `columns` takes from the rewards."""
+    labels = group(labels, lambda: columns(mdp.rewards), reward_width(mdp, epsilon))
+    if count_blocks(labels) == len(labels) or not any(
+        too_wide(labels, (paid, TOLERANCE / 2 * np.abs(paid)), epsilon).any() for paid in columns(mdp.rewards)
+    ):
+        return labels
+    radii = reward_radii(mdp)  # Some small rewards differ, which may or may not be noise.
+    return group(labels, lambda: zip(columns(mdp.rewards), columns(radii), strict=True), epsilon)
 
 
 def distribution_width(epsilon: float = 0.0) -> float:
@@ -37,7 +64,7 @@ def distribution_width(epsilon: float = 0.0) -> float:
 def model_labels(mdp: MDP, epsilon: float = 0.0) -> Ints:
     """The coarsest bisimulation or, with epsilon, a partition that meets the condition within it."""
     labels = split_by_flags(one_block(mdp.n_states), mdp.available)
-    labels = group(labels, lambda: mdp.rewards.T, reward_width(mdp, epsilon))
+    labels = by_rewards(mdp, labels, np.transpose, epsilon)
     width, can_end = distribution_width(epsilon), bool(mdp.ends.any())
     patience = 8 + 2 * mdp.n_states.bit_length()
     for attempt in itertools.count():

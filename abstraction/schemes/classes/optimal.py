@@ -5,35 +5,29 @@ With ties the last two have no unique coarsest partition, so the exact ones grou
 With epsilon they take, again and again, the action that is within epsilon of optimal in most of a block's states.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from abstraction.blocks import combined, count_blocks, group, one_block, renumbered, split_by_flags
-from abstraction.core import Solution, Stage
-from abstraction.planning.ties import value_tolerance
+from abstraction.blocks.grouping import Column
+from abstraction.core import Solution
+from abstraction.planning.ties import Ties, stage_ties
 from abstraction.runtime import Bools, Ints
 from abstraction.tabular import MDP
 
 
-def stages(best: Solution) -> Iterator[Stage]:
-    """The stages from 1 step to go, up to the one after which all values only shift by a common amount."""
-    return map(best.at, range(1, best.steady_from + 1))
-
-
-def near_optimal(mdp: MDP, stage: Stage, width: float) -> Bools:
-    """Which legal actions are within `width` of the best, (S, A)."""
-    return (stage.q >= (stage.v - width)[:, None]) & mdp.available
+def by_action(stage: Ties) -> list[Column]:
+    """A column of Q for each action."""
+    return list(zip(stage.q.T, stage.q_radii.T, strict=True))
 
 
 def q_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0) -> Ints:
-    labels, width = split_by_flags(one_block(mdp.n_states), mdp.available), epsilon + value_tolerance(mdp, best)
-    return group(labels, lambda: (column for stage in stages(best) for column in stage.q.T), width)
+    labels = split_by_flags(one_block(mdp.n_states), mdp.available)
+    return group(labels, lambda: (column for stage in stage_ties(best) for column in by_action(stage)), epsilon)
 
 
 def a_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0) -> Ints:
     def by_value(labels: Ints) -> Ints:
-        return group(labels, lambda: (stage.v for stage in stages(best)), epsilon + value_tolerance(mdp, best))
+        return group(labels, lambda: ((stage.v, stage.v_radii) for stage in stage_ties(best)), epsilon)
 
     if epsilon:
         return pi_star_labels(mdp, best, epsilon, by_value(one_block(mdp.n_states)))
@@ -41,11 +35,11 @@ def a_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0) -> Ints:
 
 
 def pi_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0, start: Ints | None = None) -> Ints:
-    labels, width = one_block(mdp.n_states) if start is None else start, epsilon + value_tolerance(mdp, best)
-    for stage in stages(best):
+    labels = one_block(mdp.n_states) if start is None else start
+    for stage in stage_ties(best):
         if count_blocks(labels) == mdp.n_states:
             break
-        labels = (_share_an_action if epsilon else split_by_flags)(labels, near_optimal(mdp, stage, width))
+        labels = (_share_an_action if epsilon else split_by_flags)(labels, stage.near_optimal(mdp.available, epsilon))
     return labels
 
 

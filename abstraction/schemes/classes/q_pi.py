@@ -14,9 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from abstraction.blocks import count_blocks, first_members, group, one_block, renumbered, separate
+from abstraction.blocks.grouping import Column
+from abstraction.core import TOLERANCE
 from abstraction.planning import backup, evaluate, precise
+from abstraction.planning.methods.own_scale import term_sizes
+from abstraction.planning.methods.table import Table
 from abstraction.planning.solving import evaluate_to
-from abstraction.planning.ties import tie_accuracy, value_tolerance
+from abstraction.planning.ties import stage_ties, tie_accuracy, value_tolerance
 from abstraction.runtime import (
     ConvergenceError,
     Floats,
@@ -40,12 +44,15 @@ _FALLBACK = "the model partition, valid but perhaps not the coarsest"
 
 
 class Trial(NamedTuple):
-    """The Q of one block-constant policy, and how close two of its values must be to be equal."""
+    """The Q of one block-constant policy, whose values are equal within their radii together."""
 
     policy: Ints | Floats
     q: Floats
-    tolerance: float
+    radii: Floats
     steps_to_go: int | None = None
+
+    def columns(self) -> list[Column]:
+        return list(zip(self.q.T, self.radii.T, strict=True))
 
 
 def q_pi_labels(mdp: MDP) -> tuple[Ints, str]:
@@ -88,11 +95,12 @@ class Trials:
             if mdp.horizon is None:
                 yield self._evaluate(self._random_policy(labels))
                 continue
-            v, tolerance = np.zeros(mdp.n_states), reward_width(mdp)
+            (v, sizes), widest, table = np.zeros((2, mdp.n_states)), reward_width(mdp), Table.of(mdp)
             for steps_to_go in range(1, mdp.horizon + 1):
                 policy, q = self._random_policy(labels), backup(mdp, v)
-                yield Trial(policy, q, tolerance * steps_to_go, steps_to_go)
-                v = (np.where(mdp.available, q, 0) * policy).sum(axis=1)
+                terms = term_sizes(table, sizes).reshape(q.shape)
+                yield Trial(policy, q, np.minimum(TOLERANCE * terms, widest * steps_to_go) / 2, steps_to_go)
+                v, sizes = (np.where(mdp.available, [q, terms], 0) * policy).sum(axis=2)
 
     def spanning(self, labels: Ints) -> Iterator[Trial]:
         """The list whose values span all others. It is valid for as long as each Q is constant on the blocks."""
@@ -108,9 +116,9 @@ class Trials:
             policy[block] = action
             trial = self._evaluate(policy[labels], then=len(waiting))
             yield trial
-            q = trial.q[first]
-            differences = np.where(legal, np.abs(q - q[blocks, policy][:, None]), 0)
-            fresh = np.flatnonzero((differences.max(axis=1) > trial.tolerance) & ~switched)
+            q, radii = trial.q[first], trial.radii[first]
+            differences = np.where(legal, np.abs(q - q[blocks, policy, None]) - radii - radii[blocks, policy, None], 0)
+            fresh = np.flatnonzero((differences.max(axis=1) > 0) & ~switched)
             switched[fresh] = True
             waiting.extend((policy, block, differences[block].argmax()) for block in fresh.tolist())
 
@@ -131,7 +139,7 @@ class Trials:
             solution = evaluate_to(mdp, policy, partial(tie_accuracy, mdp))
         self._last_cost = _CALL_COST + work.backups * (1 + mdp.transitions.nnz // mdp.rewards.size)
         self._spent += self._last_cost
-        return Trial(policy, solution.q, value_tolerance(mdp, solution))
+        return Trial(policy, solution.q, next(stage_ties(solution)).q_radii)
 
 
 def _one_rough_policy_parts_all(mdp: MDP) -> bool:
@@ -159,7 +167,7 @@ def _coarsest(mdp: MDP) -> Ints | None:
 def _split_by(labels: Ints, trials: Iterator[Trial]) -> Ints:
     """A policy stays constant on blocks as they split, so a list is used up before the next one is begun."""
     for trial in trials:
-        labels = group(labels, trial.q.transpose, trial.tolerance)
+        labels = group(labels, trial.columns, 0.0)
         if count_blocks(labels) == len(labels):
             break
     return labels

@@ -41,7 +41,9 @@ def test_the_policy_earns_the_known_value(mdp, values):
         ([[(0, 1)]], "state 0, a loop pays more"),
         ([[(0, 0)], [(1, 1e-9), (None, 5)]], "state 1, a loop pays more"),
         ([[(1, 3), (None, 0)], [(0, -2), (None, 0)]], "a loop pays more"),
-        ([[(None, 0)], [(1, -1)]], "state 1, no policy ends"),
+        ([[(1, 0)], [(1, -1)]], "state 0, no policy ends"),
+        ([[(None, 0)], [(2, 1)], [(1, -1)]], "no limit"),
+        ([[(None, 0)], [(2, 2)], [(1, -1), (2, -1)]], "pays more"),
         ([[(1, 1), (None, -5)], [(0, -1), (None, -5)]], "no limit"),
     ],
 )
@@ -71,7 +73,7 @@ def test_against_every_policy(pays):
         policy, values = next(iter(every.items()))
         if values.max() < np.inf:
             assert_allclose(evaluate(mdp, np.array(policy)).v, values, atol=1e-9)
-        if not np.isfinite(truth).all():
+        if truth.max() in (-np.inf, np.inf):
             with pytest.raises(UnboundedValueError):
                 solve(mdp)
             continue

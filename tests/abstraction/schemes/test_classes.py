@@ -106,7 +106,7 @@ def test_values_that_decay_to_nothing_lose_nothing(scheme):
     for mdp in (models.chain(70).replace(discount=0.6), models.corner_grid(8).replace(discount=0.1)):
         phi = abstract(mdp, scheme)
         earned = evaluate(mdp, phi.lift(solve(phi.mdp, 1e-12)), 1e-12).v
-        assert scheme == "model" or phi.n_states < mdp.n_states
+        assert phi.n_states == abstract(mdp.replace(discount=0.9), scheme).n_states
         assert (solve(mdp, 1e-12).v - earned).max() <= 1e-9
         assert check(mdp, phi, scheme)
 
