@@ -104,8 +104,8 @@ class Result(ShownAsTable, ABC):
 
     @property
     def value_size(self) -> float:
-        """The largest size of an entry of `v`, found without enumerating the ground states of a lifted result."""
-        return float(np.abs(self.v).max())
+        """The largest size of a finite entry of `v`, found without enumerating a lifted result's ground states."""
+        return float(np.abs(self.v).max(initial=0.0, where=self.v > -np.inf))
 
     @property
     def probabilities(self) -> Floats | None:

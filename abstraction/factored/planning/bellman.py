@@ -30,7 +30,7 @@ class Bellman:
         for actions, terms in _by_actions(model.reward_terms):
             rewards = combined(space, [Tensor.of(term) for term in terms])
             self._payoffs.append((actions, rewards.over(everything)))
-            self.reward_scale += float(np.abs(rewards.array).max())
+            self.reward_scale += sum(float(np.abs(term.table()).max()) for term in terms)  # Terms may cancel.
         conditions = [
             (actions, combined(space, [Tensor.payoff(term) for term in terms]).over(everything))
             for actions, terms in _by_actions(model.legal_terms)

@@ -29,6 +29,8 @@ def iterate(
     if model.horizon is None:
         if not (found := _converged(bellman, wanted, policies(None) if policies else None, sweeps)):
             return None
+        if tol is None and (np.abs(found[0]) <= 2 * found[1]).any():
+            found = _at_own_scale(bellman, *found, policies(None) if policies else None)
         stages, error = [found[0]], found[1]
     else:
         limits.CELLS.enforce(model.n_states * model.horizon, "Keeping every stage of this model")
@@ -76,3 +78,21 @@ def _converged(
             break
         values = after + discount * shift
     return values + shift, error
+
+
+def _at_own_scale(bellman: Bellman, values: Floats, error: float, policy: Decisions | None) -> tuple[Floats, float]:
+    """Go on until the values that lie below the error have six digits of their own, or stop gaining any."""
+    discount, wanted = bellman.model.discount, error
+    values, unsettled, idle = np.where(np.abs(values) <= error, 0.0, values), np.zeros(len(values), bool), 0
+    for sweep in count():
+        report(_TASK, sweep)
+        after = bellman.best(values) if policy is None else bellman.following(values, policy)
+        residuals, rounding = after - values, bellman.rounding(values)
+        spread = discount * (max(float(residuals.max()), 0) - min(float(residuals.min()), 0))
+        error = (spread + rounding) / (1 - discount)
+        before, unsettled = unsettled, np.abs(residuals) > 1e-6 * (1 - discount) * np.abs(after) + 1e-300
+        idle = 0 if (unsettled & ~before).any() else idle + 1  # A value that cancels to 0 never settles.
+        if (error <= wanted or spread <= rounding) and (not unsettled.any() or discount**idle < 1e-9):
+            break
+        values = after
+    return values, error

@@ -80,12 +80,13 @@ class Residuals:
         contraction, shape = Contraction(self._schedule), space.shape(kept)
         fixed = [self._fixed_terms(action) for action in range(model.n_actions)]
         before: Floats = np.zeros(shape)
+        paid = sum(float(np.abs(self._tensors[term].array).max()) for term in model.reward_terms)
         for stage in range(model.horizon or 1):
             report("Certifying", stage, model.horizon or 1)
             values, policy = self._result.values_at(stage + 1), self._result.policy_at(stage + 1)
             values, policy = values.reshape(shape), policy.reshape(shape)
             size = max(np.abs(each[np.isfinite(each)]).max(initial=0) for each in (values, before))
-            noise = rounding_error(kept, 2 * size)
+            noise = rounding_error(kept, 2 * size + paid)
             for actions, expected in contraction.expectations(model.discount * (before if model.horizon else values)):
                 for action in actions:
                     payoffs, going_on, uppers, lowers = fixed[action]
