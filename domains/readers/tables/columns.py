@@ -6,12 +6,14 @@ A column that we cannot place is an error, since it may be a misspelt `probabili
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 from abstraction import InputError
 from domains.readers.tables.roles import (
     CIRCUMSTANCE,
     CLOCK,
     COUNTER,
+    IDENTIFIER,
     REMARK,
     ROLES,
     RUN,
@@ -40,6 +42,7 @@ class Columns:
         roles: The column that plays each other role. That of "step" orders the rows of an episode.
         episode: The columns that together label an episode, or a run of them.
         circumstances: Columns such as a time or a seed, which are left out unless they matter.
+        identifiers: Other columns that are named as an id.
         is_exported: Whether `to_frame` wrote the table, so that names are spelt as they are meant.
         lacks_cuts: Whether the last steps of truncated episodes were left out, for want of a next state.
     """
@@ -48,6 +51,7 @@ class Columns:
     roles: dict[str, str]
     episode: Sequence[str] = ()
     circumstances: Sequence[str] = ()
+    identifiers: Sequence[str] = ()
     is_exported: bool = False
     lacks_cuts: bool = False
 
@@ -80,7 +84,8 @@ def find_columns(sheet: Sheet, named: Named, needs_reward: bool = True) -> Colum
     _check_complete(sheet, features, roles, strangers, needs_reward)
     clocks = [name for kind in (COUNTER, CLOCK) for name in header if kind.fullmatch(name)]
     episode = [*given.get("episode", [roles["episode"]] if "episode" in roles else []), *filter(RUN.fullmatch, header)]
-    return Columns(features, ({"step": clocks[0]} if clocks else {}) | roles, episode, circumstances)
+    ids = [name for name in header if IDENTIFIER.fullmatch(name) and name not in {*taken, *roles.values(), *episode}]
+    return Columns(features, ({"step": clocks[0]} if clocks else {}) | roles, episode, circumstances, ids)
 
 
 def located(sheet: Sheet, named: Named) -> dict[str, list[str]]:
@@ -115,7 +120,7 @@ def _as_exported(header: list[str]) -> Columns | None:
     n_settings = 2 if bare[-2:] == ["discount", "horizon"] else int(bare[-1:] == ["discount"])
     n = (len(header) - n_settings - len(_EXPORTED)) // 2
     expected = [*bare[:n], "action", *(f"next_{name}".rstrip(" ") for name in bare[:n]), *_EXPORTED]
-    if n < 1 or bare[: len(header) - n_settings] != expected:
+    if n < 0 or bare[: len(header) - n_settings] != expected:
         return None
     features: Features = {name: (name, header[n + 1 + place]) for place, name in enumerate(header[:n])}
     return Columns(
@@ -177,14 +182,16 @@ def _check_complete(
         wanted = (
             [*missing[:-1], "probability", "reward"] if len(strangers) > len(missing) and lacks["reward"] else missing
         )
-        example = dict(zip(wanted, [*strangers, *["NAME"] * len(wanted)], strict=False))
+        example: dict[str, Any] = dict(zip(wanted, [*strangers, *["NAME"] * len(wanted)], strict=False))
+        if missing == ["state", "next_state"] and "episode" in roles and strangers:  # Perhaps a row per step.
+            missing, example = ["state"], {"state": strangers}
         elsewhere = " Rewards in a second file are given as rewards=FILE." * lacks["reward"]
         raise InputError(
             f"{sheet.name} has no {' or '.join(missing)} column. {sheet.found()} Say which is which, as in "
             f"{advice(**example)}.{elsewhere}"
         )
     if strangers:
-        why = _why_unknown(strangers[0], [now for now, _ in features.values()], has_next)
+        why = _why_unknown(strangers[0], [now for now, _ in features.values()], roles, has_next)
         raise InputError(f"{sheet.name}, column {strangers[0]!r}: {why} {sheet.found()}")
     if {"reward", "cost"} <= roles.keys():
         raise InputError(f"{sheet.name} has a reward and a cost; choose one, as in {advice(reward=roles['reward'])}.")
@@ -192,16 +199,16 @@ def _check_complete(
         raise InputError(f"{sheet.name}, column {alone[0]!r} has no next value; add the column 'next_{alone[0]}'.")
 
 
-def _why_unknown(name: str, state: list[str], has_next: bool) -> str:
+def _why_unknown(name: str, state: list[str], roles: dict[str, str], has_next: bool) -> str:
     leave = f"leave it out with {advice(ignore=name)}."
     if root := stem(name):
         return f"there is no column {root!r} to go with it; add one, or {leave}"
-    if nearest := get_close_matches(plain(name), ROLES, n=1, cutoff=0.75):
+    if nearest := get_close_matches(plain(name), sorted({*ROLES} - {*roles, "state"}), n=1, cutoff=0.75):
         return f"no column has this name. Did you mean {nearest[0]!r}? Say so with {advice(**{nearest[0]: name})}."
     if has_next:
         return (
             f"its meaning is unknown. If it describes the state, add the column 'next_{name}'. If not, give its role, "
-            f"as in {advice(probability=name)}, or {leave}"
+            f"such as count or, with {advice(probability=name)}, probability; or {leave}"
         )
     return (
         f"its meaning is unknown. Give its role, as in {advice(next_state=name)}; make it part of the state with "

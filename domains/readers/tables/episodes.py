@@ -58,6 +58,18 @@ def first_steps(sheet: Sheet, columns: Columns, ended: Bools) -> Bools | None:
     return firsts if firsts.sum() >= max(ended.sum(), 1) else None  # Otherwise the count runs on across episodes.
 
 
+def without_blind_cuts(sheet: Sheet, columns: Columns) -> tuple[Sheet, Columns]:
+    """Leave out the truncated steps that have no next state."""
+    if "truncated" not in columns.roles:
+        return sheet, columns
+    ended, cut = end_flags(sheet, columns.roles)
+    nexts = sheet.cells[[then for _, then in columns.features.values() if then]][blind := cut & ~ended]
+    blind[blind.copy()] = (nexts.isna() | (nexts == "")).all(axis=1).to_numpy()
+    if not blind.any() or blind.all():
+        return sheet, columns
+    return replace(sheet, cells=sheet.cells[~blind]), replace(columns, lacks_cuts=True)
+
+
 def with_next_circumstances(sheet: Sheet, columns: Columns) -> tuple[Sheet, Columns]:
     """Next values for the circumstances that the user made part of the state: time moves on, and a seed stays."""
     features, cells = dict(columns.features), sheet.cells
@@ -96,6 +108,7 @@ def with_next_states(sheet: Sheet, columns: Columns, stops: str | None) -> tuple
             f"{advice(step='NAME')}.",
         )
     follows &= ~over
+    _check_not_interleaved(sheet, columns, follows)
     if not has_end_flags(roles) and stops is None:
         _check_stops_are_cuts(sheet, columns, int((~follows & ~closing).sum()))
     if stops == "terminated":
@@ -137,6 +150,16 @@ def _in_order(sheet: Sheet, columns: Columns) -> tuple[Ints, Bools]:
     if is_count and follows.any() and np.median(rises[follows]) == 1:
         follows &= rises == 1  # Rows are missing here.
     return order, np.r_[follows, False]
+
+
+def _check_not_interleaved(sheet: Sheet, columns: Columns, follows: Bools) -> None:
+    """A label such as patient_id that comes and goes within an episode may tell episodes apart."""
+    for name in columns.identifiers:
+        codes, labels = pd.factorize(sheet.cells[name])
+        if len(labels) < len(codes) and (changes := follows[:-1] & (np.diff(codes) != 0)).any():
+            remedy = f"If it labels episodes, give {advice(episode=[*columns.episode, name])}"
+            problem = f"it changes within an episode. {remedy}; if not, {advice(ignore=name)}."
+            raise sheet.mistake(int(changes.argmax()), name, problem)
 
 
 def _check_stops_are_cuts(sheet: Sheet, columns: Columns, n_stops: int) -> None:

@@ -60,6 +60,7 @@ STATE_PART = re.compile(r"(state|obs|observation)s?([\s_./\[].+|[0-9]+)", re.IGN
 COUNTER = re.compile(r"(?-i:t)|(time|episode)?[\s_]?steps?([\s_]?(id|index|number))?", re.IGNORECASE)
 CLOCK = re.compile(r"time([\s_]?stamp)?|date[\s_]?(time)?", re.IGNORECASE)
 RUN = re.compile(r"(seed|run|trial|env|worker)([\s_]?(id|index))?", re.IGNORECASE)
+IDENTIFIER = re.compile(r"(.+[\s_])?id", re.IGNORECASE)
 # These are left out unless the outcomes depend on them.
 CIRCUMSTANCE = re.compile(
     rf"{COUNTER.pattern}|{CLOCK.pattern}|{RUN.pattern}|.+[\s_](id|index|step|time|date)", re.IGNORECASE

@@ -1,6 +1,6 @@
 """A table of any layout as outcomes, with its states and actions numbered."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import pandas as pd
 from abstraction import InputError
 from abstraction.runtime import Bools, Floats, Ints, unknown
 from abstraction.tabular import Outcomes
-from domains.readers.tables.cells import read_names
+from domains.readers.tables.cells import read_flags, read_names
 from domains.readers.tables.columns import Columns, find_columns
-from domains.readers.tables.episodes import end_flags, with_next_circumstances, with_next_states
+from domains.readers.tables.episodes import end_flags, with_next_circumstances, with_next_states, without_blind_cuts
 from domains.readers.tables.numbers import read_numbers
 from domains.readers.tables.rewards import joined_rewards, split_names
 from domains.readers.tables.roles import Named, advice, plain
@@ -51,8 +51,13 @@ def read_rows(table: Table, named: Named, header: list[str] | None, rewards: Tab
         raise InputError(f"A column is named for {strays[0]}, but there is no table of rewards; give rewards=FILE.")
     sheet = open_sheet(table, [label for labels in named.values() for label in labels], header)
     columns = find_columns(sheet, named, needs_reward=rewards is None)
-    if any(then for _, then in columns.features.values()):
-        sheet, columns = with_next_circumstances(sheet, columns)
+    if not columns.features:  # An exported model of one state needs no feature.
+        sheet, columns = (
+            replace(sheet, cells=sheet.cells.assign(state="0")),
+            replace(columns, features={"state": ("state", "state")}),
+        )
+    elif any(then for _, then in columns.features.values()):
+        sheet, columns = with_next_circumstances(*without_blind_cuts(sheet, columns))
     else:
         sheet, columns = with_next_states(sheet, columns, stops)
     roles, n_rows = columns.roles, len(sheet.cells)
@@ -61,8 +66,11 @@ def read_rows(table: Table, named: Named, header: list[str] | None, rewards: Tab
     ]
     if "is_last" in roles and "discount" in roles:  # RLDS gives each step a discount that only repeats its flags.
         numeric.remove("discount")
+    numbers: dict[str, Floats] = {}
+    if "start" in roles and str(sheet.cells[roles["start"]].iloc[0]).strip().isalpha():
+        numbers["start"] = 1.0 * read_flags(sheet, roles[numeric.pop(numeric.index("start"))])
     by_column = read_numbers(sheet, [roles[role] for role in numeric])
-    numbers = {role: by_column[roles[role]] for role in numeric}
+    numbers |= {role: by_column[roles[role]] for role in numeric}
     if rewards is not None:
         numbers["reward"] = joined_rewards(sheet, columns, rewards, for_rewards)
     weights = numbers.get("probability", numbers.get("count", np.ones(n_rows)))

@@ -224,3 +224,8 @@ def test_an_export_keeps_awkward_names(saved, names):
     assert (again.rewards.tolist(), (again.transitions != mdp.transitions).nnz) == (mdp.rewards.tolist(), 0)
     export(solve(mdp), "policy.csv")
     assert len(pd.read_csv("policy.csv")) == n
+
+
+def test_a_model_without_features_reads_back(saved):
+    export(MDP([[[1]]], [[2]], 0.5).project([]).mdp, "one.csv")
+    assert solve(domains.load("one.csv")).v == pytest.approx([4])

@@ -22,6 +22,7 @@ def value(table, discount=0.5, **options):
         f"episode,{MOVES} | 1,a,go,b,0,false | 2,a,go,b,0,false | 1,b,go,,4,true | 2,b,go,,4,true",
         f"{MOVES} | b,go,,4,true | b,go,,4,true | a,go,b,0,false | a,go,b,0,false",
         "step,state,action,next_state,reward | 1,b,go,c,4 | 0,a,go,b,0 | 2,c,go,c,0 | 0,a,go,b,0",
+        f"{MOVES},start | b,go,,4,true,false | a,go,b,0,false,true",
         f"{STEPS} | 1,a,go,0,false | 1,b,go,4,true",
         f"{STEPS} | 1,a,go,0,false | 2,a,go,0,false | 2,b,go,4,true | 1,b,go,4,true",
         f"{STEPS} | 1,a,go,0,false | 1,b,go,4,true | 1,c,,,",
@@ -46,6 +47,7 @@ def test_a_log_starts_where_its_episodes_began(saved, text, as_frame):
     [
         f"{MOVES},truncated | home,road,town,-3,true,false | home,swamp,bog,-2,false,true",
         f"{MOVES} | home,road,,-3,true | home,swamp,bog,-1,false | bog,wade,fen,0,false",
+        f"{MOVES},truncated | home,road,,-3,true,false | home,swamp,,-2,false,true",
         f"{STEPS} | 1,home,road,-3,true | 2,home,swamp,-1,false | 2,bog,wade,0,false",
     ],
 )
@@ -86,7 +88,8 @@ def test_done_alone_is_read_once_the_user_says_what_it_means(saved, text):
     [
         (f"{STEPS} | 1,b,go,4,true | 1,a,go,0,false", "row 2.*has later rows"),
         ("t,s,a,r,terminal | 0,a,go,0,0 | 0,a,go,0,0 | 1,b,go,4,1 | 1,b,go,4,1", "two rows have this step"),
-        ("episode,x,y,action,reward,terminated | 1,0,0,go,1,true", "--column state=x"),
+        ("episode,x,y,action,reward,terminated | 1,0,0,go,1,true", "--column state=x,y"),
+        ("id,s,a,r,terminal | 7,a,go,0,0 | 8,a,go,0,0 | 7,b,go,4,1 | 8,b,go,4,1", "--column episode=id"),
         ("episode,state,mood,action,reward,terminated | 1,0,0,go,1,true", "--column state=state,mood"),
     ],
 )
