@@ -35,6 +35,7 @@ class SpeedupTrial:
     learning: bool = False
     tol: float | None = None
     budget: int | None = None
+    max_loss: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.schemes, Mapping):
@@ -51,7 +52,8 @@ class SpeedupTrial:
     def _trial(self) -> MethodTrial:
         given = self.schemes if isinstance(self.schemes, Mapping) else named_schemes(self.schemes)
         methods = {name: self._method(scheme) for name, scheme in given.items()}
-        return MethodTrial(methods, self.family, self.targets, self.m, Estimator(self.learning, self.tol, self.budget))
+        estimator = Estimator(self.learning, self.tol, self.budget, self.max_loss)
+        return MethodTrial(methods, self.family, self.targets, self.m, estimator)
 
     def _method(self, given: Any) -> Gata:
         if callable(given):
@@ -70,6 +72,7 @@ def speedup(
     learning: bool = False,
     tol: float | None = None,
     budget: int | None = None,
+    max_loss: float | None = None,
     seed: int = 0,
     run: Runner = map,
 ) -> pd.DataFrame:
@@ -87,6 +90,8 @@ def speedup(
         tol: The loss that counts as none. In planning, the solver's tolerance. In learning, the loss from the start
             within which the greedy policy must stay: by default 1% of the optimal value.
         budget: The most steps that a learner may take.
+        max_loss: The loss that counts as success; both sides may then stop at it. With it, a target may be too large
+            to solve: the policy's certificate decides, and the ratios are NaN.
         seed: The same seed gives the same table, apart from the seconds.
         run: Works like `map`, to run the trials elsewhere.
 
@@ -102,6 +107,14 @@ def speedup(
         Walsh, Li and Littman, Transferring State Abstractions Between MDPs, 2006.
     """
     trial = SpeedupTrial(
-        family, targets, m=m, schemes=schemes, repair=repair, learning=learning, tol=tol, budget=budget
+        family,
+        targets,
+        m=m,
+        schemes=schemes,
+        repair=repair,
+        learning=learning,
+        tol=tol,
+        budget=budget,
+        max_loss=max_loss,
     )
     return with_provenance(summarise(run_trials(trial, trials, seed, run)), trial, seed)

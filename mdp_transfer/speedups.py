@@ -43,7 +43,7 @@ def speedup(
         trials: The number of trials for each row.
         seed: The same seed gives the same table, apart from the seconds.
         run: The `Study` that runs the trials.
-        options: Those of `gata.speedup`: `schemes`, `repair`, `learning`, `tol` and `budget`.
+        options: Those of `gata.speedup`: `schemes`, `repair`, `learning`, `tol`, `budget` and `max_loss`.
 
     Returns:
         A row per family of targets, value of `m`, and scheme or method, which the column `scheme` names.
@@ -54,8 +54,10 @@ def speedup(
     counts = [1] if soft_map else list(m) if isinstance(m, Iterable) else [m]
     if not named or not counts:
         raise InputError("There is nothing to measure; give at least one family of targets and one value of m.")
-    if methods is not None and (soft_map or votes != 1 or options.keys() - {"learning", "tol", "budget"}):
-        raise InputError("With `methods`, the only options are `learning`, `tol` and `budget`; leave out the others.")
+    if methods is not None and (soft_map or votes != 1 or options.keys() - {"learning", "tol", "budget", "max_loss"}):
+        raise InputError("With `methods`, give no options but `learning`, `tol`, `budget` and `max_loss`.")
+    if soft_map and options.keys() - {"learning"}:
+        raise InputError("With `soft_map`, give no option but `learning`; for the others, use methods=['soft'].")
     if votes != 1:
         schemes = gata.SpeedupTrial(family, **options).schemes
         if soft_map or isinstance(schemes, Mapping):

@@ -4,6 +4,7 @@ A trial is a picklable function from a seed to rows of plain JSON values. It dep
 trials may run in any order, in other processes, or on another day, and only their seconds will differ.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -19,18 +20,22 @@ Runner = Callable[[Trial, list[int]], Iterable[list[Row]]]
 
 
 class Cost(NamedTuple):
-    """Seconds, and a count of work that is the same on every machine: backups in planning, steps in learning."""
+    """Seconds, and a count of work that is the same on every machine: backups in planning, steps in learning.
+
+    `noise` is the standard error of the seconds, as a share of them.
+    """
 
     seconds: float = 0.0
     work: int = 0
     reached_budget: bool = False
+    noise: float = 0.0
 
 
 FREE = Cost()
 
 
 def cost_row(scheme: str, ground: Cost, transfer: Cost, *, missed: bool = False, discovery: Cost = FREE) -> Row:
-    """What one target cost without transfer and with it, in the form that `summarise` reads.
+    """Returns what one target cost without transfer and with it, in the form that `summarise` reads.
 
     `missed` says that the transferred policy was not good enough. A transfer that reached its budget missed too.
     """
@@ -40,6 +45,7 @@ def cost_row(scheme: str, ground: Cost, transfer: Cost, *, missed: bool = False,
         "ground_seconds": float(ground.seconds),
         "seconds": float(transfer.seconds),
         "discovery_seconds": float(discovery.seconds),
+        "seconds_noise": math.hypot(ground.noise, transfer.noise),
         "ground_work": int(ground.work),
         "work": int(transfer.work),
         "discovery_work": int(discovery.work),
@@ -48,14 +54,19 @@ def cost_row(scheme: str, ground: Cost, transfer: Cost, *, missed: bool = False,
     }
 
 
+def baseline_columns(name: str, cost: Cost, missed: bool) -> Row:
+    """Returns what the same target cost with a baseline, to go beside a `cost_row`."""
+    return {f"{name}_seconds": float(cost.seconds), f"{name}_work": int(cost.work), f"{name}_missed": bool(missed)}
+
+
 def draw_seeds(seed: int, count: int) -> list[int]:
-    """`count` independent seeds below 2^32. A longer list starts with the shorter one, so a study can be extended."""
+    """Returns independent seeds below 2^32. A longer list starts with the shorter one, so a study can be extended."""
     sequence = np.random.SeedSequence(checked_count(seed, "The seed", least=0))
     return [int(drawn) for drawn in sequence.generate_state(count)]
 
 
 def run_trials(trial: Trial, trials: int, seed: int = 0, run: Runner = map) -> list[Row]:
-    """The rows of `trials` independent trials, each marked with its trial's `seed`."""
+    """Returns the rows of `trials` independent trials, each marked with its trial's `seed`."""
     seeds = draw_seeds(seed, checked_count(trials, "The number of trials"))
     rows: list[Row] = []
     report("Trials", 0, trials)

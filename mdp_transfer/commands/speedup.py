@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 _SHOWN = (
     *("target", "m", "scheme", "states", "speedup", "95%", "work_speedup", "work_95%", "miss_rate"),
-    *("success_speedup", "discovery_seconds", "repaid_after"),
+    *("success_speedup", "speedup_of_structure", "work_speedup_of_random", "miss_rate_of_random"),
+    *("discovery_seconds", "repaid_after"),
 )
 
 
@@ -49,6 +50,9 @@ def speedup(
     votes: Annotated[int, typer.Option(min=1, help="Keep a feature only if this many sources need it.")] = 1,
     learning: Annotated[bool, typer.Option("--learning", help="Measure Q-learning in place of planning.")] = False,
     tol: Annotated[float | None, typer.Option(help="The loss that counts as none.")] = None,
+    max_loss: Annotated[
+        float | None, typer.Option(help="The loss that counts as success, also in targets too large to solve.")
+    ] = None,
     budget: Annotated[int | None, typer.Option(help="With --learning: the most steps of a run.")] = None,
     soft_map: Annotated[
         bool, typer.Option("--soft-map", help="Measure a soft map's warm start, from one source, in place of GATA.")
@@ -68,9 +72,11 @@ def speedup(
 ) -> None:
     """Measure how much faster transfer makes a family's tasks, with intervals."""
     counts = numbers(m, "-m", int)
-    if soft_map and (counts or scheme or tol or budget or votes > 1 or not repair):
-        raise typer.BadParameter("-m, --scheme, --no-repair, --votes, --tol and --budget are GATA's; drop --soft-map.")
-    if misses and (soft_map or learning or tol or budget or len(words(scheme)) > 1 or len(targets or []) > 1):
+    limits = {"tol": tol, "budget": budget, "max_loss": max_loss}
+    is_limited = any(value is not None for value in limits.values())
+    if soft_map and (counts or scheme or is_limited or votes > 1 or not repair):
+        raise typer.BadParameter("-m, --scheme, --no-repair, --votes and the limits are GATA's; drop --soft-map.")
+    if misses and (soft_map or learning or is_limited or len(words(scheme)) > 1 or len(targets or []) > 1):
         raise typer.BadParameter("--misses takes one scheme and one family of targets, and measures planning.")
 
     import domains
@@ -84,10 +90,10 @@ def speedup(
     if method:
         if scheme or misses or not repair:
             raise typer.BadParameter("--scheme, --no-repair and --misses are GATA's; leave them out, or drop --method.")
-        options |= {"m": counts or 3, "votes": votes, "tol": tol, "budget": budget}
+        options |= {"m": counts or 3, "votes": votes, **limits}
         options["methods"] = {name: own_or_named(name) for name in words(method)}
     elif not soft_map:
-        options |= {"m": counts or 3, "repair": repair, "votes": votes, "tol": tol, "budget": budget}
+        options |= {"m": counts or 3, "repair": repair, "votes": votes, **limits}
         options |= {"schemes": [own_or_named(name) for name in words(scheme)]} if scheme else {}
     with showing_progress():
         columns = columns_by_spec(column, [family, *(targets or [])])
@@ -123,5 +129,12 @@ def _for_people(table: "pd.DataFrame") -> "pd.DataFrame":
         )
     idle = [name for name in ("target", "m") if table[name].nunique() == 1]
     idle += [] if table["miss_rate"].any() else ["success_speedup"]
+    idle += [] if table["speedup"].notna().all() else ["repaid_after"]
     stopped = [name for name in ("ground_reached_budget", "reached_budget") if table[name].any()]
-    return table[[name for name in (*_SHOWN, *stopped) if name in table and name not in idle]]
+    return table[
+        [
+            name
+            for name in (*_SHOWN, *stopped, *["seconds"] * ("repaid_after" in idle))
+            if name in table and name not in idle
+        ]
+    ]

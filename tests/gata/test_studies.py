@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gata
-from abstraction import FactoredMDP, InputError
+from abstraction import InputError
 from abstraction.speedup.trials import draw_seeds
 from domains import family
 
@@ -52,15 +52,10 @@ def test_a_trial_is_picklable_and_its_rows_are_plain_and_repeatable():
     assert without_seconds(json.loads(json.dumps(rows))) == without_seconds(pickle.loads(pickle.dumps(trial))(7))
 
 
-def test_the_ground_target_is_solved_once_in_a_trial(monkeypatch):
-    trial, solved = gata.SpeedupTrial(SMALL, m=1, schemes=["q_star", "a_star", "pi_star"]), []
-    trial(0)
-    solve = FactoredMDP.solve
-    monkeypatch.setattr(
-        FactoredMDP, "solve", lambda mdp, *rest, **how: solved.append(mdp.n_states) or solve(mdp, *rest, **how)
-    )
-    trial(0)
-    assert solved.count(SMALL(0).n_states) == 1
+def test_schemes_share_the_ground_side_and_the_timing_of_equal_features():
+    rows = gata.SpeedupTrial(SMALL, m=1, schemes=["q_pi", "q_star", "a_star"])(0)
+    assert len({row["ground_seconds"] for row in rows}) == 1
+    assert len({row["seconds"] for row in rows}) == len({row["states"] for row in rows}) == 2
 
 
 def test_trials_go_through_the_given_runner():
