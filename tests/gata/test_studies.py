@@ -53,7 +53,7 @@ def test_a_trial_is_picklable_and_its_rows_are_plain_and_repeatable():
 
 
 def test_schemes_share_the_ground_side_and_the_timing_of_equal_features():
-    rows = gata.SpeedupTrial(SMALL, m=1, schemes=["q_pi", "q_star", "a_star"])(0)
+    rows = gata.SpeedupTrial(SMALL, m=1, schemes=["model", "structure", "a_star"])(0)
     assert len({row["ground_seconds"] for row in rows}) == 1
     assert len({row["seconds"] for row in rows}) == len({row["states"] for row in rows}) == 2
 
