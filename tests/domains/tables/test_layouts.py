@@ -185,6 +185,12 @@ def test_commands_take_the_names_of_columns(saved, command):
     assert run(spec, "--column state=0,action=1,next_state=2,probability=3") == clean
 
 
+def test_speedup_and_transfer_name_the_columns_of_their_tables_alone(saved):
+    model = saved(f"src,action,next_state,probability,reward | {ROWS}")
+    for line, status in [(f"speedup {model} --trials 1 --scheme model", 0), ("transfer coffee --source coffee", 2)]:
+        assert CliRunner().invoke(app, f"{line} --column state=src").exit_code == status
+
+
 def test_a_folder_of_tables_shares_its_names(saved, tmp_path):
     saved(f"src,move,dst,w,gain | {ROWS}")
     assert solve(domains.family(tmp_path, 0.5, columns=NAMED)(0)).v == pytest.approx(VALUES)

@@ -51,7 +51,7 @@ def test_a_log_starts_where_its_episodes_began(saved, text, as_frame):
         f"{STEPS} | 1,home,road,-3,true | 2,home,swamp,-1,false | 2,bog,wade,0,false",
     ],
 )
-@pytest.mark.parametrize(("discount", "horizon"), [(1, 9), (0.9, None)])
+@pytest.mark.parametrize(("discount", "horizon"), [(1, None), (1, 9), (0.9, None)])
 def test_where_a_log_stops_there_is_no_free_exit(saved, text, discount, horizon):
     estimate = domains.read_log(saved(text), discount, horizon=horizon)
     best = solve(estimate)
