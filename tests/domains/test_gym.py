@@ -4,6 +4,7 @@ import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import domains
+import softhom
 from abstraction import InputError, abstract, evaluate, solve, true_loss
 
 
@@ -121,6 +122,7 @@ def test_an_own_environment_starts_where_it_resets(first):
     assert (solve(mdp).start_value, mdp.actions) == (pytest.approx(2), (first,))
     assert mdp.features["state"].tolist() == [first, first + 1, first + 2]
     assert not hasattr(env, "s")
+    assert solve(softhom.learn_source(env, 0.25, samples=100)).start_value == pytest.approx(2)
 
 
 def test_a_random_reset_gives_its_distribution():
