@@ -14,8 +14,9 @@ from abstraction.speedup import summarise as summarise_speedup
 from gata.discovery.learning import Learning
 from gata.fitting import fit
 from gata.learned import LearnedFeatures, LearnedTree, from_dict
-from gata.method import Gata
+from gata.method import Gata, Relational
 from gata.misses import MissTrial, miss_bound, miss_rates, sources_needed, summarise_misses
+from gata.relational.learned import LearnedPolicy
 from gata.repair.plan import Plan, TreePlan
 from gata.speedups import SpeedupTrial, speedup
 from gata.trees.tree import Tree
@@ -24,10 +25,12 @@ __all__ = [
     "SCHEMES",
     "Gata",
     "LearnedFeatures",
+    "LearnedPolicy",
     "LearnedTree",
     "Learning",
     "MissTrial",
     "Plan",
+    "Relational",
     "SpeedupTrial",
     "Tree",
     "TreePlan",

@@ -1,6 +1,7 @@
 """Steps 1 to 4 of GATA: find the features that each source needs, and keep those that enough sources need."""
 
 from collections.abc import Callable, Iterable
+from typing import Literal, overload
 
 from abstraction import SCHEMES, InputError, Model, Scheme
 from abstraction.core import checked_sources
@@ -10,27 +11,46 @@ from gata.discovery.learning import Learning
 from gata.discovery.source import Source
 from gata.discovery.trees import fit_tree
 from gata.learned import LearnedFeatures, LearnedTree, matching_names
+from gata.relational.learned import LearnedPolicy
+from gata.relational.selection import fit_relational
 
 
+@overload
+def fit(
+    sources: Iterable[Model] | Model, scheme: SchemeLike | None = ..., *, relational: Literal[True]
+) -> LearnedPolicy: ...
+@overload
+def fit(
+    sources: Iterable[Model] | Model = ...,
+    scheme: SchemeLike | None = ...,
+    *,
+    epsilon: float | None = ...,
+    votes: int = ...,
+    tree: bool = ...,
+    learn: Learning | bool = ...,
+) -> LearnedFeatures: ...
 def fit(
     sources: Iterable[Model] | Model = (),
-    scheme: SchemeLike = "q_star",
+    scheme: SchemeLike | None = None,
     *,
     epsilon: float | None = None,
     votes: int = 1,
     tree: bool = False,
     learn: Learning | bool = False,
-) -> LearnedFeatures:
+    relational: bool = False,
+) -> LearnedFeatures | LearnedPolicy:
     """Learn from solved tasks which features matter.
 
     Args:
         sources: Any models. Features are matched by name, or by group; their ranges may differ.
-        scheme: A name in `SCHEMES`, a `Scheme`, or a function from an MDP to a label for each state. "structure"
-            ignores the sources, and keeps whatever the target's rewards, legal actions and ends depend on.
+        scheme: A name in `SCHEMES`, a `Scheme`, or a function from an MDP to a label for each state. By default
+            "q_star". "structure" ignores the sources, and keeps what the target's rewards, legal actions and ends need.
         epsilon: Drop features for as long as any two merged states meet the scheme's condition within this.
         votes: Keep a feature if at least this many sources need it. With 1 that is the paper's union.
         tree: Learn a decision tree that says which features matter in which context. Under pi_star it holds actions.
         learn: Run Q-learning on the sources in place of solving them: True, or a `Learning` with its settings.
+        relational: Choose from features such as "the share of its neighbours that run", which carry over to a task
+            with other objects, and learn a policy over them. The scheme is then "pi_star".
 
     Returns:
         The learned `.features`. Their `.solve(target)` plans in the reduced target, and certifies the policy.
@@ -43,7 +63,13 @@ def fit(
     Reference:
         Walsh, Li and Littman, Transferring State Abstractions Between MDPs, 2006.
     """
-    chosen, learning = as_scheme(scheme), Learning() if learn is True else learn or None
+    if relational:
+        if as_scheme(scheme or "pi_star") is not SCHEMES["pi_star"] or epsilon or votes != 1 or tree or learn:
+            raise InputError('Relational features take the scheme "pi_star" and no other option; leave those out.')
+        if not (models := checked_sources(sources)):
+            raise InputError("There are no sources; give at least one.")
+        return fit_relational(models)
+    chosen, learning = as_scheme("q_star" if scheme is None else scheme), Learning() if learn is True else learn or None
     epsilon = checked_amount(chosen.default_epsilon if epsilon is None else epsilon, "epsilon")
     _check_options(chosen, epsilon, checked_count(votes, "`votes`"), tree, learning)
     if not chosen.needs_sources:

@@ -38,7 +38,7 @@ class _Format(NamedTuple):
 
 
 def save(value: object, path: FilePath) -> None:
-    """Write a tabular model, an abstraction, learned features or a soft map to a file, best named *.npz.
+    """Write a tabular model, an abstraction, learned features, a relational policy or a soft map to a file, best named *.npz.
 
     An abstraction or a map is saved with its models. A file that was there stays as it was if anything fails.
     """
@@ -65,6 +65,11 @@ def load(path: FilePath, *, features: Callable[[Any], Any] | None = None) -> Any
 def load_features(path: FilePath) -> gata.LearnedFeatures:
     """As `load`, but anything other than learned features is an error."""
     return read(path, {"set of features": gata.from_dict})
+
+
+def load_policy(path: FilePath) -> gata.LearnedPolicy:
+    """As `load`, but anything other than a relational policy is an error."""
+    return read(path, {"relational policy": gata.LearnedPolicy.from_dict})
 
 
 def export(value: Any, path: FilePath) -> None:
@@ -115,6 +120,7 @@ _FORMATS = (
     _Format("model", MDP, model_content, model_from),
     _Format("abstraction", BaseAbstraction, abstraction_content, abstraction_from),
     _Format("set of features", gata.LearnedFeatures, lambda learned: learned.to_dict(), gata.from_dict),
+    _Format("relational policy", gata.LearnedPolicy, gata.LearnedPolicy.to_dict, gata.LearnedPolicy.from_dict),
     _Format("soft map", softhom.SoftMap, lambda found: _pair_content(found) | _parts_content(found), _soft_map_from),
     _Format(
         "reusable map",

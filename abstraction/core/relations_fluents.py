@@ -4,6 +4,7 @@ A fluent of several arguments is a property of their combination, so that alive(
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -116,7 +117,8 @@ class Fluents:
         links = {}
         for phrase, back, source, target, pairs in self._relations():
             links[_kind(source), phrase] = Link(_kind(target), sp.csr_array(pairs, dtype=np.float32))
-            links[_kind(target), back] = Link(_kind(source), sp.csr_array(pairs.T, dtype=np.float32))
+            if back:
+                links[_kind(target), back] = Link(_kind(source), sp.csr_array(pairs.T, dtype=np.float32))
         return links
 
     def _relations(self) -> Iterator[tuple[str, str, Signature, Signature, Any]]:
@@ -136,7 +138,10 @@ class Fluents:
             own = np.indices([self.counts[name] for name in kind])[axis].ravel()
             pairs = sp.eye_array(self.counts[kind[axis]], format="csr")[own]
             role = kind[axis] if kind.count(kind[axis]) == 1 else f"argument {axis + 1}"
-            yield f"{{y}} the {role} of {{x}}", f"{{x}} the {role} of ({_kind(kind)}) {{y}}", kind, (kind[axis],), pairs
+            # The way back sums over a whole row, which grows with the task. It is given only where actions need it.
+            is_needed = any(signature == (kind[axis],) for parts in self.actions for _, signature, _ in parts)
+            back = f"{{x}} the {role} of ({_kind(kind)}) {{y}}" * is_needed
+            yield f"{{y}} the {role} of {{x}}", back, kind, (kind[axis],), pairs
 
     def _axes(self) -> list[tuple[Signature, int]]:
         return [(kind, axis) for kind in self._kinds if len(kind) > 1 for axis in range(len(kind))]
@@ -161,6 +166,7 @@ def fluents_by_name(
     ends in an object's name is about it. Features that end in x and y, or in column and row, are coordinates.
     """
     members: dict[str, dict[str, str]] = {}
+    groups = groups or _families(features)
     for feature, group in groups.items():
         label = _split(feature)[1]
         members.setdefault(group, {})[feature if label in members.get(group, ()) else label] = feature
@@ -185,6 +191,13 @@ def fluents_by_name(
         for action, (name, label) in zip(actions, map(_split, actions), strict=True)
     ]
     return Fluents(counts, fluents, parts, _places([name for name in features if name not in groups]))
+
+
+def _families(features: Sequence[str]) -> dict[str, str]:
+    """Groups for a model that declares none: features that differ only in a number or in their brackets."""
+    stems = {name: _split(name)[0] for name in features if re.search(r"\d$|\(.*\)$", name)}
+    counts = Counter(stems.values())
+    return {name: stem for name, stem in stems.items() if stem and counts[stem] > 1 and stem not in features}
 
 
 def _split(name: Hashable) -> tuple[str, str]:

@@ -15,15 +15,15 @@ _HEADINGS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 _THINGS = ("goal", "key", "door", "ball", "box")
 _DOORS = ("open", "closed", "locked")
 _NEARBY = {  # Steps ahead and to the right.
-    "under the agent": (0, 0),
+    "here": (0, 0),
     "ahead": (1, 0),
-    "to the left": (0, -1),
-    "to the right": (0, 1),
+    "left": (0, -1),
+    "right": (0, 1),
     "behind": (-1, 0),
-    "ahead and left": (1, -1),
-    "ahead and right": (1, 1),
-    "behind and left": (-1, -1),
-    "behind and right": (-1, 1),
+    "ahead-left": (1, -1),
+    "ahead-right": (1, 1),
+    "behind-left": (-1, -1),
+    "behind-right": (-1, 1),
 }
 
 
@@ -67,12 +67,12 @@ class Scenery:
             | {("cell", name): values for name, values in (self._fixed | cells).items()},
             self._choices,
             sp.eye_array(len(self._choices), format="csr"),
-            links={("cell", "{y} a step from {x}"): Link("cell", self._steps)},
+            links={("cell", "free cells"): Link("cell", self._steps)},
             pointers={
-                (WORLD, f"{{y}} {name}"): Pointer("cell", self._cell(agent + ahead * heading + aside * right)[:, None])
+                (WORLD, f"{name}({{y}})"): Pointer("cell", self._cell(agent + ahead * heading + aside * right)[:, None])
                 for name, (ahead, aside) in _NEARBY.items()
             },
-            agent="{y} under the agent",
+            agent="here({y})",
             places={"agent": agent} | {kind: _nearest(positions[kind], agent) for kind in _THINGS},
             heading=heading,
         )

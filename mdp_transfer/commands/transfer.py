@@ -28,10 +28,12 @@ def transfer(
     more_sources: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     family: Annotated[str | None, typer.Option(help=f"Draw sources from a family. {FAMILY_HELP}")] = None,
     m: Annotated[int, typer.Option("-m", min=1, help="The number of sources to draw from the family.")] = 3,
-    method: Annotated[str, typer.Option(help="gata+soft, gata, soft, or your own module:name.")] = "gata+soft",
+    method: Annotated[
+        str, typer.Option(help="gata+soft, gata, soft, relational, or your own module:name.")
+    ] = "gata+soft",
     scheme: Annotated[
-        str, typer.Option(help="The scheme under which features are learned, or module:function.")
-    ] = "q_star",
+        str | None, typer.Option(help="The scheme for learning features (by default q_star), or module:function.")
+    ] = None,
     epsilon: Annotated[float, typer.Option(help="Drop the features whose effect is within this.")] = 0,
     discount: Discount = None,
     horizon: Horizon = None,
@@ -45,7 +47,7 @@ def transfer(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Fit a transfer method on sources, and get a policy for a target."""
-    if not source and not family:
+    if not source and not family and not features:
         raise typer.BadParameter("there is nothing to transfer from; give --source MODEL, or --family FAMILY.")
 
     import domains
@@ -60,12 +62,16 @@ def transfer(
             sources += map(
                 domains.family(family, discount, horizon, columns=columns[family]), range(seed * m, (seed + 1) * m)
             )
-        learned = files.load_features(features) if features else None
+        reader = files.load_policy if method == "relational" else files.load_features
+        learned = reader(features) if features else None
+        chosen = own_or_named(scheme) if scheme else None
         result = pipeline.transfer(
-            sources, task, own_or_named(scheme), method=own_or_named(method), epsilon=epsilon or None, learned=learned
+            sources, task, chosen, method=own_or_named(method), epsilon=epsilon or None, learned=learned
         )
         stages = result.stages
     show(stages, form)
+    if result.method == "relational" and form is Format.TABLE:
+        typer.echo(f"\nThe features, with how much each matters; x is what the action is about.\n{result.learned}")
     if save_features:
         files.save(result.learned, save_features)
     if save_map:
