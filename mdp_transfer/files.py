@@ -38,7 +38,7 @@ class _Format(NamedTuple):
 
 
 def save(value: object, path: FilePath) -> None:
-    """Write a tabular model, an abstraction, learned features, a relational policy or a soft map to a file, best named *.npz.
+    """Write a table, an abstraction, learned features, a relational policy or a soft map to a file, best *.npz.
 
     An abstraction or a map is saved with its models. A file that was there stays as it was if anything fails.
     """

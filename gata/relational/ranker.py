@@ -116,8 +116,8 @@ def train(
             first += 0.1 * (gradient - first)
             second += 0.01 * (gradient**2 - second)
             part -= rate * first / (np.sqrt(second) + 1e-8)
-    first, linear = inner / scale[:, None], direct.mean(axis=1) / scale  # For features as they come.
-    parts = first, biases - mean @ first, outer.ravel() / n_networks, linear, constant.mean() - mean @ linear
+    raw, linear = inner / scale[:, None], direct.mean(axis=1) / scale  # For features as they come.
+    parts = raw, biases - mean @ raw, outer.ravel() / n_networks, linear, constant.mean() - mean @ linear
     return Ranker(*(np.asarray(part, float) for part in (low, high, *parts))), sizes
 
 
