@@ -12,7 +12,7 @@ import numpy as np
 
 from abstraction.core import TOLERANCE, Result, Solution, Tabular
 from abstraction.planning.bellman import checked_values
-from abstraction.planning.horizon import STAGES
+from abstraction.planning.horizon import STAGES, discounted_steps
 from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Table
 from abstraction.planning.policies import choices_at
@@ -45,15 +45,22 @@ def certificate(mdp: Tabular, result: Result) -> float:
     """
     if mdp.horizon is None and mdp.discount == 1:
         return measured_loss(mdp, result)[0]
-    STAGES.enforce(mdp.horizon or 1, "Certifying this policy")
-    table, extremes, later = Table.of(mdp), [], np.zeros(mdp.n_states)
-    for step in range(1, (mdp.horizon or 1) + 1):
+    table, extremes, later, horizon = Table.of(mdp), [], np.zeros(mdp.n_states), mdp.horizon or 1
+    for step in range(1, horizon + 1):
         choices, v = choices_at(mdp, result, mdp.horizon and step), checked_values(mdp, result.values_at(step), "v")
         if v.min() == -np.inf:
             return np.inf
         backup = sweep(table, later if mdp.horizon else v)
         noise = table.noise(max(backup.size, largest(v)))
         extremes.append(((backup.v - v).max() + noise, (choices.mean(backup.q) - v).min() - noise))
+        if result.steady_from < step < horizon and np.ptp(v - later) <= 8 * noise * step:
+            # Any values give a certificate, so these, shifted, may stand for those of all the later stages.
+            left, drift = horizon - step, largest(v - later) if table.leaks else float(np.ptp(v - later))
+            each = residual_bound([(extremes[-1][0] + drift, extremes[-1][1] - drift)], 1.0, 1, table.leaks)
+            so_far = residual_bound(extremes, mdp.discount, step, table.leaks) * mdp.discount**left
+            return so_far + each * (1 + discounted_steps(mdp.discount, left - 1))
+        if step > result.steady_from or result.steady_from == horizon:  # There is no shortcut.
+            STAGES.enforce(horizon, "Certifying this policy")
         later = v
         report("Certifying", step, mdp.horizon)
     return residual_bound(extremes, mdp.discount, mdp.horizon, table.leaks)

@@ -18,8 +18,16 @@ from abstraction.planning.policies import choices_at
 from abstraction.runtime import Floats, Ints, Limit, report
 
 STAGES = Limit("MDP_TRANSFER_MAX_STAGES", 10_000_000, "stages")
+_TRIAL_STAGES = 20_000
 _KEPT_CELLS = 2**23
 _OVERHEAD_CELLS = 16  # What an array takes beside its numbers.
+
+
+def discounted_steps(discount: float, steps: int) -> float:
+    """Returns γ + γ² + ... for this many steps."""
+    if discount in (0, 1):
+        return discount * steps
+    return -discount * math.expm1(steps * math.log(discount)) / (1 - discount)
 
 
 class Stages:
@@ -43,7 +51,10 @@ class Stages:
         computed = min(steps_to_go, self.count)
         later = self._later if computed == self.count else self._values(computed - 1)
         backup, v, actions = self._step(computed, later, counted=False)
-        q, shift = backup.q.reshape(self._mdp.rewards.shape), self._gain * self._weight(steps_to_go - computed)
+        q, shift = (
+            backup.q.reshape(self._mdp.rewards.shape),
+            self._gain * discounted_steps(self._table.discount, steps_to_go - computed),
+        )
         if actions is None:
             actions = (untied(self._table, backup, later) - self._table.arrays.first[:-1]).astype(np.int64)
         return Stage(v + shift, q + shift, actions) if shift else Stage(v, q, actions)
@@ -56,6 +67,7 @@ class Stages:
 
     def _induce(self, horizon: int, steady_from: int) -> None:
         table, v, most, error = self._table, self._kept[0], STAGES.value, 0.0
+        span, hopeless = np.inf, False
         rounding = table.noise(1.0) + (self._fixed.extra_roundings * ROUNDING if self._fixed else 0.0)
         for step in range(1, horizon + 1):
             self.count, self._later = step, v
@@ -72,11 +84,14 @@ class Stages:
                 low, high = min(low, 0.0), max(high, 0.0)
             gain = 0.0 if low <= 0 <= high else (low + high) / 2
             if high - low <= slip and step >= steady_from and self._faint_are_steady(backup, v, gain, 3 * rounding):
-                self._gain, weight = gain, self._weight(horizon - step)
+                self._gain, weight = gain, discounted_steps(self._table.discount, horizon - step)
                 self.size += abs(self._gain) * weight
                 self.error += (high - low + slip) * weight + 8 * ROUNDING * self.size
                 return
-            if step >= most and step < horizon:
+            if step & (step - 1) == 0:  # At the rate seen since half as many steps, would the stages settle in time?
+                rate, span = (high - low) / span, max(high - low, SMALLEST)
+                hopeless = step > max(_TRIAL_STAGES, 2 * len(v)) and span * min(rate, 1) ** (2 * most / step) > slip
+            if step >= most or hopeless:
                 STAGES.enforce(horizon, "Backward induction", "Its stages keep changing; give a shorter horizon.")
             self._keep(step, v)
             report("Solving", step, horizon)
@@ -96,13 +111,6 @@ class Stages:
         backup = sweep(self._table, later, tie, counted)
         choices = self._fixed if self._changing is None else choices_at(self._mdp, self._changing, steps_to_go)
         return (backup, backup.v, None) if choices is None else (backup, choices.mean(backup.q), choices.actions)
-
-    def _weight(self, steps: int) -> float:
-        """γ + γ² + ... for this many steps."""
-        discount = self._table.discount
-        if discount in (0, 1):
-            return discount * steps
-        return -discount * math.expm1(steps * math.log(discount)) / (1 - discount)
 
     def _keep(self, step: int, v: Floats) -> None:
         if step % self._stride == 0:

@@ -1,10 +1,12 @@
 import pickle
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from abstraction import MDP, InputError, SizeLimitError, counting, evaluate, solve, true_loss
+from abstraction import MDP, Abstraction, InputError, SizeLimitError, counting, evaluate, solve, true_loss
 from abstraction.planning import horizon
+from mdp_transfer import compare
 from tests.abstraction.planning.oracles import deterministic, induced, small_model
 
 SWAPPING = [[(1, 1), (0, 0.4)], [(0, 0), (1, 0.3)]]
@@ -62,3 +64,24 @@ def test_stages_that_never_settle_have_a_limit(monkeypatch):
 def test_a_policy_must_cover_the_horizon():
     with pytest.raises(InputError, match="horizon of 3"):
         evaluate(deterministic(SWAPPING, horizon=4), solve(deterministic(SWAPPING, horizon=3)))
+
+
+@pytest.mark.compiled
+def test_stages_that_show_no_sign_of_settling_are_refused_early():
+    with counting() as work, pytest.raises(SizeLimitError, match="keep changing"):
+        solve(deterministic(SWAPPING, horizon=10**9))
+    assert work.backups < 200_000
+
+
+@pytest.mark.parametrize("discount", [0.9, 1])
+@pytest.mark.parametrize("ends", [0, 0.25])
+def test_a_certificate_takes_settled_stages_together(discount, ends):
+    moves = np.array([[[0.8, 0.2], [1, 0]], [[0, 1], [1, 0]]]) * (1 - ends)
+    mdp = MDP(moves, [[10, -5], [2, -5]], discount, ends=np.full((2, 2), ends), horizon=10**9)
+    with counting() as work:
+        table = compare(mdp)
+        merged = Abstraction(mdp, [0, 0])
+        plan = merged.lift(solve(merged.mdp))
+        assert true_loss(mdp, plan)[0] <= plan.loss_bound < np.inf
+    assert work.backups < 100_000
+    assert (table["loss_bound"][table["states"] == 2] < 1e-12 * 10**9).all()
