@@ -1,6 +1,6 @@
 """The states that show that a partition breaks a scheme's condition."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -13,7 +13,9 @@ from abstraction.metric.bisimulation import Clusters
 from abstraction.planning.ties import stage_ties
 from abstraction.runtime import Bools, Ints
 from abstraction.schemes.bisimulation.distributions import BlockDistributions
+from abstraction.schemes.bisimulation.homomorphism import homomorphism
 from abstraction.schemes.bisimulation.model import distribution_width, reward_radii
+from abstraction.schemes.bisimulation.splitters import has_rare_moves, probability_column, refine
 from abstraction.schemes.classes.optimal import by_action
 from abstraction.schemes.classes.q_pi import Trials
 from abstraction.tabular import MDP
@@ -60,6 +62,10 @@ class Witnesses:
                 f"from the first and {probabilities[1, block]:.12g} from the second "
                 f"(a distance of {distance:.3g} in L1)",
             )
+
+        if not epsilon:
+            yield from self._by_action(map(probability_column, mdp.ends.T), 0.0, "the probability of an end")
+            yield from self._rare_moves(lambda: refine(mdp, self.labels, distribution_width() / 2).labels)
 
     def q_pi(self) -> Iterator[Verdict]:
         yield from self._legal_actions()
@@ -112,12 +118,21 @@ class Witnesses:
                     f"{mdp.actions[action]!r} has in the {owner}",
                 )
 
+        yield from self._rare_moves(lambda: homomorphism(mdp, self.labels)[0])
+
     def metric(self, clusters: Clusters, epsilon: float) -> Iterator[Verdict]:
         yield from self._legal_actions()
         apart = np.where(self.labels[:, None] == self.labels, clusters.distances, 0)
         one, other = np.unravel_index(apart.argmax(), apart.shape)
         if apart[one, other] > epsilon + clusters.tolerance:
             yield self._pair(int(one), int(other), f"their distance is {apart[one, other]:.12g}")
+
+    def _rare_moves(self, refined: Callable[[], Ints]) -> Iterator[Verdict]:
+        """Differences that are too small for a distance to show, and large for the probabilities that they are in."""
+        if has_rare_moves(self.mdp):
+            own, first = refined(), first_members(self.labels)[self.labels]
+            for state in np.flatnonzero(own != own[first])[:1]:
+                yield self._pair(first[state], int(state), "they differ in the probability of a rare move")
 
     def _legal_actions(self) -> Iterator[Verdict]:
         legal = self.mdp.available

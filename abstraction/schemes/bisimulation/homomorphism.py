@@ -10,13 +10,13 @@ from abstraction.blocks import first_members, in_company, one_block, separate, t
 from abstraction.runtime import Bools, Floats, Ints, kernel
 from abstraction.schemes.bisimulation.distributions import BlockDistributions
 from abstraction.schemes.bisimulation.model import by_rewards, distribution_width, reward_width
-from abstraction.schemes.bisimulation.splitters import refine
+from abstraction.schemes.bisimulation.splitters import probability_column, refine
 from abstraction.tabular import MDP
 
 
-def homomorphism(mdp: MDP) -> tuple[Ints, Ints]:
-    """The coarsest partition, and the (S, A) map from ground actions to abstract ones."""
-    labels = separate(one_block(mdp.n_states), _extreme_rewards(mdp), reward_width(mdp))
+def homomorphism(mdp: MDP, within: Ints | None = None) -> tuple[Ints, Ints]:
+    """The coarsest partition `within` some blocks, and the (S, A) map from ground actions to abstract ones."""
+    labels = separate(one_block(mdp.n_states) if within is None else within, _extreme_rewards(mdp), reward_width(mdp))
     width = distribution_width()
     gap = width / 2
     while True:
@@ -43,7 +43,8 @@ def _starting_classes(mdp: MDP, labels: Ints, gap: float) -> Ints:
     wanted = mdp.available.ravel() & np.repeat(in_company(labels), mdp.n_actions)
     found = by_rewards(mdp, np.repeat(labels, mdp.n_actions)[wanted], lambda paid: [paid.ravel()[wanted]])
     if mdp.ends.any():
-        found = separate(found, [mdp.ends.ravel()[wanted]], gap)
+        ends = mdp.ends.ravel()[wanted]
+        found = separate(separate(found, [ends], gap), [probability_column(ends)], 0.0)
     classes = np.zeros(wanted.size, np.uint32)
     classes[wanted] = found + 1
     return classes

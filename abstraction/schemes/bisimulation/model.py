@@ -15,7 +15,7 @@ from abstraction.planning.methods.sweep import sweep
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.runtime import Floats, Ints
 from abstraction.schemes.bisimulation.distributions import BlockDistributions, FarPairs
-from abstraction.schemes.bisimulation.splitters import refine
+from abstraction.schemes.bisimulation.splitters import probability_column, refine
 from abstraction.tabular import MDP
 
 _LOOK_AHEAD = 16
@@ -72,7 +72,8 @@ def model_labels(mdp: MDP, epsilon: float = 0.0) -> Ints:
         gap = width / 2 * 0.25 ** max(attempt - patience, 0)
         if can_end:
             labels = separate(labels, mdp.ends.T, gap)
-        labels, _, slack = refine(mdp, labels, gap)
+            labels = labels if epsilon else separate(labels, map(probability_column, mdp.ends.T), 0.0)
+        labels, _, slack = refine(mdp, labels, gap, exact=not epsilon)
         if count_blocks(labels) == mdp.n_states:
             break
         if slack <= width / 2 and not (can_end and any(too_wide(labels, ends, width / 4).any() for ends in mdp.ends.T)):

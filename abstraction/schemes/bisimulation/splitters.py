@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from abstraction.blocks import count_blocks, in_company, renumbered
+from abstraction.core import TOLERANCE
 from abstraction.runtime import Bools, Floats, Ints, interruptibly, kernel, report
 from abstraction.tabular import MDP
 
@@ -21,6 +22,10 @@ from abstraction.tabular import MDP
 # For a block: its range START to STOP in ORDER, how many at its front are MARKED, and the PARENT that it split from.
 # TOUCHED lists the blocks with marks, and COUNT holds the number of blocks in its first cell.
 BLOCK, PLACE, ORDER, START, STOP, MARKED, PARENT, TOUCHED, COUNT = range(9)
+
+_RARE_SHARE = 1e-6  # Probabilities differ if they do by this share of their size, and by more than noise.
+_NOISE = 1e-14
+_Gap = tuple[float, float]  # The widest gap that parts nothing: as it is, and as a share.
 
 _STEPS_PER_CALL = 2_000_000
 _signed = cast(Callable[[Any], int], np.int64)  # One type for all arguments, or `_split` compiles several times.
@@ -46,11 +51,23 @@ class _Work(NamedTuple):
     spread: Floats  # One cell: the widest range of masses that was left together.
 
 
-def refine(mdp: MDP, labels: Ints, gap: float, pair_classes: Ints | None = None) -> Refined:
+def probability_column(probabilities: Floats) -> tuple[Floats, Floats]:
+    """Probabilities with the radii within which rare ones are equal."""
+    return probabilities, (_RARE_SHARE * probabilities + _NOISE) / 2
+
+
+def has_rare_moves(mdp: MDP) -> bool:
+    """Whether some probability is so small that the absolute tolerance would hide a fair share of it."""
+    rarest = min(mdp.transitions.data.min(initial=1.0), mdp.ends.min(initial=1.0, where=mdp.ends > 0))
+    return bool(rarest * _RARE_SHARE < TOLERANCE)
+
+
+def refine(mdp: MDP, labels: Ints, gap: float, pair_classes: Ints | None = None, exact: bool = True) -> Refined:
     """Split blocks until no splitter shows a gap above `gap`. The caller has already compared the ends.
 
     Without `pair_classes`, states are compared action by action. With them, pairs are split into classes too, and
-    states are compared by their sets of classes. Pairs in class 0 are ignored.
+    states are compared by their sets of classes. Pairs in class 0 are ignored. If `exact`, rare moves are compared at
+    their own scale.
     """
     n_states, n_actions = mdp.rewards.shape
     if count_blocks(labels) == n_states:
@@ -59,16 +76,20 @@ def refine(mdp: MDP, labels: Ints, gap: float, pair_classes: Ints | None = None)
     scratch = np.zeros(n_pairs), np.empty(n_pairs, np.uint32), np.empty(n_pairs)
     work = _Work(*_entering(mdp, in_company(labels)), *scratch, spread)
     states = _refinable(_largest_first(labels))
+    gaps = float(gap), _RARE_SHARE if exact else np.inf
     step: Callable[..., tuple[int, bool]] = _refine_by_action
     others: list[Any] = [np.zeros(n_actions, np.int64)]
     if pair_classes is not None:
         classes = _refinable(pair_classes)
         step, others = _refine_by_class, [classes, np.zeros(n_states), np.ones(1, np.int64)]
         pair_classes = classes[BLOCK, :-1]
-    splitter, finished = 1, False
-    while not finished:
-        splitter, finished = step(states, splitter, work, float(gap), *others)
-        report("Refining blocks", splitter)
+    # A rare move is lost in a subtraction from 1, so then every block is a splitter, again until none splits.
+    again, count = exact and has_rare_moves(mdp), 0
+    while not count or (again and count < states[COUNT, 0] < n_states):
+        splitter, finished, count = int(not again), False, int(states[COUNT, 0])
+        while not finished:
+            splitter, finished = step(states, splitter, work, gaps, *others)
+            report("Refining blocks", splitter)
     del work, scratch
     # Two rows meet at most 2·length·(log n + 1) splitters, and each one's difference enters two blocks.
     slack = spread[0] * 4 * int(np.diff(mdp.transitions.indptr).max()) * (math.log2(n_states) + 1)
@@ -114,7 +135,7 @@ def _lay_out(blocks: Ints) -> None:
 
 
 @kernel
-def _refine_by_action(states: Ints, splitter: int, work: _Work, gap: float, counts: Ints) -> tuple[int, bool]:
+def _refine_by_action(states: Ints, splitter: int, work: _Work, gap: _Gap, counts: Ints) -> tuple[int, bool]:
     """Use splitters for a while. `mass` and `touched` have a stretch of S cells for each action."""
     starts, pairs, probabilities, mass, touched, keys, spread = work
     n_states, n_actions, steps = states.shape[1] - 1, np.uint32(len(counts)), 0
@@ -141,7 +162,7 @@ def _refine_by_action(states: Ints, splitter: int, work: _Work, gap: float, coun
 
 @kernel
 def _refine_by_class(
-    states: Ints, splitter: int, work: _Work, gap: float, classes: Ints, offers: Floats, next_class: Ints
+    states: Ints, splitter: int, work: _Work, gap: _Gap, classes: Ints, offers: Floats, next_class: Ints
 ) -> tuple[int, bool]:
     """Use splitters for a while. A splitter splits classes of pairs, and each new class splits blocks of states."""
     starts, pairs, probabilities, mass, touched, keys, spread = work
@@ -170,7 +191,7 @@ def _refine_by_class(
                 for i in range(count):
                     offers[touched[i]] = 0
             else:
-                _split(states, touched, offers, offset, count, keys, 0.5)
+                _split(states, touched, offers, offset, count, keys, (0.5, np.inf))
             next_class[0] += 1
         elif splitter < states[COUNT, 0] < n_states:
             for place in range(states[START, splitter], states[STOP, splitter]):
@@ -192,12 +213,12 @@ def _refine_by_class(
 
 
 @kernel
-def _split(blocks: Ints, touched: Ints, mass: Floats, offset: int, count: int, keys: Floats, gap: float) -> float:
+def _split(blocks: Ints, touched: Ints, mass: Floats, offset: int, count: int, keys: Floats, gaps: _Gap) -> float:
     """Split by the masses of `count` touched elements, which are reset to 0 like all others. Both start at `offset`.
 
     Returns the widest range of masses that was left together.
     """
-    n_touched, spread = 0, 0.0
+    n_touched, spread, (gap, share) = 0, 0.0, gaps
     for i in range(offset, offset + count):
         element = touched[i]
         block, key = blocks[BLOCK, element], mass[offset + element]
@@ -220,7 +241,7 @@ def _split(blocks: Ints, touched: Ints, mass: Floats, offset: int, count: int, k
         low = high = keys[start]
         for place in range(start + 1, unmarked):
             low, high = min(low, keys[place]), max(high, keys[place])
-        if high - low > gap or (unmarked < stop and low <= gap):
+        if high - low > min(gap, share * low + _NOISE) or (unmarked < stop and low <= gap):
             _sort_down(blocks, keys, start, unmarked)
         else:
             keys[start], keys[unmarked - 1] = high, low  # One part: only its ends matter.
@@ -232,7 +253,7 @@ def _split(blocks: Ints, touched: Ints, mass: Floats, offset: int, count: int, k
         for numbering in range(2):
             first = start
             for place in range(start, last + 1):
-                if place == last or keys[place] - keys[place + 1] > gap:
+                if place == last or keys[place] - keys[place + 1] > min(gap, share * keys[place] + _NOISE):
                     end = stop if place == last else place + 1
                     if not numbering:
                         spread = max(spread, keys[first] - keys[place])
