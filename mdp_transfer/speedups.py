@@ -56,8 +56,8 @@ def speedup(
         raise InputError("There is nothing to measure; give at least one family of targets and one value of m.")
     if methods is not None and (soft_map or votes != 1 or options.keys() - {"learning", "tol", "budget", "max_loss"}):
         raise InputError("With `methods`, give no options but `learning`, `tol`, `budget` and `max_loss`.")
-    if soft_map and options.keys() - {"learning"}:
-        raise InputError("With `soft_map`, give no option but `learning`; for the others, use methods=['soft'].")
+    if soft_map and (options.keys() - {"learning"} or m not in (1, 3)):
+        raise InputError("`soft_map` takes one source and no option but `learning`; for more, use methods=['soft'].")
     if votes != 1:
         schemes = gata.SpeedupTrial(family, **options).schemes
         if soft_map or isinstance(schemes, Mapping):

@@ -38,11 +38,13 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         # Numba would first import all that it can compile, which takes longer than loading every kernel.
         rtsys.initialize(context)
         try:
-            return self._load_overload(signature, context)
+            found = self._load_overload(signature, context)
         except Exception:  # A crash or a full disk leaves files cut short, and unpickling those can raise anything.
             with suppress(OSError):
                 self.flush()
             return None
+        # Two processes that save different variants at once can leave the index pointing at the wrong one.
+        return found if found and found.signature.args == tuple(signature) else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError, EOFError, UnpicklingError):

@@ -6,6 +6,7 @@ from what the other enumerated. A method pays for all that it does on the target
 
 import math
 import sys
+import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
@@ -13,7 +14,14 @@ from typing import Any
 
 from abstraction.core import Family, Fitted, Model, Result, Row, TransferMethod, checked_model, checked_result
 from abstraction.learning import learning_cost
-from abstraction.runtime import InputError, SizeLimitError, UnboundedValueError, checked_amount, checked_count
+from abstraction.runtime import (
+    ConvergenceError,
+    InputError,
+    SizeLimitError,
+    UnboundedValueError,
+    checked_amount,
+    checked_count,
+)
 from abstraction.speedup.baselines import Structure, random_like
 from abstraction.speedup.timing import Job, counted, run_in_turns, run_once
 from abstraction.speedup.trials import Cost, baseline_columns, cost_row, draw_seeds
@@ -74,9 +82,11 @@ class Estimator:
         def solved(key: Hashable, model: Model) -> Result | None:
             try:
                 return model.solve(tol) if key == _GROUND else attempt(sides[key], model, tol)
-            except SizeLimitError:
-                if self.max_loss is None and key != _STRUCTURE:
+            except (SizeLimitError, ConvergenceError) as error:
+                if key == _GROUND and self.max_loss is None:
                     raise
+                if key not in (_GROUND, _STRUCTURE):  # Leaving the trial out would flatter the method.
+                    warnings.warn(f"A transfer gave no policy, which counts as a miss: {error}", stacklevel=1)
                 return None
 
         jobs: dict[Hashable, Job] = {key: counted(partial(solved, key), target.replace) for key in (_GROUND, *sides)}
@@ -87,7 +97,7 @@ class Estimator:
         for key, (result, cost) in found.items():
             try:
                 missed = not result or (key != _STRUCTURE and is_miss(result, best, self.max_loss or tol))
-            except SizeLimitError:  # Its certificate is too weak, and the target is too large to tell otherwise.
+            except (SizeLimitError, ConvergenceError):  # Neither its certificate nor a solve can vouch for it.
                 missed = True
             outcomes[key] = cost, missed, {"states": None, "added": 0} | (result.details() if result else {})
         return outcomes

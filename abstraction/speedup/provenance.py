@@ -6,6 +6,7 @@ show but its code, so that counts, with the settings that it reads.
 
 import hashlib
 import inspect
+import os
 import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
@@ -122,6 +123,8 @@ def _code_and_settings(function: FunctionType) -> Iterator[Any]:
     read += [inspect.getattr_static(holder, name, None) for holder in read + cells for name in names]
     for value in read:
         value = getattr(value, "__func__", value)
+        if value is os.environ:  # Most of it differs between runs.
+            value = [os.environ.get(name) for name in function.__code__.co_consts if isinstance(name, str)]
         if isinstance(value, _SETTINGS) or getattr(value, "__module__", None) == function.__module__:
             yield value
 

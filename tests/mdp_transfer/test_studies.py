@@ -276,6 +276,7 @@ def test_a_sweep_of_one_cell_is_gatas_own_table():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"m": 2, "soft_map": True}, "one source"),
         ({"m": []}, "nothing to measure"),
         ({"targets": [FAMILY, FAMILY]}, "give a dict"),
         ({"votes": 2, "schemes": {"q_star": gata.fit}}, "by name"),

@@ -51,3 +51,15 @@ def test_certificates_judge_a_target_that_is_too_large_to_solve():
 def test_the_command_takes_max_loss_and_shows_the_baseline():
     status, out, _ = run("speedup gridworld:size=3,distractors=2 --scheme q_star --trials 2 --max-loss 0.1")
     assert (status, "structure" in out) == (0, True)
+
+
+def test_a_method_that_gives_up_on_hard_targets_misses_them():
+    def picky(sources, target):
+        if target.n_states > 36:
+            raise SizeLimitError("Too hard.")
+        return target.solve()
+
+    with pytest.warns(UserWarning, match="Too hard"):
+        table = speedup(COUNTERS, methods=[picky], trials=6)
+    assert (table["trials"][0], table["speedup"][0]) == (6, 0)
+    assert 0 < table["miss_rate"][0] < 1
