@@ -17,8 +17,7 @@ from domains.functions import users_function, users_object
 from domains.loading import TABLE_SUFFIXES, is_table, load
 from domains.readers.arrays import Arrays, from_arrays, to_arrays
 from domains.readers.gym import from_gymnasium
-from domains.readers.minigrid_objects import state_of
-from domains.readers.simulator import from_simulator
+from domains.readers.simulator import from_simulator, state_of
 from domains.readers.successors import from_successors
 from domains.readers.tables import read_log, read_table
 

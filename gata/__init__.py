@@ -12,6 +12,7 @@ if not hasattr(abstraction, "MDPTransferError"):
 from abstraction import SCHEMES
 from abstraction.speedup import summarise as summarise_speedup
 from gata.discovery.learning import Learning
+from gata.discovery.sufficient import SufficientFeatures
 from gata.fitting import fit
 from gata.learned import LearnedFeatures, LearnedTree, from_dict
 from gata.method import Gata, Relational
@@ -32,6 +33,7 @@ __all__ = [
     "Plan",
     "Relational",
     "SpeedupTrial",
+    "SufficientFeatures",
     "Tree",
     "TreePlan",
     "fit",

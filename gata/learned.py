@@ -10,7 +10,7 @@ from abstraction import SCHEMES, BaseAbstraction, Fitted, InputError, Model, Res
 from abstraction.core import Milestone, checked_model
 from abstraction.runtime import ShownAsTable, short_list
 from gata.repair.goal import Goal
-from gata.repair.loop import legal_reduction, solve_reduced
+from gata.repair.loop import legal_reduction, plan_on
 from gata.repair.plan import Plan, TreePlan
 from gata.repair.reductions import Contexts, FeatureSet
 from gata.repair.trees import solve_with_tree
@@ -59,7 +59,14 @@ class LearnedFeatures(ShownAsTable, Fitted):
         return legal_reduction(model, FeatureSet(self.features_of(model)))[1]
 
     def solve(
-        self, target: Model, repair: bool = True, *, max_loss: float | None = None, tol: float | None = None
+        self,
+        target: Model,
+        repair: bool = True,
+        *,
+        max_loss: float | None = None,
+        tol: float | None = None,
+        from_start: bool = False,
+        max_states: int | None = None,
     ) -> Plan:
         """Plan in the reduced target, and certify the policy on the ground target.
 
@@ -69,8 +76,13 @@ class LearnedFeatures(ShownAsTable, Fitted):
                 a block needs to have a legal action, and `loss_bound` says what may be lost.
             max_loss: Stop repairing once the loss is certified to be at most this. By default, once it is optimal.
             tol: The solver's tolerance, as for `abstraction.solve`. A loss within it counts as optimal.
+            from_start: Judge the loss under the start distribution, and not at the worst state.
+            max_states: Stop repairing before the model planned in has more states than this.
+
+        Returns:
+            The plan. If repair meets a limit it is the best so far, with its bound, and its `status` says so.
         """
-        return solve_reduced(target, FeatureSet(self.features_of(target)), Goal(repair, max_loss, tol))[1]
+        return plan_on(target, self.features_of(target), Goal(repair, max_loss, tol, from_start, max_states))
 
     def for_learner(self, target: Model) -> dict[str, Any]:
         return {"through": self.project(target)}
@@ -81,7 +93,7 @@ class LearnedFeatures(ShownAsTable, Fitted):
 
     def milestones(self, result: Result, fit_seconds: float, solve_seconds: float) -> list[Milestone]:
         plan = cast(Plan, result)
-        status = f"added {', '.join(plan.added)}" if plan.added else "ok"
+        status = f"added {', '.join(plan.added)}" if plan.added and plan.status == "ok" else plan.status
         return [
             Milestone("learn features", fit_seconds, features=self.features),
             Milestone("gata with repair", solve_seconds, plan.n_states, plan.features, plan, status),
@@ -117,10 +129,19 @@ class LearnedTree(LearnedFeatures):
         return legal_reduction(checked_model(model, "The target"), Contexts(self.tree))[1]
 
     def solve(
-        self, target: Model, repair: bool = True, *, max_loss: float | None = None, tol: float | None = None
+        self,
+        target: Model,
+        repair: bool = True,
+        *,
+        max_loss: float | None = None,
+        tol: float | None = None,
+        from_start: bool = False,
+        max_states: int | None = None,
     ) -> TreePlan:
         """As for `LearnedFeatures`, but repair changes only the leaves that need it. The plan has the final `.tree`."""
-        return solve_with_tree(checked_model(target, "The target"), self.tree, Goal(repair, max_loss, tol))
+        return solve_with_tree(
+            checked_model(target, "The target"), self.tree, Goal(repair, max_loss, tol, from_start, max_states)
+        )
 
     def same_work(self, target: Model) -> None:
         return None

@@ -30,6 +30,7 @@ def compare(
     epsilon: float | Iterable[float] = 0,
     max_loss: float | None = None,
     max_states: int | None = None,
+    from_start: bool = False,
     trials: int | None = None,
     seed: int = 0,
     run: Study | None = None,
@@ -43,6 +44,7 @@ def compare(
         epsilon: A value or several to sweep. A scheme that is exact only gets one row.
         max_loss: Add a row for each approximate scheme: the fewest blocks found with at most this certified loss.
         max_states: Add a row for each approximate scheme: the least loss found with at most this many blocks.
+        from_start: Let `max_loss`, `max_states` and the frontier go by the loss from the start, not the worst state's.
         trials: How many tasks to take from a family. By default all that a list or folder holds, or else 10.
         seed: The seed of the first task. The others follow it.
         run: The `Study` that runs the tasks.
@@ -52,7 +54,8 @@ def compare(
         `plan_seconds` in the abstract MDP; the lifted policy's true `loss` at the worst state and `start_loss` from the
         start; its certificate `loss_bound`; the scheme's own `epsilon_bound`; and whether the row is on the `frontier`,
         where no other row is at once as small and as good, and better at one. A scheme past its limit of size or work
-        keeps its row, and `status` says why.
+        keeps its row, and `status` says why; where the model is factored, the row has the features that suffice and the
+        size of their projection.
 
     Example:
         >>> import domains
@@ -65,6 +68,7 @@ def compare(
     named, requests = None if schemes is None else named_schemes(schemes), _requests(epsilon, max_loss, max_states)
     if named and not any(scheme.approximate for scheme in named.values()) and requests not in ([{}], [{"epsilon": 0}]):
         require_approximate(next(iter(named.values())))
+    requests = [request | {"from_start": True} for request in requests] if from_start else requests
     if isinstance(mdp, Model) and trials is None and run is None:
         return from_rows(measure_schemes(mdp, named, requests), COLUMNS)
     tasks = [mdp] if isinstance(mdp, Model) else mdp

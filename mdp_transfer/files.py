@@ -45,7 +45,7 @@ def save(value: object, path: FilePath) -> None:
     form = next((form for form in _FORMATS if isinstance(value, form.type)), None)
     if form is None:
         raise InputError(
-            f"A {type(value).__name__} cannot be saved, since a file holds no code. Give a model's table, "
+            f"{value!r:.80} cannot be saved, since a file holds no code. Give a model's table, "
             "model.listed(); an abstraction; learned features; or a soft map. `export` writes a policy or a table."
         )
     kind, content = form.kind, form.content(value)

@@ -3,7 +3,9 @@
 import math
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
+import gata
 from abstraction import (
     FIVE_CLASSES,
     ConvergenceError,
@@ -23,6 +25,11 @@ from abstraction.runtime import report
 from abstraction.schemes import named_schemes
 
 _QUICK_SECONDS = 1.0
+_LARGEST_PLAN = 4096  # In states. Where there is no table, a row should not take longer than one.
+_UPPER_BOUND = (
+    "`states` is an upper bound on the blocks, the size of the projection onto features that "
+    "suffice, and `loss_bound` certifies the best policy found on them."
+)
 
 
 def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: list[Row]) -> list[Row]:
@@ -48,8 +55,11 @@ def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: 
             comparison.measure(rows[-1], scheme, request)
         except (SizeLimitError, ConvergenceError) as error:
             rows[-1]["status"] = str(error)
+            if isinstance(error, SizeLimitError):
+                comparison.bound(rows[-1], scheme)
+    loss = "start_loss" if any(request.get("from_start") for request in requests) else "loss"
     for row in rows:
-        row["frontier"] = "loss" in row and not any(_beats(other, row) for other in rows if "loss" in other)
+        row["frontier"] = loss in row and not any(_beats(other, row, loss) for other in rows if loss in other)
     return rows
 
 
@@ -76,6 +86,7 @@ class _Comparison:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self._sufficient = gata.SufficientFeatures(model, _LARGEST_PLAN)
         self._refusal: SizeLimitError | None = None
         self._solved: dict[Model, tuple[Solution, float]] = {}
 
@@ -98,7 +109,7 @@ class _Comparison:
         return self._solved[table]
 
     def measure(self, row: Row, scheme: Scheme, request: Row) -> None:
-        row["epsilon"] = request.get("epsilon", math.nan) if request else 0.0
+        row["epsilon"] = request.get("epsilon", math.nan) if request.keys() - {"from_start"} else 0.0
         ground = self.ground_for(scheme)
         best, solve_seconds = self.solved(ground) if scheme.needs_solution else (None, 0.0)
         with counting() as build:
@@ -121,9 +132,27 @@ class _Comparison:
         shared = None if ground.declares_structure else self.solved(ground)[0]
         row["loss"], row["start_loss"] = true_loss(ground, lifted, shared)
 
+    def bound(self, row: Row, scheme: Scheme) -> None:
+        """Fill the row of a scheme that is past a limit with the features that suffice, and their projection."""
+        if "states" in row or not (self.model.declares_structure and scheme.respects_bisimulation):
+            return
+        with counting() as build:
+            features, plan = self._sufficient.under(scheme), self._sufficient.plan
+        values = self.model.feature_values or {}
+        size = math.prod(len(values[name]) for name in features)
+        row.update(
+            states=size, features=features, build_seconds=build.seconds, status=f"{_UPPER_BOUND} {row['status']}"
+        )
+        if size <= _LARGEST_PLAN:
+            with suppress(InputError, ConvergenceError), counting() as work:
+                row["loss_bound"] = gata.LearnedFeatures(scheme.name, features).solve(self.model, False).loss_bound
+            row["plan_seconds"] = work.seconds
+        elif plan and set(plan.features) <= set(features):  # Its policy is constant on these blocks too.
+            row["loss_bound"] = plan.loss_bound
 
-def _beats(one: Row, other: Row) -> bool:
-    same_loss = math.isclose(one["loss"], other["loss"], rel_tol=1e-6)
+
+def _beats(one: Row, other: Row, loss: str) -> bool:
+    same_loss = math.isclose(one[loss], other[loss], rel_tol=1e-6)
     if same_loss:
         return bool(one["states"] < other["states"])
-    return bool(one["loss"] < other["loss"] and one["states"] <= other["states"])
+    return bool(one[loss] < other[loss] and one["states"] <= other["states"])

@@ -22,7 +22,7 @@ from abstraction import (
     evaluate,
     true_loss,
 )
-from abstraction.core import Row, Wrapper, checked_model, checked_result, checked_sources
+from abstraction.core import Row, Wrapper, checked_model, checked_sources, result_for
 from abstraction.runtime import short_list
 from abstraction.schemes import SchemeLike
 from mdp_transfer.measuring import measure_ground
@@ -164,7 +164,5 @@ def transfer(
     if not is_used and (scheme not in (None, "q_star") or epsilon or learned):
         raise InputError(f"The method {chosen.name!r} takes no `scheme`, `epsilon` or `learned`; leave them out.")
     with counting() as solving:
-        found = checked_result(
-            fitted.solve(target), "let the method's `solve` return one, such as Policy(target, rule)"
-        )
+        found = result_for(target, fitted.solve(target))
     return Transfer(found, chosen.name, fitted, fitting.seconds, solving.seconds)

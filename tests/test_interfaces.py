@@ -302,3 +302,28 @@ def test_the_interval_covers_the_true_value_as_often_as_it_says():
     best = solve(lake)
     intervals = np.array([evaluate(lake, best, episodes=200, seed=seed).interval for seed in range(100)])
     assert 88 <= ((intervals[:, 0] < best.start_value) & (best.start_value < intervals[:, 1])).sum() < 100
+
+
+def test_a_result_on_a_source_is_judged_in_the_target():
+    source = Street().listed()
+    target = source.replace(rewards=-source.rewards)
+
+    def reuse(sources, target):
+        return solve(sources[0])
+
+    found = pickle.loads(pickle.dumps(transfer([source], target, method=reuse).lifted))
+    assert found.start_value == pytest.approx(-BEST)
+    assert found.loss_bound > BEST
+    assert speedup(lambda _: source, lambda _: target, methods=[reuse], trials=1)["miss_rate"].iloc[0] == 1
+
+
+@pytest.mark.parametrize(
+    "function", [lambda f: {"k": f["house"] - f["house"].mean()}, lambda f: {"k": np.random.default_rng().random()}]
+)
+def test_a_derived_feature_must_follow_from_its_own_state(function):
+    with pytest.raises(InputError, match="from that state alone"):
+        factored().with_features(function)
+
+
+def test_act_ignores_an_extra_feature_of_any_shape():
+    assert solve(factored()).act({"house": 0, "lamp": 1, "picture": np.zeros((3, 3))}).tolist() == [0]

@@ -20,7 +20,7 @@ from abstraction.core.policy import Policy, Tabulated
 from abstraction.core.probe import FEW_STATES, FEW_VALUES, Moves, Payoffs, Probe
 from abstraction.core.relations import NONE, SEVERAL, WORLD, Choice, Link, Pointer, Relations
 from abstraction.core.relations_fluents import Fluent, Fluents, fluents_by_name
-from abstraction.core.result import Result, Solution, Stage, Wrapper, checked_result
+from abstraction.core.result import Result, Solution, Stage, Wrapper, checked_result, result_for
 from abstraction.core.states import (
     StateFinder,
     States,
@@ -86,4 +86,5 @@ __all__ = [
     "fluents_by_name",
     "kept_features",
     "one_state",
+    "result_for",
 ]

@@ -86,6 +86,7 @@ class Derived(Model):
         sample = _Columns(base.states(base.sample_start(2, seed=0)))
         self._new, self._read = tuple(derived_columns(function, sample)), sample.read
         self.derived_features = (*base.derived_features, *self._new)
+        self._check_each_state_alone()
         self._reductions: dict[tuple[str, ...] | None, _Extended] = {}
 
     def listed(self) -> Tabular:
@@ -124,6 +125,9 @@ class Derived(Model):
 
     def described_by(self) -> Any:
         return self.base, self.function
+
+    def is_same_task(self, other: Model) -> bool:
+        return other is self or self.base.is_same_task(other)
 
     def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
         return self.base.solve(tol, initial=initial, method=method)
@@ -182,6 +186,21 @@ class Derived(Model):
     def step(self, states: States, actions: ArrayLike, seed: Seed = None) -> Step:
         step = self.base.step(states, actions, seed)
         return step._replace(states=self.states(step.states))
+
+    def _check_each_state_alone(self) -> None:
+        """A function that draws, or reads the other states in the array, would give one state several values."""
+        values, rng = self.base.feature_values, np.random.default_rng(0)
+        states = self.base.states(self.base.sample_start(8, rng))
+        for name in sorted(self._read & set(values or ())):
+            states[name] = [values[name][at] for at in rng.integers(len(values[name]), size=8)]  # type: ignore[index]
+        together = derived_columns(self.function, states)
+        for row in range(len(states)):
+            for name, alone in derived_columns(self.function, states.iloc[[row]]).items():
+                if alone[0] != together[name][row]:
+                    raise InputError(
+                        f"The new feature {name!r} has different values for one state; derive it from that state "
+                        "alone, with no draw and no mean or maximum over the array."
+                    )
 
     def _inputs(self, features: Iterable[str]) -> tuple[str, ...]:
         """The features of the base that decide these."""

@@ -17,6 +17,9 @@ class Offset(Protocol):
     """The value of the exogenous reward."""
 
     @property
+    def features(self) -> tuple[str, ...]: ...
+
+    @property
     def start_value(self) -> float: ...
 
     @property
@@ -37,6 +40,11 @@ class Separation:
     mdp: Model
     features: tuple[str, ...] = ()
     offset: Offset | None = None
+
+    @property
+    def offset_features(self) -> tuple[str, ...]:
+        """The features on which the offset depends."""
+        return () if self.offset is None else self.offset.features
 
     def restore(self, result: Result) -> Result:
         """Returns a result on `mdp` as one on `ground`, with the offset added to its values."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from abstraction.core.model import Model
-from abstraction.core.result import Result, checked_result
+from abstraction.core.result import Result, result_for
 from abstraction.runtime import InputError
 
 Row = dict[str, Any]
@@ -81,8 +81,7 @@ class _BoundFunction(Fitted):
     sources: list[Model]
 
     def solve(self, target: Model, *, tol: float | None = None) -> Result:
-        found = self.method.function(self.sources, target)
-        return checked_result(found, f"let {self.method.name} return one, such as Policy(target, rule)")
+        return result_for(target, self.method.function(self.sources, target))
 
 
 def as_method(method: object) -> TransferMethod:

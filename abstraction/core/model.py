@@ -12,7 +12,7 @@ from abstraction.core.probe import Probe, TableProbe
 from abstraction.core.relations import Relations
 from abstraction.core.relations_fluents import fluents_by_name
 from abstraction.core.states import States
-from abstraction.runtime import Bools, Floats, InputError, Ints, unknown
+from abstraction.runtime import Bools, Floats, InputError, Ints, SizeLimitError, unknown
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -131,6 +131,15 @@ class Model(ABC):
     def action_names(self, numbers: Ints) -> "pd.Series[Any]":
         """Returns the names of the actions with these numbers, as a column called "action"."""
         return pd.Series(list(self.actions), name="action").iloc[numbers].reset_index(drop=True)
+
+    def is_same_task(self, other: "Model") -> bool:
+        """Returns whether `other` is known to be this model in another form, such as its table."""
+        from abstraction.core.tabular import Tabular
+
+        try:
+            return other is self or (isinstance(other, Tabular) and self.listed().is_same_task(other))
+        except SizeLimitError:
+            return False
 
     def to_frame(self) -> pd.DataFrame:
         """Returns a row per outcome of the enumerated model."""

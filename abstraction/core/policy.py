@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
@@ -72,8 +73,21 @@ class Policy(Result):
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         table = as_table(states, self._features)
         table = self.model.states(states)[list(self._features)] if table is None else table
-        chosen = self._rule(table, steps_to_go) if self._is_staged else self._rule(table)
+        try:
+            chosen = self._rule(table, steps_to_go) if self._is_staged else self._rule(table)
+        except (AttributeError, KeyError) as error:
+            error.add_note(f"The policy's rule gets only {list(self._features)}; name all that it reads in `features`.")
+            raise
         return self.model._actions_for(chosen, len(table))
+
+    def __getstate__(self) -> bytes:
+        state: bytes = cloudpickle.dumps(
+            (self.model, self._rule, self._features, self._is_staged)
+        )  # It may be a lambda.
+        return state
+
+    def __setstate__(self, state: bytes) -> None:
+        self.model, self._rule, self._features, self._is_staged = cloudpickle.loads(state)
 
     def __repr__(self) -> str:
         return f"Policy({len(self._features)} features of {self.model!r})"

@@ -1,7 +1,7 @@
 """The interface of a result: a policy, with values and a guarantee."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -60,6 +60,8 @@ class Result(ShownAsTable, ABC):
 
         The states need only the features that decide their actions. Any others are ignored.
         """
+        if isinstance(states, Mapping) and (known := states.keys() & set(self.model.feature_names)):
+            states = {name: states[name] for name in known}
         return self._act(only(states, self.features), self._checked_steps(steps_to_go))
 
     def action_values(self, states: States, steps_to_go: int | None = None) -> Floats:
@@ -70,6 +72,11 @@ class Result(ShownAsTable, ABC):
     def start_value(self) -> float:
         """What the policy earns under the start distribution."""
         return self.evaluation.start_value
+
+    @cached_property
+    def start_loss(self) -> float:
+        """V* − V^π under the start distribution, measured on the states that it can reach."""
+        return self.model.start_loss(self)
 
     @cached_property
     def evaluation(self) -> "Solution":
@@ -141,7 +148,12 @@ class Result(ShownAsTable, ABC):
             return self
         shared = [name for name in self.features if name in model.feature_names]
         features = shared if len(shared) == len(self.features) else None
-        return Policy(model, self.act, features, staged=self.steady_from > 1)
+        return Policy(
+            model,
+            self.act if model.actions == self.model.actions else self._named_actions,
+            features,
+            staged=self.steady_from > 1,
+        )
 
     def details(self) -> dict[str, Any]:
         """Returns the columns that describe this result in a report, such as the `states` that it was planned in."""
@@ -165,6 +177,9 @@ class Result(ShownAsTable, ABC):
 
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         return self.model.listed().look_up(self.policy_at(steps_to_go), states)
+
+    def _named_actions(self, states: States, steps_to_go: int | None = None) -> "pd.Series[Any]":
+        return self.model.action_names(self.act(states, steps_to_go))
 
     def _remembered(self, compute: Callable[[int | None], _Part], steps_to_go: int | None) -> _Part:
         """Keep what is computed for the whole horizon, and for the one other stage that was last asked for."""
@@ -277,3 +292,9 @@ def checked_result(result: object, remedy: str) -> Result:
     if not isinstance(result, Result):
         raise InputError(f"Expected a result, not {type(result).__name__}; {remedy}.")
     return result
+
+
+def result_for(target: Model, found: object) -> Result:
+    """What a transfer method gave, as a result on the target. One on a source, say, is moved there."""
+    result = checked_result(found, "let the method return one, such as Policy(target, rule)")
+    return result if target.is_same_task(result.model) else result.on(target)

@@ -107,6 +107,12 @@ class Tabular(ShownAsTable, Model):
         arrays = *self.rows, self.rewards, self.available, self.ends, self.start
         return self.discount, self.horizon, self.actions, self._features, arrays
 
+    def is_same_task(self, other: Model) -> bool:
+        if other is self or not isinstance(other, Tabular):
+            return other is self
+        parts = [(m.discount, m.horizon, m.rewards, m.available, m.start, *m.rows) for m in (self, other)]
+        return self.actions == other.actions and all(map(np.array_equal, *parts))
+
     def describe_state(self, state: int) -> str:
         """A state as it appears in messages."""
         return describe_state(self._features, state)

@@ -54,7 +54,7 @@ class SearchedPolicy(Wrapper):
         """The largest V* − V^π over the ground states, measured."""
         return self._losses[0]
 
-    @property
+    @cached_property
     def start_loss(self) -> float:
         """V* − V^π under the start distribution."""
         return self._losses[1]

@@ -21,11 +21,11 @@ _HALVINGS = 6
 _COARSER_TRIES = 8
 
 
-def smallest_within_loss(problem: Problem, scheme: "Scheme", max_loss: float) -> Abstraction:
+def smallest_within_loss(problem: Problem, scheme: "Scheme", max_loss: float, from_start: bool) -> Abstraction:
     """The partition with fewest blocks found for which `lift(solve(abstraction.mdp)).loss_bound <= max_loss`."""
     status = "ok"
     while True:
-        if found := _search_by_loss(problem, scheme, max_loss, status):
+        if found := _search_by_loss(problem, scheme, max_loss, from_start, status):
             return found
         # Below the solver's own error nothing is certified, but an exact partition may still lose nothing.
         exact = scheme.partition(problem, status=status)
@@ -37,7 +37,7 @@ def smallest_within_loss(problem: Problem, scheme: "Scheme", max_loss: float) ->
         status, scheme = "a finer class, since none of the one asked for was certified", scheme.finer
 
 
-def best_within_size(problem: Problem, scheme: "Scheme", max_states: int) -> Abstraction:
+def best_within_size(problem: Problem, scheme: "Scheme", max_states: int, from_start: bool) -> Abstraction:
     """The partition with the least true loss found, among those with at most `max_states` blocks."""
     exact = scheme.partition(problem)
     fitting = [exact] if exact.n_states <= max_states else []
@@ -63,10 +63,14 @@ def best_within_size(problem: Problem, scheme: "Scheme", max_states: int) -> Abs
     coarser = (scheme.partition(problem, high * 1.25**step) for step in range(1, _COARSER_TRIES + 1))
     fitting += [tried for tried in coarser if tried.n_states <= max_states]
     distinct = {_fingerprint(tried): tried for tried in sorted(fitting, key=lambda tried: -tried.epsilon)}
-    return min(distinct.values(), key=lambda tried: (*_true_loss(problem, tried), tried.n_states))
+    return min(
+        distinct.values(), key=lambda tried: (*_true_loss(problem, tried)[:: -1 if from_start else 1], tried.n_states)
+    )
 
 
-def _search_by_loss(problem: Problem, scheme: "Scheme", max_loss: float, status: str) -> Abstraction | None:
+def _search_by_loss(
+    problem: Problem, scheme: "Scheme", max_loss: float, from_start: bool, status: str
+) -> Abstraction | None:
     smallest: Abstraction | None = None
     verdicts: dict[bytes, bool] = {}
 
@@ -75,7 +79,7 @@ def _search_by_loss(problem: Problem, scheme: "Scheme", max_loss: float, status:
         report("Choosing epsilon")
         tried = scheme.partition(problem, epsilon, status)
         if (key := _fingerprint(tried)) not in verdicts:
-            verdicts[key] = _certificate(tried) <= max_loss
+            verdicts[key] = (_true_loss(problem, tried)[1] if from_start else _certificate(tried)) <= max_loss
         if verdicts[key] and (smallest is None or (tried.n_states, epsilon) < (smallest.n_states, smallest.epsilon)):
             smallest = tried
         return verdicts[key]

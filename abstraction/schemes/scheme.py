@@ -38,13 +38,14 @@ class Request(NamedTuple):
     max_loss: float | None = None
     max_states: int | None = None
     solution: Solution | None = None
+    from_start: bool = False
 
 
 class Scheme(ABC):
-    """A way to choose blocks. A new one sets `name` and defines `blocks`; `register_scheme` makes the name known.
+    """A way to choose blocks. A new one defines `blocks`; `register_scheme` makes the name known.
 
     Attributes:
-        name: What tables and options call it.
+        name: What tables and options call it. By default, the name of its class.
         approximate: Whether it takes an epsilon.
         needs_solution: Whether it reads `problem.best`, so that `compare` charges it for that solve.
         needs_sources: Whether GATA learns its features on sources, and does not read them off the target.
@@ -69,6 +70,9 @@ class Scheme(ABC):
     respects_bisimulation = False
     finer: "Scheme | None" = None
     default_epsilon = 0.0
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)  # A subclass is another scheme, so it inherits no name.
 
     @abstractmethod
     def blocks(self, problem: Problem, epsilon: float) -> Any:
@@ -119,9 +123,9 @@ class Scheme(ABC):
         known = smaller if exact.mdp is not model and isinstance(smaller, Solution) else solution
         problem = Problem(mdp, checked_weights(request.weights, mdp), known)
         if request.max_loss is not None:
-            return exact.compose(smallest_within_loss(problem, self, request.max_loss))
+            return exact.compose(smallest_within_loss(problem, self, request.max_loss, request.from_start))
         if request.max_states is not None:
-            return exact.compose(best_within_size(problem, self, request.max_states))
+            return exact.compose(best_within_size(problem, self, request.max_states, request.from_start))
         return exact.compose(
             self.partition(problem, self.default_epsilon if request.epsilon is None else request.epsilon)
         )

@@ -23,6 +23,7 @@ def abstract(
     weights: ArrayLike | None = None,
     max_loss: float | None = None,
     max_states: int | None = None,
+    from_start: bool = False,
     solution: Solution | None = None,
 ) -> BaseAbstraction:
     """Merge the states that `scheme` takes to be alike.
@@ -34,6 +35,7 @@ def abstract(
         weights: How much each state counts in its block's averages; see `Abstraction`.
         max_loss: Choose epsilon, for the fewest blocks found whose lifted policy has a certified loss of at most this.
         max_states: Choose epsilon, for the least loss found with at most this many blocks.
+        from_start: Let `max_loss` and `max_states` go by the measured loss from the start, not the worst state's.
         solution: `precise(mdp)`, to share one solve among many calls.
 
     Returns:
@@ -56,7 +58,7 @@ def abstract(
         raise InputError("`max_loss` and `max_states` each choose epsilon; give only one of the three.")
     if requests:
         require_approximate(chosen)
-    return chosen.abstract(model, Request(epsilon, weights, max_loss, max_states, solution))
+    return chosen.abstract(model, Request(epsilon, weights, max_loss, max_states, solution, bool(from_start)))
 
 
 def check(

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-from abstraction.core import Family, Fitted, Model, Result, Row, TransferMethod, checked_model, checked_result
+from abstraction.core import Family, Fitted, Model, Result, Row, TransferMethod, checked_model, result_for
 from abstraction.learning import learning_cost
 from abstraction.runtime import (
     ConvergenceError,
@@ -175,7 +175,7 @@ def attempt(fitted: Fitted, target: Model, tol: float | None = None) -> Result |
         found = fitted.solve(target) if tol is None else fitted.solve(target, tol=tol)
     except UnboundedValueError:
         return None
-    return checked_result(found, "let the method's `solve` return one, such as Policy(target, rule)")
+    return result_for(target, found)
 
 
 def is_miss(result: Result | None, best: Callable[[], Result], tol: float | None = None) -> bool:

@@ -20,7 +20,7 @@ def state_of(env: Any) -> dict[str, Any]:
     """Returns the features of a live MiniGrid environment's present state, for a result's `act`."""
     core = getattr(env, "unwrapped", env)
     if not hasattr(core, "agent_dir") or not hasattr(core, "grid"):
-        raise InputError(f"A {type(core).__name__} is no MiniGrid environment; give `act` its observation or features.")
+        raise InputError(f"A {type(core).__name__} is no MiniGrid environment; explore it with from_simulator first.")
     if core.agent_pos is None:
         raise InputError("The environment has no episode yet; call reset() first.")
     objects = Objects.of(core)

@@ -10,12 +10,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from abstraction import MDP, InputError
 from abstraction.runtime import checked_count
 from abstraction.tabular import DEFAULT_DISCOUNT
+from domains.readers.minigrid_objects import state_of as grid_state
 from domains.readers.successors import from_successors
 
 _REPEATED_STEPS = 20_000  # So many first steps are taken twice, to notice a source of randomness that we cannot watch.
@@ -24,6 +26,8 @@ _RESETS_PER_SAMPLE = 20
 _FORGOTTEN = (
     "goes otherwise from a restored state; let get_state and set_state cover all that the environment remembers"
 )
+
+_EXPLORED = WeakKeyDictionary[Any, tuple[Callable[..., Any], tuple[str, ...]]]()
 
 _Outcome = tuple[Hashable, float, bool]
 
@@ -98,7 +102,23 @@ def from_simulator(
     if estimated:
         warnings.warn(f"The simulator is random, so the model estimates {' and '.join(estimated)}.", stacklevel=2)
     simulator.reset()
+    with suppress(TypeError):  # Not every object can be referred to weakly.
+        _EXPLORED[getattr(env, "unwrapped", env)] = get_state, mdp.feature_names
     return mdp
+
+
+def state_of(env: Any) -> dict[str, Any]:
+    """Returns the features of a live environment's present state, for a result's `act`.
+
+    The environment is MiniGrid's, or one that `from_simulator` has explored.
+    """
+    core = getattr(env, "unwrapped", env)
+    if not isinstance(core, Hashable) or core not in _EXPLORED:
+        return grid_state(env)
+    get_state, names = _EXPLORED[core]
+    state: Any = _hashable(_given_env(get_state, env, "get_state")())
+    is_whole = not isinstance(state, tuple) or len(state) != len(names)
+    return dict(zip(names, (state,) if is_whole else state, strict=True))
 
 
 class _IsRandom(Exception):
@@ -144,6 +164,7 @@ class _Simulator:
         return [(1.0, *outcome)]
 
     def sampled_outcomes(self, state: Hashable, action: int, samples: int) -> list[tuple[Any, ...]]:
+        self._restore(state, verify=True)
         seen = Counter(self._try(state, action) for _ in range(samples))
         self.has_varied |= len(seen) > 1
         return [(count / samples, *outcome) for outcome, count in seen.items()]
@@ -174,13 +195,18 @@ class _Simulator:
         return taken
 
     def _try(self, state: Hashable, action: int, watch: bool = False) -> _Outcome:
-        self._set(copy.deepcopy(self._originals[state]) if state in self._originals else state)
+        self._restore(state, verify=watch and self._steps < _CHECKED_STEPS)
         outcome = self._step(action)
         if outcome[2]:  # Many environments remember that they have ended.
             if watch:
                 self.require_no_draw()
             self.reset()
         return outcome
+
+    def _restore(self, state: Hashable, verify: bool) -> None:
+        self._set(copy.deepcopy(self._originals[state]) if state in self._originals else state)
+        if verify and self._state() != state:
+            raise InputError(f"After set_state with {state!r}, get_state gives {self._state()!r}; make them agree.")
 
     def _step(self, action: int) -> _Outcome:
         _, reward, terminated, *_ = self.env.step(action)

@@ -6,7 +6,6 @@ those with which the source's own optimal policy can be certified.
 """
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -16,9 +15,7 @@ from abstraction.blocks import Constraints, feature_codes
 from abstraction.schemes import Problem, ValueScheme
 from abstraction.tabular import listed
 from gata.discovery.learning import Learning
-from gata.repair.goal import Goal
-from gata.repair.loop import solve_reduced
-from gata.repair.reductions import FeatureSet
+from gata.discovery.sufficient import SufficientFeatures
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +59,5 @@ class Source:
         except SizeLimitError:
             if not (self.model.declares_structure and self.scheme.respects_bisimulation):
                 raise
-            return self._features_without_table(prefer)
+            return SufficientFeatures(self.model).under(self.scheme, self.epsilon, prefer)
         return self.scheme.relevant_features(problem, self.epsilon, prefer)
-
-    def _features_without_table(self, prefer: Collection[str]) -> tuple[str, ...]:
-        if not self.scheme.needs_solution:
-            return self.model.structure()
-        plan = solve_reduced(self.model, FeatureSet(()), Goal())[1]
-        blocks = self.model.project(plan.features)
-        if blocks.exact:
-            return plan.features
-        if self.scheme.name == "q_star":  # Q* is V* plus the residuals, so it depends on what they depend on.
-            return (*plan.features, *blocks.refinement_for_residuals(blocks.mdp.solve()).features)
-        with suppress(SizeLimitError):
-            return self.scheme.relevant_features(Problem(listed(blocks.mdp)), self.epsilon, prefer)
-        return plan.features

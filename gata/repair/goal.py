@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from abstraction import ConvergenceError, InputError, Model, Result, Solution
-from abstraction.runtime import Floats, checked_amount
+from abstraction import ConvergenceError, InputError, Model, Result, SizeLimitError, Solution
+from abstraction.runtime import Floats, checked_amount, checked_count
 from abstraction.speedup import negligible_loss
 
 
@@ -26,8 +26,14 @@ class Goal:
     repair: bool = True
     max_loss: float | None = None
     tol: float | None = None
+    from_start: bool = False
+    max_states: int | None = None
 
     def __post_init__(self) -> None:
+        if self.max_states is not None:
+            checked_count(self.max_states, "`max_states`")
+        if self.from_start and not self.repair:
+            raise InputError("`from_start` says when to stop repairing; leave it out, or use repair=True.")
         if self.tol is not None and not checked_amount(self.tol, "tol"):
             raise InputError("`tol` is 0; give a positive number, or leave it out.")
         if self.max_loss is not None:
@@ -41,7 +47,7 @@ class Goal:
 
     def overlooks(self, result: Result, values: Floats) -> bool:
         """Whether the default goal is blind to some of these values, since they are no larger than the loss allowed."""
-        is_default = self.repair and not (self.max_loss or self.tol)
+        is_default = self.repair and not (self.max_loss or self.tol or self.from_start)
         return is_default and bool(((values != 0) & (abs(values) <= 2 * self.allowed(result))).any())
 
     def certified(self, solver: Callable[[float | None], Any], lift: Callable[[Any], Result]) -> Certified:
@@ -57,7 +63,11 @@ class Goal:
                     break
             else:
                 allowed = max(allowed, 2 * solution.error_bound)
-        return Certified(result, float(bound), bool(bound <= allowed), solution)
+        met = bound <= allowed
+        if self.from_start and not met:
+            with suppress(SizeLimitError):
+                met = result.start_loss <= allowed
+        return Certified(result, float(bound), bool(met), solution)
 
 
 def effective_horizon(model: Model) -> float:

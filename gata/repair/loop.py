@@ -6,10 +6,12 @@ ancestors of rewards, legal actions and ends. At discount 1 without a horizon re
 the measured loss.
 """
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
-from abstraction import BaseAbstraction, Model, UnboundedValueError, precise, solve
-from abstraction.core import Refinement
+from abstraction import BaseAbstraction, Model, SizeLimitError, UnboundedValueError, precise, solve
+from abstraction.core import Identity, Refinement
 from abstraction.runtime import report
 from gata.repair.goal import Certified, Goal, effective_horizon
 from gata.repair.plan import Plan
@@ -28,32 +30,59 @@ def legal_reduction(target: Model, reduction: Reduction) -> tuple[Reduction, Bas
     return reduction, reduced, added
 
 
+def plan_on(target: Model, features: Iterable[str], goal: Goal) -> Plan:
+    """The plan that starts from these features. Those that feed only an exogenous reward change no decision."""
+    part = target.without_exogenous()
+    idle = set(part.features)
+    plan = solve_reduced(part.mdp, FeatureSet(tuple(name for name in features if name not in idle)), goal)[1]
+    return replace(plan, lifted=part.restore(plan.lifted))
+
+
 def solve_reduced(target: Model, reduction: Reduction, goal: Goal) -> tuple[Reduction, Plan]:
-    """The reduction as repair left it, and the plan made through it."""
+    """The reduction as repair left it, and the plan made through it. At a size limit, the best so far."""
+    best = None
+    try:
+        for latest in _plans(target, reduction, goal):
+            best = latest if best is None or latest[1].loss_bound <= best[1].loss_bound else best
+    except SizeLimitError as error:
+        if best is None:
+            raise
+        return best[0], replace(best[1], status=f"Repair stopped at a limit. {error}")
+    return latest
+
+
+def _plans(target: Model, reduction: Reduction, goal: Goal) -> Iterator[tuple[Reduction, Plan]]:
+    """The plan of each round of repair."""
     added: tuple[str, ...] = ()
     while True:
         if reduction.keeps_all(target):  # There is nothing to project or to certify.
-            best = solve(target, goal.tol)
-            found, n_states = Certified(best, best.error_bound, True, best), target.n_listed
-            break
-        reduction, reduced, for_legality = legal_reduction(target, reduction)
-        added += for_legality
-        if isinstance(outcome := _attempt(reduced, goal), Certified):
-            found, n_states = outcome, reduced.n_states
-            break
-        reduction, added = reduction.adding(outcome.features[0], target, outcome.where), (*added, outcome.features[0])
+            reduced: BaseAbstraction = Identity(target)
+        else:
+            reduction, reduced, for_legality = legal_reduction(target, reduction)
+            added += for_legality
+        if goal.max_states and reduced.mdp.n_states > goal.max_states:
+            raise SizeLimitError(f"The plan would have more than {goal.max_states:,} states; raise `max_states`.")
+        found, refinement = _attempt(reduced, goal)
+        if found:
+            kept = set(reduction.features)
+            features = tuple(name for name in target.feature_names if name in kept)
+            yield (
+                reduction,
+                Plan(found.result, features, tuple(dict.fromkeys(added)), reduced.n_states, found.loss_bound),
+            )
+        if not refinement.features:
+            return
+        reduction = reduction.adding(refinement.features[0], target, refinement.where)
+        added += refinement.features[:1]
         report("Repairing", len(added))
-    kept = set(reduction.features)
-    features = tuple(name for name in target.feature_names if name in kept)
-    return reduction, Plan(found.result, features, tuple(dict.fromkeys(added)), n_states, found.loss_bound)
 
 
-def _attempt(reduced: BaseAbstraction, goal: Goal) -> Certified | Refinement:
-    """Plan once. Gives the policy if that is the end of it, or else the features to choose from."""
+def _attempt(reduced: BaseAbstraction, goal: Goal) -> tuple[Certified | None, Refinement]:
+    """Plan once. Gives the policy, if there is one, and the features to choose from, if it is not good enough."""
     target = reduced.ground
     if reduced.exact:  # The solver's own bound is the certificate.
         best = solve(reduced.mdp, goal.tol)
-        return Certified(reduced.lift_solution(best), best.error_bound, True, best)
+        return Certified(reduced.lift_solution(best), best.error_bound, True, best), Refinement()
     try:
         found = goal.certified(reduced.mdp.solve, reduced.lift)
     except UnboundedValueError as error:  # Averaging can make an end component that the target does not have.
@@ -63,18 +92,18 @@ def _attempt(reduced: BaseAbstraction, goal: Goal) -> Certified | Refinement:
             raise UnboundedValueError(
                 f"The reduced target has no finite values, as it lacks {refinement.features[0]!r}; use repair=True."
             ) from error
-        return refinement
+        return None, refinement
     # Residuals that vary by less than this within every block cannot fail the certificate.
     harmless = goal.allowed(found.result) / (4 * effective_horizon(target))
     if found.met and goal.overlooks(found.result, found.solution.v):
         refinement = _for_faint_values(reduced, harmless)
-        return refinement if refinement.features else found
+        return found, refinement
     if found.met or not goal.repair:
-        return found
+        return found, Refinement()
     refinement = reduced.refinement_for_residuals(found.solution, harmless)
     if not refinement.features and not target.residuals_certify:
         refinement = reduced.refinement_for_structure()
-    return refinement if refinement.features else found
+    return found, refinement
 
 
 def _for_faint_values(reduced: BaseAbstraction, width: float) -> Refinement:

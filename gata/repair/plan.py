@@ -1,6 +1,6 @@
 """What solving a target through learned features returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,12 +18,14 @@ class Plan(Wrapper):
         added: Those that had to be added to the learned ones, in the order in which they were.
         n_states: The number of states of the model that was planned in.
         loss_bound: In no ground state does the policy lose more than this.
+        status: "ok", or the limit at which repair stopped and handed over its best plan so far.
     """
 
     _features: tuple[str, ...]
     added: tuple[str, ...]
     n_states: int
     _loss_bound: float
+    status: str = field(default="ok", kw_only=True)
 
     @property
     def features(self) -> tuple[str, ...]:

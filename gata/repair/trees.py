@@ -32,7 +32,15 @@ def solve_with_tree(target: Model, tree: Tree, goal: Goal) -> TreePlan:
         plan = _follow(mdp, tree, goal)
     else:
         contexts, found = solve_reduced(mdp, Contexts(tree), goal)
-        plan = TreePlan(found.lifted, found.features, found.added, found.n_states, found.loss_bound, contexts.tree)
+        plan = TreePlan(
+            found.lifted,
+            found.features,
+            found.added,
+            found.n_states,
+            found.loss_bound,
+            contexts.tree,
+            status=found.status,
+        )
     return replace(plan, lifted=exact.lift(plan.lifted))
 
 

@@ -45,6 +45,7 @@ def compare(
         float | None, typer.Option(help="Also find the fewest blocks with this certified loss.")
     ] = None,
     max_states: Annotated[int | None, typer.Option(help="Also find the least loss with this many blocks.")] = None,
+    from_start: Annotated[bool, typer.Option("--from-start", help="Judge by the loss from the start.")] = False,
     trials: Annotated[
         int | None, typer.Option(min=1, help="The number of tasks. [default: a whole folder, or 10]")
     ] = None,
@@ -76,6 +77,7 @@ def compare(
             epsilon=sweep,
             max_loss=max_loss,
             max_states=max_states,
+            from_start=from_start,
             trials=trials,
             seed=seed,
             run=study,

@@ -85,3 +85,15 @@ def test_bad_arguments_name_the_remedy():
         domains.from_simulator(gymnasium.make("Pendulum-v1"), *BY_NUMBER)
     with pytest.raises(InputError, match=r"`set_state` must be a function of \(env, state\)"):
         domains.from_simulator(gymnasium.make("FrozenLake-v1"), BY_NUMBER[0], None)
+
+
+def test_a_result_acts_in_the_live_simulator():
+    env = gymnasium.make("CliffWalking-v1")
+    best = solve(domains.from_simulator(env, *BY_NUMBER, discount=1))
+    steps = [env.step(best.act(domains.state_of(env))[0]) for _ in range(13)]
+    assert [step[1:3] for step in steps] == [(-1, False)] * 12 + [(-1, True)]
+
+
+def test_a_state_that_is_not_restored_is_refused():
+    with pytest.raises(InputError, match="make them agree"):
+        domains.from_simulator(gymnasium.make("FrozenLake-v1"), BY_NUMBER[0], lambda env, state: None)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gata
-from abstraction import FactoredMDP, SizeLimitError, Term, UnboundedValueError, solve
+from abstraction import FactoredMDP, Rule, SizeLimitError, Term, UnboundedValueError, solve, true_loss
 from domains import load
 from tests.gata.models import deterministic, loops, loss, tangled
 
@@ -120,9 +120,45 @@ def test_a_loop_that_only_the_reduced_target_has_is_repaired():
 
 
 def test_max_loss_stops_repair_early_and_takes_the_largest_effect_first():
-    rewards = [Term(["slight"], {0: 0.01, 1: 0}), Term(["grave"], {0: 1, 1: -1}, actions=["go"])]
+    rewards = [Term(["slight"], {0: 0.01, 1: 0}, actions=["wait"]), Term(["grave"], {0: 1, 1: -1}, actions=["go"])]
     for target in both_kinds(FactoredMDP({"slight": [0, 1], "grave": [0, 1]}, ["go", "wait"], [], rewards, 0.9)):
         plan = NOTHING.solve(target, max_loss=0.5)
         assert plan.added == ("grave",)
         assert loss(target, plan) <= plan.loss_bound <= 0.5
         assert NOTHING.solve(target).added == ("grave", "slight")
+
+
+def _coins(n, actions=None):
+    names = [f"coin{i}" for i in range(n)]
+    rules = [Rule("x", "x", lambda x: (x + 1) % 3, "go"), *(Rule(name, [], {0: 0.5, 1: 0.5}) for name in names)]
+    rewards = [Term("x", lambda x: x == 2), *(Term(name, lambda heads: heads, actions) for name in names)]
+    return FactoredMDP({"x": range(3)} | dict.fromkeys(names, (0, 1)), ["go", "stay"], rules, rewards, 0.9)
+
+
+@pytest.mark.parametrize("scheme", ["q_star", "a_star", "pi_star"])
+def test_coins_that_no_action_influences_are_never_planned_on(scheme):
+    plan = gata.fit([_coins(2)], scheme).solve(_coins(40))
+    assert (plan.n_states, plan.added, plan.status) == (3, (), "ok")
+    assert plan.loss_bound < 1e-6
+    assert plan.start_value == pytest.approx((8.1 + 9 + 10) / 3 + 40 * 0.5 / 0.1)
+
+
+def test_at_a_limit_repair_hands_over_its_best_plan(monkeypatch):
+    target = _coins(6, "stay")
+    stopped = gata.LearnedFeatures("q_star", ("x",)).solve(target, max_states=12)
+    assert stopped.n_states == 12
+    assert "raise `max_states`" in stopped.status
+    assert 0 < true_loss(target, stopped)[0] <= stopped.loss_bound
+    monkeypatch.setenv("MDP_TRANSFER_MAX_STATES", "30")
+    assert "MDP_TRANSFER_MAX_STATES" in gata.LearnedFeatures("q_star", ("x",)).solve(target.replace()).status
+
+
+@pytest.mark.parametrize("form", [lambda model: model, lambda model: model.listed()])
+def test_a_feature_that_matters_only_away_from_the_start_is_not_added_for_it(form):
+    pay = [Term([], 1, "a"), Term(["far", "g"], lambda far, g: 3 * far * g, "b")]
+    target = form(FactoredMDP({"far": (0, 1), "g": (0, 1)}, ["a", "b"], [], pay, 0.5, start={"far": 0}))
+    learned = gata.LearnedFeatures("q_star", ("far",))
+    assert learned.solve(target).added == ("g",)
+    plan = learned.solve(target, from_start=True)
+    assert (plan.added, plan.start_loss) == ((), 0)
+    assert plan.loss_bound >= 2

@@ -84,3 +84,20 @@ def test_the_ground_row_is_not_charged_for_a_first_import(monkeypatch):
     monkeypatch.setattr(measuring, "solve", importing_solve)
     monkeypatch.setattr(measuring, "_QUICK_SECONDS", 2000)
     assert compare(domains.load("nchain"), [])["plan_seconds"].item() < 1000
+
+
+def test_past_enumeration_each_scheme_has_the_features_that_suffice():
+    small, huge = (compare(domains.load(f"color-counter:d={d}")).set_index("scheme") for d in (4, 10**6))
+    for scheme, size in {"model": 4 * 10**12, "q_star": 4 * 10**6, "a_star": 4, "pi_star": 2}.items():
+        assert (huge.loc[scheme, "states"], huge.loc[scheme, "features"]) == (size, small.loc[scheme, "features"])
+        assert "upper bound" in huge.loc[scheme, "status"]
+        assert (huge.loc[scheme, "loss_bound"] < 1e-6) == (scheme != "pi_star")
+
+
+def test_the_loss_from_the_start_can_be_the_criterion():
+    # Three states that never meet, and only the first starts. One block serves it, but not the others.
+    stay = [[[1, 0, 0]] * 2, [[0, 1, 0]] * 2, [[0, 0, 1]] * 2]
+    mdp = MDP(stay, [[3, 0], [0, 1], [0, 1]], 0.5, start=0)
+    worst, start = (compare(mdp, "q_star", max_loss=0.1, from_start=flag).iloc[-1] for flag in (False, True))
+    assert (worst["states"], start["states"], start["start_loss"], start["frontier"]) == (2, 1, 0, True)
+    assert start["loss"] == pytest.approx(2)

@@ -66,6 +66,10 @@ class _Chains:
         self._model, self._terms = model, terms
 
     @property
+    def features(self) -> tuple[str, ...]:
+        return tuple({name: None for chain in self._solutions for name in chain.model.feature_names})
+
+    @property
     def start_value(self) -> float:
         return sum(chain.start_value for chain in self._solutions)
 

@@ -68,7 +68,7 @@ def read_rows(table: Table, named: Named, header: list[str] | None, rewards: Tab
         numeric.remove("discount")
     numbers: dict[str, Floats] = {}
     if "start" in roles and str(sheet.cells[roles["start"]].iloc[0]).strip().isalpha():
-        numbers["start"] = read_flags(sheet, roles[numeric.pop(numeric.index("start"))]).astype(float)
+        numbers["start"] = read_flags(sheet, roles[numeric.pop(numeric.index("start"))]).astype(np.float64)
     by_column = read_numbers(sheet, [roles[role] for role in numeric])
     numbers |= {role: by_column[roles[role]] for role in numeric}
     if rewards is not None:
