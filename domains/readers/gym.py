@@ -51,7 +51,7 @@ def from_gymnasium(
         return from_outcomes(outcomes, feature_table(states), actions, discount, None, horizon)
     if isinstance(env, str) and is_minigrid(env):
         return MiniGrid.from_id(env, options).replace(discount=discount, horizon=horizon)
-    core = _holder(_make(env, options) if isinstance(env, str) else env)
+    core = _holder(make_env(env, options) if isinstance(env, str) else env)
     if any(kind.__name__ == "MiniGridEnv" for kind in type(core).__mro__):
         return MiniGrid.from_env(core).replace(discount=discount, horizon=horizon)
     name = type(core).__name__
@@ -120,7 +120,7 @@ def _read_table(
     return list(places), list(moves), Outcomes.joined(outcomes, finals)
 
 
-def _make(name: str, options: dict[str, Any]) -> Any:
+def make_env(name: str, options: dict[str, Any]) -> Any:
     import gymnasium
 
     try:

@@ -19,7 +19,7 @@ from abstraction import MDP, InputError, Model
 from abstraction.core import Relations, Seed, States, Step, as_table
 from abstraction.runtime import Bools, add_work, checked_count, checked_discount, checked_horizon, missing_extra
 from abstraction.tabular import DEFAULT_DISCOUNT
-from domains.readers.gym import _make as make_env
+from domains.readers.gym import make_env
 from domains.readers.minigrid_objects import GridState, Objects, state_of
 from domains.readers.minigrid_relations import Scenery
 from domains.readers.simulator import from_simulator
