@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from abstraction import InputError, Model
-from abstraction.runtime import checked_count, checked_discount, checked_horizon
+from abstraction.runtime import checked_count, checked_discount, checked_horizon, unknown
 from domains.catalogue import WORLDS, World, find_world
 from domains.functions import users_function
 from domains.loading import MODEL_SUFFIXES, is_table, load, split_table_spec
@@ -71,7 +71,8 @@ def family(
     Args:
         spec: A built-in world whose parameters are fixed ("color-counter:d=1000"), drawn from a range ("d=2..6") or
             drawn from a list ("d=2|10|50"); "module:function" for a function of the seed, found from the working
-            folder; a folder of model files; "rddl:DOMAIN" for its instances; "gym:MiniGrid-..." for a layout per
+            folder; a folder of model files; "rddl:DOMAIN" for its instances, or "rddl:DOMAIN/1..3" for some;
+            "gym:MiniGrid-..." for a layout per
             seed; or any one model that `load` takes.
         columns: For tables, as in `read_table`.
     """
@@ -142,10 +143,7 @@ def _find(spec: str, columns: ColumnNames | None) -> _DrawnWorld | _Listed | _Us
     name, parameters = split_spec(spec)
     module, colon, function = name.rpartition(":")
     prefix = name.partition(":")[0].lower()
-    if colon and prefix == "rddl" and "/" not in name:
-        from domains import rddl
-
-        instances = tuple(f"rddl:{instance}" for instance in rddl.instances(function))
+    if colon and prefix == "rddl" and (instances := _rddl_instances(function)):
         return _Listed(instances, instances)
     if colon and prefix == "gym" and is_minigrid(name):
         layouts = _DrawnWorld(World(partial(_layout, name)), name, parameters, tuple({**parameters, "seed": 0}))
@@ -160,6 +158,23 @@ def _find(spec: str, columns: ColumnNames | None) -> _DrawnWorld | _Listed | _Us
     if spec and os.path.isdir(folder := os.path.expanduser(spec)):
         return _folder(Path(folder), columns)
     return _Listed((spec,), (load(spec),))
+
+
+def _rddl_instances(name: str) -> tuple[str, ...]:
+    """All the instances of DOMAIN, or those of DOMAIN/1..3 or DOMAIN/1|5; none if `name` is one instance."""
+    domain, slash, choice = name.partition("/")
+    if slash and not re.fullmatch(r"\w+(\.\.\w+|(\|\w+)+)", choice):
+        return ()
+    from domains import rddl
+
+    known = [instance.partition("/")[2] for instance in rddl.instances(domain)]
+    chosen = re.split(r"\.\.|\|", choice) if slash else known
+    if strangers := [number for number in chosen if number not in known]:
+        raise unknown(f"instance of {domain}", strangers[0], known)
+    if ".." in choice:
+        first, last = sorted(map(known.index, chosen))
+        chosen = known[first : last + 1]
+    return tuple(f"rddl:{domain}/{number}" for number in chosen)
 
 
 def _layout(name: str, **options: Any) -> Model:

@@ -31,6 +31,9 @@ def solve(
     tol: Annotated[float | None, typer.Option(help="The most error allowed in a value. [default: 1e-6]")] = None,
     scheme: Annotated[str | None, typer.Option(help="Plan in this abstraction, and lift the policy.")] = None,
     epsilon: Annotated[float, typer.Option(help="With --scheme: merge states that are alike within this.")] = 0,
+    max_loss: Annotated[
+        float | None, typer.Option(help="Allow this certified loss, for a smaller abstraction or a quicker solve.")
+    ] = None,
     features: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Plan on the features saved by `transfer --save-features`.")
     ] = None,
@@ -64,15 +67,15 @@ def solve(
         found: dict[str, Any]
         with abstraction.counting() as work:
             if learned:
-                result = plan = learned.solve(mdp, repair, tol=tol)
+                result = plan = learned.solve(mdp, repair, max_loss=max_loss, tol=tol)
                 found = {"blocks": plan.n_states, "features": plan.features, "added": plan.added}
                 found["loss_bound"] = plan.loss_bound
             elif scheme:
-                phi = abstraction.abstract(mdp, own_or_named(scheme), epsilon or None)
+                phi = abstraction.abstract(mdp, own_or_named(scheme), epsilon or None, max_loss=max_loss)
                 result = lifted = phi.lift(abstraction.solve(phi.mdp, tol))
                 found = {"blocks": phi.n_states, "loss_bound": lifted.loss_bound}
             else:
-                result = best = abstraction.solve(mdp, tol)
+                result = best = abstraction.solve(mdp, tol or max_loss or None)
                 found = {"error_bound": best.error_bound}
         try:
             value = result.start_value
