@@ -100,6 +100,7 @@ def _reduced(model: Model, learned: gata.LearnedFeatures | None) -> BaseAbstract
 METHODS: dict[str, MethodMaker] = {
     "gata+soft": SoftTransfer,
     "gata": gata.Gata,
+    "relational": gata.Relational,
     "soft": lambda _: SoftTransfer(),
 }
 
