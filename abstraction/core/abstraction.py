@@ -202,6 +202,10 @@ class Lifted(Result):
         phi, inner = self.abstraction, self.abstract_result
         return inner.features if phi.features == inner.model.feature_names else phi.reads
 
+    @property
+    def lifted_through(self) -> BaseAbstraction:
+        return self.abstraction
+
     @cached_property
     def start_value(self) -> float:
         return (self.abstract_result if self._is_faithful else self.evaluation).start_value
@@ -274,8 +278,10 @@ class LiftedSolution(Lifted, Solution):
         return self.abstract_result.start_value
 
     def action_values(self, states: States, steps_to_go: int | None = None) -> Floats:
-        if self.abstraction.exact and self.abstraction.features is not None:
-            return self.abstract_result.action_values(self.model.states(states), steps_to_go)
+        if self.abstraction.exact:
+            has_names = self.abstraction.features is not None
+            blocks = self.model.states(states) if has_names else self.abstraction.blocks(states)
+            return self.abstract_result.action_values(blocks, steps_to_go)
         return super().action_values(states, steps_to_go)
 
     def _stage(self, steps_to_go: int | None) -> Stage:

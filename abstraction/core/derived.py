@@ -162,7 +162,9 @@ class Derived(Model):
         return exact.compose(exact.mdp.project(kept))
 
     def reduced(self, including: Iterable[str] = (), *, evenly: bool = False) -> BaseAbstraction:
-        exact = self.base.reduced(self._inputs([*including, *self._new]), evenly=evenly)
+        # The abstract model is looked up by feature values, so the base must keep or drop each feature whole.
+        whole = self.base.structure() if self.base.declares_structure else ()
+        exact = self.base.reduced((*self._inputs([*including, *self._new]), *whole), evenly=evenly)
         return self._reductions.setdefault(exact.features, _Extended(self, exact))
 
     def relations(self, states: States) -> Relations:

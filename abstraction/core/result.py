@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from abstraction.runtime import (
     count_text,
     frozen,
 )
+
+if TYPE_CHECKING:
+    from abstraction.core.abstraction import BaseAbstraction
 
 _Part = TypeVar("_Part")
 
@@ -54,6 +57,11 @@ class Result(ShownAsTable, ABC):
     def features(self) -> tuple[str, ...]:
         """The features that the policy may read."""
         return self.model.feature_names
+
+    @property
+    def lifted_through(self) -> "BaseAbstraction | None":
+        """The abstraction from whose model the policy was lifted, if there is one."""
+        return None
 
     def act(self, states: States, steps_to_go: int | None = None) -> Ints:
         """Returns the number of the action for each state, given by feature values (a DataFrame or dict) or by number.
@@ -244,6 +252,10 @@ class Wrapper(Result):
     @property
     def features(self) -> tuple[str, ...]:
         return self.lifted.features
+
+    @property
+    def lifted_through(self) -> "BaseAbstraction | None":
+        return self.lifted.lifted_through
 
     @cached_property
     def start_value(self) -> float:

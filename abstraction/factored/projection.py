@@ -58,7 +58,7 @@ class Projection(BaseAbstraction):
 
     @property
     def n_states(self) -> int:
-        return self.mdp.listed_codes.shape[1] if self._reachable_only else self.ground.space.count(self.scope)
+        return self.mdp.n_listed if self._reachable_only else self.ground.space.count(self.scope)
 
     @cached_property
     def labels(self) -> Ints:

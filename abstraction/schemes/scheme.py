@@ -99,13 +99,13 @@ class Scheme(ABC):
         """Returns the features that the blocks need, with none to spare. Given a choice, it keeps those in `prefer`."""
         return self.constraints(problem, epsilon).features_needed(feature_codes(problem.mdp.features), prefer=prefer)
 
-    def reduction(self, model: Model, evenly: bool = True) -> BaseAbstraction:
-        """Returns the exact abstraction on whose table the scheme runs. `Model.reduced` describes `evenly`."""
+    def reduction(self, model: Model) -> BaseAbstraction:
+        """Returns the exact abstraction on whose table the scheme runs."""
         if not self.respects_bisimulation and model.reduced().mdp is not model:
             with suppress(SizeLimitError):  # It may read any feature, so it gets them all if it can.
                 model.listed()
                 return Identity(model)
-        return model.reduced(evenly=evenly)
+        return model.reduced(evenly=True)
 
     def works_on(self, model: Model) -> Model:
         """Returns the model to hand to `abstract` so that the time which that takes leaves out enumerating."""
@@ -117,7 +117,11 @@ class Scheme(ABC):
         if solution is not None and not isinstance(solution, Solution):
             raise InputError("`solution` is not a solution of this model; give precise(mdp), or leave it out.")
         smaller = solution.abstract_result if isinstance(solution, LiftedSolution) else solution
-        if request.weights is not None or (smaller and smaller.model.feature_names == model.feature_names):
+        through = solution.lifted_through if solution else None
+        if through and through.ground is model and through.features is None and through is not exact:
+            solution = smaller = None  # Its values are over other blocks.
+        is_ground = smaller and through is not exact and smaller.model.feature_names == model.feature_names
+        if request.weights is not None or is_ground:
             exact = Identity(model)
         mdp = listed(exact.mdp)
         known = smaller if exact.mdp is not model and isinstance(smaller, Solution) else solution

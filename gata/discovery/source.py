@@ -30,7 +30,11 @@ class Source:
     @cached_property
     def problem(self) -> Problem:
         """The source's table, without the features that its structure already rules out."""
-        mdp = listed(self.scheme.reduction(self.model, evenly=False).mdp)
+        model = self.model
+        if model.declares_structure and self.scheme.respects_bisimulation:
+            model = model.reduced(model.structure()).mdp
+        # One member of each block may need fewer features than all do, so dead features go only if they must.
+        mdp = listed(self.scheme.reduction(model).mdp)
         if mdp.derived_features:  # Of two equally good features the earlier stays, and these were made to carry over.
             mdp = mdp.replace(features=mdp.features[list(dict.fromkeys([*mdp.derived_features, *mdp.feature_names]))])
         return Problem(mdp)
