@@ -75,6 +75,7 @@ def q_learning(
     initial: Any = None,
     step_power: float | None = None,
     restart: float | None = None,
+    margin: float = 0.0,
     seed: int = 0,
 ) -> Learned:
     """Run Q-learning on a model, seeing only the block of each state.
@@ -90,11 +91,13 @@ def q_learning(
         step_power: Take steps of n^−step_power at a pair's n-th visit, in place of the adaptive default.
         restart: The probability of going back to the start after a step, which changes no value. By default
             (1 − γ)/10, or 0 under a horizon and for a fixed behaviour that cannot be trapped.
+        margin: Report the warm start's action until another leads it by this many times the noise in their values.
+            It changes no value and no step. A good start is then not lost, and a bad one takes longer to leave.
         seed: The same seed gives the same run.
     """
     blocks = blocks_of(model, through)
     steps = usual_steps(blocks) if steps is None else checked_count(steps, "steps", least=0)
-    run = Run(blocks, seed, behaviour, epsilon, initial, step_power, restart)
+    run = Run(blocks, seed, behaviour, epsilon, initial, step_power, restart, margin)
     return _learn(run, steps, ((0, run.policies()),))
 
 

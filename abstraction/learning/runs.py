@@ -12,7 +12,7 @@ from abstraction.learning.blocks import Blocks, FactoredBlocks, TabularBlocks
 from abstraction.learning.free_loops import dead_blocks, free_loops
 from abstraction.learning.results import BlockResult
 from abstraction.learning.walkers import RuleWalker, TableWalker
-from abstraction.runtime import Floats, InputError, Ints, checked_count, checked_probability, report
+from abstraction.runtime import Floats, InputError, Ints, checked_amount, checked_count, checked_probability, report
 
 _CHECKPOINT_RATIO = 2 ** (1 / 8)
 _CHUNK = 1 << 13  # The draws for this many steps stay in the cache.
@@ -30,6 +30,7 @@ class Run:
         initial: Any = None,
         step_power: float | None = None,
         restart: float | None = None,
+        margin: float = 0.0,
     ) -> None:
         self.blocks, self.steps = blocks, 0
         self.rng = np.random.default_rng(checked_count(seed, "The seed", least=0))
@@ -38,6 +39,9 @@ class Run:
         counts, greedy = np.zeros(q.shape, np.int64), q.argmax(axis=1)
         q[dead_blocks(blocks)] = -np.inf
         self.tables = kernels.Tables(q, greedy, counts, counts.copy(), np.zeros(q.shape))
+        self.margin, self._first = checked_amount(margin, "margin"), greedy.copy()
+        if margin and initial is None:
+            raise InputError("`margin` protects the policy of a warm start; give `initial`, or leave it out.")
         if epsilon is not None and behaviour is not None:
             raise InputError("A fixed `behaviour` is not ε-greedy; leave out `epsilon`, or mix it into the behaviour.")
         self.epsilon, self.restart = checked_probability(0.3 if epsilon is None else epsilon, "epsilon"), restart
@@ -62,7 +66,19 @@ class Run:
     def policies(self) -> Ints:
         """A compact copy of the greedy policy, (stages, blocks)."""
         stages, n_blocks, n_actions = self.blocks.shape
-        return self.tables.greedy.reshape(stages, n_blocks).astype(np.min_scalar_type(n_actions))
+        return self._actions().reshape(stages, n_blocks).astype(np.min_scalar_type(n_actions))
+
+    def _actions(self) -> Ints:
+        """The greedy actions, but the warm start's where their lead over it is within `margin` times its noise."""
+        q, greedy, visits, turns, last_error = self.tables
+        if not self.margin:
+            return greedy
+        pairs = np.arange(len(q)), np.array([greedy, self._first])
+        sizes = (
+            np.maximum(visits[pairs], 1.0) ** -self.rates.power if self.rates.power else (1 + turns[pairs] / 2) ** -0.75
+        )
+        noise = np.sqrt(np.square(last_error).mean(axis=1) * sizes.sum(axis=0))
+        return np.where(q[pairs][0] <= q[pairs][1] + self.margin * noise, self._first, greedy)
 
     def fork(self) -> Self:
         """A copy that can go on without changing this run."""
