@@ -7,7 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 import pandas as pd
 from rich import box
@@ -17,6 +17,7 @@ from rich.text import Text
 
 from abstraction import watching
 from abstraction.runtime import COMPILING, Watcher
+from mdp_transfer.commands.compiling import compiling_ahead
 from mdp_transfer.commands.options import Format
 from mdp_transfer.tables import cell_text, printable, to_csv, to_json
 
@@ -72,8 +73,10 @@ def showing_progress() -> Iterator[None]:
         elif not announced:
             print("Compiling kernels. Later runs reuse them.", file=sys.stderr)
             announced = True
+            stack.enter_context(compiling_ahead())
 
-    with _bar() if sys.stderr.isatty() else nullcontext(_log()) as draw, watching(watcher), warnings.catch_warnings():
+    with ExitStack() as stack, watching(watcher), warnings.catch_warnings():
+        draw = stack.enter_context(_bar()) if sys.stderr.isatty() else _log()
         warnings.showwarning = lambda message, *_, **__: print(printable(f"Warning: {message}"), file=sys.stderr)
         yield
 

@@ -80,3 +80,17 @@ def test_bad_input_gets_a_message_and_status_2(line, cause):
 def test_help_imports_no_numerical_library():
     program = "import sys, mdp_transfer.commands.app; print(sorted({'numpy', 'pandas', 'numba'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(("choice", "numbers"), [("1..3", "123"), ("4|2", "42")])
+def test_a_family_may_be_some_instances_of_an_rddl_domain(choice, numbers):
+    table = rows(f"compare --family rddl:Navigation_MDP_ippc2011/{choice} --scheme model")
+    assert [row["task"][-1] for row in table[::2]] == list(numbers)
+    assert "Unknown instance" in run("speedup rddl:Navigation_MDP_ippc2011/1..30").err
+
+
+def test_solve_trades_a_certified_loss_for_fewer_blocks():
+    exact, rough = (rows(f"solve gridworld:size=4 --scheme q_star{more}")[0] for more in ("", " --max-loss 5"))
+    assert rough["blocks"] < exact["blocks"]
+    assert exact["start_value"] - rough["start_value"] <= rough["loss_bound"] <= 5

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from abstraction.runtime import report
-from mdp_transfer.commands import output
+from abstraction.runtime import kernel, report
+from mdp_transfer.commands import compiling, output
 from mdp_transfer.commands.app import main
 
 ROOT = Path(__file__).parents[2]
@@ -59,14 +59,33 @@ def test_a_worker_that_cannot_import_says_why(tmp_path):
     assert "memory" not in error
 
 
+def double(number):
+    return 2 * number
+
+
+@pytest.mark.compiled
+def test_a_cache_whose_variants_were_mixed_up_gives_the_right_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    assert (kernel(double)(1), kernel(double)(0.5)) == (2, 1)
+    for_ints, for_floats = sorted(tmp_path.rglob("*.nbc"))
+    for_floats.write_bytes(for_ints.read_bytes())
+    assert kernel(double)(0.75) == 1.5
+
+
+@pytest.mark.compiled
+def test_the_process_that_compiles_ahead_runs_to_its_end(monkeypatch):
+    statuses = []
+    monkeypatch.setenv("MDP_TRANSFER_THREADS", "2")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setattr(subprocess.Popen, "kill", lambda process: statuses.append(process.wait()))
+    with compiling.compiling_ahead():
+        pass
+    assert statuses == [0]
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbi", 40), ("nbc", 100)])
 def test_a_cache_file_that_was_cut_short_is_written_again(tmp_path, monkeypatch, suffix, kept):
-    from abstraction.runtime import kernel
-
-    def double(number):
-        return 2 * number
-
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     assert kernel(double)(1) == 2
     (file,) = tmp_path.rglob(f"*.{suffix}")
