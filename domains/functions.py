@@ -10,9 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from abstraction import InputError
+from abstraction import InputError, Scheme, TransferMethod
 from abstraction.runtime import unknown
 from domains.specs import split_spec
+
+_INSTANCES = (Scheme, TransferMethod)
 
 
 def users_function(spec: str) -> Callable[[Any], Any]:
@@ -21,6 +23,8 @@ def users_function(spec: str) -> Callable[[Any], Any]:
     Options after the name, as in "my_tasks:make,size=5", are passed to it as keywords.
     """
     found = _named(spec)
+    if not callable(found.imported()):
+        raise InputError(f"{found.function} is a {type(found.imported()).__name__}; name a function.")
     signature = inspect.signature(found.imported())
     try:
         signature.bind(None, **found.options)
@@ -32,8 +36,10 @@ def users_function(spec: str) -> Callable[[Any], Any]:
 
 
 def users_object(spec: str) -> Any:
-    """Returns the scheme or method that `spec` names: an instance of a class, made with the options, or a function."""
+    """Returns the scheme or method that `spec` names: a function, an instance, or one made with the options."""
     found = _named(spec)
+    if isinstance(found.imported(), _INSTANCES):
+        return found.imported()
     return found() if isinstance(found.imported(), type) else found
 
 
@@ -46,7 +52,8 @@ def _named(spec: str) -> "_UsersFunction":
         raise InputError(f"{spec!r} names no function; give module:function or path/to/file.py:function.")
     found = _UsersFunction(folder.resolve(), module, function, options)
     try:
-        inspect.signature(found.imported()).bind_partial(**options)
+        if options:
+            inspect.signature(found.imported()).bind_partial(**options)
     except TypeError as error:
         raise InputError(f"{function} cannot take the options given: {error}.") from None
     return found
@@ -93,7 +100,7 @@ class _UsersFunction:
         if own_file.exists() and Path(file).resolve() != own_file.resolve():
             raise InputError(f"Another module is already called {self.module!r}; give {own_file} another name.")
         function: Callable[..., Any] | None = getattr(module, self.function, None)
-        if not callable(function):
+        if function is None or not (callable(function) or isinstance(function, _INSTANCES)):
             own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
             raise unknown(f"function of {file}", self.function, own)
         return function

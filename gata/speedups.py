@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from abstraction import FIVE_CLASSES, Family, Model, Scheme
+from abstraction import FIVE_CLASSES, Family, Fitted, InputError, Model, Scheme
 from abstraction.core import Row
 from abstraction.schemes import SchemeLike, as_scheme, named_schemes
 from abstraction.speedup import Estimator, MethodTrial, Runner, run_trials, summarise, with_provenance
@@ -57,8 +57,25 @@ class SpeedupTrial:
 
     def _method(self, given: Any) -> Gata:
         if callable(given):
-            return Gata(given, self.repair)
+            return Gata(partial(_fit_with, given), self.repair)
         return Gata(partial(fit, scheme=given), self.repair, as_scheme(given).needs_sources)
+
+
+def _fit_with(fitter: Fitter, sources: list[Model]) -> Fitted:
+    """`compare` takes a dict of functions that give labels, so it is easy to give one here too."""
+    advice = (
+        "A function in a dict of `schemes` gets the list of sources and returns what gata.fit does. For one that gives "
+        "labels, use a list, schemes=[function], or partial(gata.fit, scheme=function)."
+    )
+    try:
+        found = fitter(sources)
+    except (AttributeError, InputError, TypeError) as error:
+        if "list" not in str(error):
+            raise
+        raise InputError(f"{advice} This one failed: {error}") from error
+    if not isinstance(found, Fitted):
+        raise InputError(f"{advice} This one gave a {type(found).__name__}.")
+    return found
 
 
 def speedup(

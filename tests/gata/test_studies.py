@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gata
-from abstraction import InputError
+from abstraction import InputError, solve
 from abstraction.speedup.trials import draw_seeds
 from domains import family
 
@@ -124,3 +124,9 @@ def test_bad_input_names_its_cause(call, message):
 def test_the_tables_record_their_seed():
     assert gata.speedup(SMALL, m=1, trials=1, schemes="structure", seed=5).attrs["seed"] == 5
     assert gata.miss_rates(SMALL, m=1, trials=1, seed=6).attrs["seed"] == 6
+
+
+@pytest.mark.parametrize("labels", [lambda mdp: mdp.features["X"], lambda mdp: [0], lambda mdp: solve(mdp).policy])
+def test_a_function_for_labels_in_place_of_a_fitter_is_explained(labels):
+    with pytest.raises(InputError, match=r"schemes=\[function\]"):
+        gata.speedup(SMALL, schemes={"mine": labels}, trials=1)

@@ -94,3 +94,9 @@ def test_solve_trades_a_certified_loss_for_fewer_blocks():
     exact, rough = (rows(f"solve gridworld:size=4 --scheme q_star{more}")[0] for more in ("", " --max-loss 5"))
     assert rough["blocks"] < exact["blocks"]
     assert exact["start_value"] - rough["start_value"] <= rough["loss_bound"] <= 5
+
+
+def test_a_scheme_may_be_an_instance_in_the_users_file(tmp_path):
+    (tmp_path / "instances.py").write_text("from abstraction import SCHEMES\nmine = SCHEMES['a_star']")
+    assert rows(f"compare color-counter:d=3 --scheme {tmp_path}/instances.py:mine")[1]["states"] == 4
+    assert "cannot take the options" in run(f"solve upworld --scheme {tmp_path}/instances.py:mine,size=2").err
