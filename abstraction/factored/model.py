@@ -1,21 +1,23 @@
 """The factored MDP."""
 
 from collections.abc import Iterable
-from functools import cached_property
-from typing import Any
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
-from abstraction.core import BaseAbstraction, Identity, Probe, Result, Separation, Solution
+from abstraction.core import BaseAbstraction, Identity, Probe, Result, Separation, Solution, kept_features
 from abstraction.factored import solving
 from abstraction.factored.enumeration import tables
-from abstraction.factored.enumeration.sizes import QUICK_TABLE
+from abstraction.factored.enumeration.sizes import QUICK_TABLE, Attempts
 from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.probe import NetworkProbe
 from abstraction.factored.modelling.space import Codes
 from abstraction.factored.planning.exogenous import separated
 from abstraction.factored.projection import Projection
-from abstraction.runtime import Floats, SizeLimitError, frozen, limits
+from abstraction.factored.quotient import Quotient, useful_liveness
+from abstraction.runtime import Floats, SizeLimitError, frozen
 from abstraction.tabular import MDP
 
 
@@ -40,32 +42,26 @@ class FactoredMDP(Network):
 
     def listed(self) -> MDP:
         """Returns the table over all states, or with `reachable_only` over those reachable from the start."""
-        return self._reachable if self.reachable_only else self._all
+        return self.reachable() if self.reachable_only else self._all
 
     def reachable(self) -> MDP:
         """Returns the table over the states that legal actions can reach from the start, in any number of steps."""
-        return self._reachable
+        return self._attempts.result("table", partial(tables.table_of_reachable, self))
 
     def reachable_within(self, budget: int = QUICK_TABLE) -> MDP | None:
         """Returns the table over the reachable states if it has at most `budget` transitions, and otherwise None."""
-        known = vars(self)
-        if "_reachable" not in known:
-            if known.get("_refused") == (attempt := (budget, limits.STATES.value, limits.TRANSITIONS.value)):
-                return None
-            try:
-                known["_reachable"] = tables.table_of_reachable(self, budget)
-            except SizeLimitError:
-                known["_refused"] = attempt  # Finding out may have taken seconds.
-                return None
-        return self._reachable if self._reachable.transitions.nnz <= budget else None
+        with suppress(SizeLimitError):
+            table = self._attempts.result("table", partial(tables.table_of_reachable, self), budget)
+            return table if table.transitions.nnz <= budget else None
+        return None
 
     @cached_property
     def listed_codes(self) -> Codes:
         if not self.reachable_only:
             return frozen(tables.all_states(self))
-        if "_reachable" in vars(self) or self.reachable_within():
-            return frozen(self.space.encode(self._reachable.features))
-        return frozen(tables.reachable_states(self))
+        if "table" in self._attempts.results or self.reachable_within():
+            return frozen(self.space.encode(self.reachable().features))
+        return frozen(self._attempts.result("states", lambda _: tables.reachable_states(self)))
 
     def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
         if initial is not None:
@@ -104,10 +100,48 @@ class FactoredMDP(Network):
         return projection
 
     def reduced(self, including: Iterable[str] = (), *, evenly: bool = False) -> BaseAbstraction:
+        """Returns an exact abstraction that keeps these features, and enumerates no ground state.
+
+        It drops the features that never matter. With `reachable_only` it also merges the states that differ only in
+        dead features, which can no longer affect a reward, a legal action or an end, if the limits allow.
+        """
+        kept = kept_features(self, including)
+        if evenly and self.reachable_only and self.reachable_within():
+            return Identity(self)
+        structure = self.onto_structure(kept)
+        if evenly and self.reachable_only and cast(FactoredMDP, structure.mdp).reachable_within():
+            return structure
+        with suppress(SizeLimitError):
+            return self.without_dead_features(kept) or structure
+        return structure
+
+    def onto_structure(self, including: Iterable[str] = ()) -> BaseAbstraction:
+        """Returns the exact abstraction that keeps the features of `structure(including)`."""
         features = self.structure(including)
-        if features == self.feature_names or (evenly and self.reachable_only and self.reachable_within()):
+        if features == self.feature_names:
             return Identity(self)
         return self._structure if features == self._structure.features else Projection(self, features)
+
+    def without_dead_features(self, kept: tuple[str, ...] = ()) -> Quotient | None:
+        """Returns the quotient by dead features, or None if it gains nothing. Past a limit it raises SizeLimitError."""
+        if not self.reachable_only or set(kept).issuperset(self.structure()):
+            return None
+
+        def build(_: None) -> Quotient | None:
+            core = cast(FactoredMDP, self.onto_structure(kept).mdp)
+            if (liveness := useful_liveness(core, kept)) is None:
+                return None
+            budget = solving.table_budget(core)
+            try:
+                return Quotient(self, core, liveness, budget)
+            except SizeLimitError as error:  # The ground states are no fewer.
+                for model in self, core:
+                    model._attempts.refuse("table", budget, error)
+                if budget is None:
+                    raise
+                return None
+
+        return self._attempts.result(("quotient", kept), build)
 
     def without_exogenous(self) -> Separation:
         return self._separation
@@ -125,13 +159,13 @@ class FactoredMDP(Network):
         return self if self.reachable_only else self.replace(reachable_only=True)
 
     @cached_property
+    def _attempts(self) -> Attempts:
+        return Attempts()
+
+    @cached_property
     def _structure(self) -> Projection:
         return Projection(self, self.structure())
 
     @cached_property
     def _all(self) -> MDP:
         return tables.table_of_all(self)
-
-    @cached_property
-    def _reachable(self) -> MDP:
-        return tables.table_of_reachable(self)

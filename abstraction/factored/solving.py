@@ -1,7 +1,8 @@
 """Planning on a factored model, by the cheapest route that the limits allow.
 
-A model is enumerated if its table is small or sparse, and otherwise its factors are contracted. If neither is possible,
-the same is tried on its structure alone, which changes no value. A policy is evaluated on as few features as is exact.
+A model is enumerated if its table is small or sparse, and otherwise its factors are contracted. Dropping the features
+that are dead, or that never matter, changes no value. What is still too large is searched from its start. A policy is
+evaluated on as few features as is exact.
 """
 
 from contextlib import suppress
@@ -11,14 +12,15 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abstraction.core import LiftedSolution, Model, Result, Separation, Solution
-from abstraction.factored.enumeration.sizes import QUICK_TABLE, estimated_transitions
+from abstraction.core import BaseAbstraction, LiftedSolution, Model, Result, Separation, Solution
+from abstraction.factored.enumeration.sizes import QUICK_TABLE, SMALL_TABLE, estimated_transitions
 from abstraction.factored.planning.bellman import Bellman
 from abstraction.factored.planning.iteration import iterate
 from abstraction.factored.planning.policies import over_all_states
 from abstraction.factored.planning.residuals import Residuals
 from abstraction.factored.planning.schedule import Schedule
 from abstraction.factored.projection import Projection
+from abstraction.factored.search.solution import solve_by_search
 from abstraction.planning.policies import check_actions
 from abstraction.planning.solving import TABLE_METHODS
 from abstraction.runtime import Floats, InputError, SizeLimitError, as_floats, limits, unknown
@@ -27,7 +29,6 @@ from abstraction.tabular import MDP
 if TYPE_CHECKING:
     from abstraction.factored.model import FactoredMDP
 
-_SMALL_TABLE = 200_000
 _MANY_STATES = 1_000_000
 _TABLE_COST = 200  # Of building and solving a table, in multiplications of a contraction for each of its transitions.
 _MULTIPLICATIONS_PER_TRANSITION = 2
@@ -35,9 +36,33 @@ _MULTIPLICATIONS_PER_TRANSITION = 2
 
 
 def solve_factored(model: "FactoredMDP", tol: float | None, method: str) -> Solution:
+    _check_tol(tol)
+    if method == "search":
+        return _solve_from_start(model, tol, briefly=False)
     if method == "auto" and (part := _worth_separating(model)):
         return part.restore_solution(part.mdp.solve(tol and tol / 2))
-    exact = model.reduced()
+    try:
+        return _solve_everywhere(model, tol, method)
+    except SizeLimitError:
+        if method == "auto":
+            with suppress(SizeLimitError):
+                return _solve_from_start(model, tol, briefly=True)
+        raise
+
+
+def _solve_from_start(model: "FactoredMDP", tol: float | None, briefly: bool) -> Solution:
+    exact = model.onto_structure()
+    return exact.lift_solution(solve_by_search(cast("FactoredMDP", exact.mdp), tol, briefly))
+
+
+def _solve_everywhere(model: "FactoredMDP", tol: float | None, method: str) -> Solution:
+    if method == "auto" and not _is_small(model) and (quotient := model.without_dead_features()):
+        return quotient.lift_solution(quotient.mdp.solve(tol))
+    return _solve_by_structure(model, tol, method)
+
+
+def _solve_by_structure(model: "FactoredMDP", tol: float | None, method: str) -> Solution:
+    exact = model.onto_structure()
     can_reduce = method == "auto" and exact.mdp is not model
     try:
         route = model.reachable_within() if can_reduce and model.reachable_only else _route(model, tol, method)
@@ -46,15 +71,14 @@ def solve_factored(model: "FactoredMDP", tol: float | None, method: str) -> Solu
             raise
         route = None
     if route is None:
-        return exact.lift_solution(exact.mdp.solve(tol))
+        return exact.lift_solution(_solve_by_structure(cast("FactoredMDP", exact.mdp), tol, method))
     return _iterated(model, route, tol, None, method) if isinstance(route, Bellman) else route.solve(tol, method=method)
 
 
 def evaluate_factored(model: "FactoredMDP", policy: Any, tol: float | None, method: str) -> Solution:
-    if method == "auto" and _reads_features(policy, model):
-        if part := _worth_separating(model):
-            return part.restore_solution(part.mdp.evaluate(policy.on(part.mdp), tol and tol / 2))
-        exact = model.reduced(policy.features)
+    if method == "auto" and _reads_features(policy, model) and (part := _worth_separating(model)):
+        return part.restore_solution(part.mdp.evaluate(policy.on(part.mdp), tol and tol / 2))
+    if method == "auto" and (exact := _exact_for(policy, model)):
         if exact.mdp.n_states > _MANY_STATES and (found := _evaluate_by_refinement(model, policy, tol)):
             return found
         if exact.mdp is not model:
@@ -68,7 +92,7 @@ def evaluate_factored(model: "FactoredMDP", policy: Any, tol: float | None, meth
 def factored_loss(model: "FactoredMDP", policy: Any, best: Result | None) -> tuple[float, float]:
     if _reads_features(policy, model) and (part := _worth_separating(model)):
         return part.mdp.true_loss(policy.on(part.mdp))
-    if _reads_features(policy, model) and (smaller := model.reduced(policy.features).mdp) is not model:
+    if (exact := _exact_for(policy, model)) and (smaller := exact.mdp) is not model:
         return smaller.true_loss(policy.on(smaller), best and best.on(smaller))
     route = _table_or_backups(model)
     if not isinstance(route, Bellman):
@@ -136,6 +160,25 @@ def _reads_features(policy: Any, model: Model) -> bool:
     return policy.probabilities is None
 
 
+def _is_small(model: "FactoredMDP") -> bool:
+    """Whether the reachable states are too few for a look at their dead features to pay."""
+    return model.reachable_only and model.reachable_within(SMALL_TABLE) is not None
+
+
+def _exact_for(policy: Any, model: "FactoredMDP") -> BaseAbstraction | None:
+    """An exact abstraction in each of whose blocks a deterministic result is known to take one action, if any."""
+    if not isinstance(policy, Result) or policy.probabilities is not None:
+        return None
+    if (phi := policy.lifted_through) and phi.exact and phi.ground is model:
+        if phi.features is None:
+            return phi
+        if phi.mdp is model and (inner := policy.on(model)) is not policy:
+            return _exact_for(inner, model)
+    if not _reads_features(policy, model):
+        return None
+    return model.onto_structure(policy.features) if _is_small(model) else model.reduced(policy.features)
+
+
 def _evaluate_by_refinement(model: "FactoredMDP", policy: Result, tol: float | None) -> Solution | None:
     """The values from a projection on which the policy's own residuals do not vary; None if only an exact one will do.
 
@@ -157,14 +200,20 @@ def _evaluate_by_refinement(model: "FactoredMDP", policy: Result, tol: float | N
     return None
 
 
-def _route(model: "FactoredMDP", tol: float | None, method: str) -> MDP | Bellman:
-    """The table to plan on, or the backups to iterate."""
+def _check_tol(tol: float | None) -> None:
     if tol is not None and not (isinstance(tol, Real) and 0 < tol < np.inf):
         raise InputError(f"`tol` is {tol!r}; give a positive number.")
+
+
+def _route(model: "FactoredMDP", tol: float | None, method: str) -> MDP | Bellman:
+    """The table to plan on, or the backups to iterate."""
+    _check_tol(tol)
+    if method == "search":
+        raise InputError('The method "search" only solves; leave it out to evaluate a policy.')
     if method == "contract":
         return Bellman(model, _schedule(model))
     if method not in TABLE_METHODS:
-        raise unknown("method", method, (*TABLE_METHODS, "contract"))
+        raise unknown("method", method, (*TABLE_METHODS, "contract", "search"))
     return _table_or_backups(model) if method == "auto" else model.listed()
 
 
@@ -177,16 +226,23 @@ def _table_or_backups(model: "FactoredMDP") -> MDP | Bellman:
             schedule = _schedule(model)
             budget = schedule.cost // _MULTIPLICATIONS_PER_TRANSITION
             return (budget > QUICK_TABLE and model.reachable_within(budget)) or Bellman(model, schedule)
-    elif limits.STATES.allows(model.n_states) and model.n_states**2 * model.n_actions > _SMALL_TABLE:
+    elif limits.STATES.allows(model.n_states) and model.n_states**2 * model.n_actions > SMALL_TABLE:
         n_transitions, n_pairs = estimated_transitions(model), model.n_states * model.n_actions
         fits = limits.TRANSITIONS.allows(n_transitions) and limits.CELLS.allows(n_pairs)
         # On a sparse table, the tabular solver's sweeps beat plain value iteration.
-        if not fits or n_transitions > max(_SMALL_TABLE, 8 * n_pairs):
+        if not fits or n_transitions > max(SMALL_TABLE, 8 * n_pairs):
             with suppress(SizeLimitError):
                 schedule = _schedule(model)
                 if not fits or schedule.cost < _MULTIPLICATIONS_PER_TRANSITION * n_transitions:
                     return Bellman(model, schedule)
     return model.listed()
+
+
+def table_budget(model: "FactoredMDP") -> int | None:
+    """Returns the number of transitions past which contraction is quicker than a table; None if it is impossible."""
+    with suppress(SizeLimitError):
+        return max(QUICK_TABLE, _schedule(model).cost // _MULTIPLICATIONS_PER_TRANSITION)
+    return None
 
 
 def _schedule(model: "FactoredMDP") -> Schedule:

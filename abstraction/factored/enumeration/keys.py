@@ -44,6 +44,17 @@ class KeyIndex:
     def keys(self) -> Codes:
         return self._keys[: self.count]
 
+    @property
+    def n_seen(self) -> int:
+        """The number of distinct keys that were added."""
+        return self.count
+
+    def find(self, keys: Codes) -> NDArray[np.int32]:
+        """Returns the number of each key, or −1 if it was never added."""
+        numbers = np.empty(len(keys), np.int32)
+        _insert(keys, self._keys, self._slots, -1, numbers)
+        return numbers
+
     def add(self, keys: Codes) -> NDArray[np.int32]:
         """The number of each key, new or not."""
         numbers, done = np.empty(len(keys), np.int32), 0
@@ -64,7 +75,10 @@ class KeyIndex:
 def _insert(
     keys: Codes, known: Codes, slots: NDArray[np.int32], count: int, numbers: NDArray[np.int32]
 ) -> tuple[int, int]:
-    """Look keys up by open addressing until `known` is full. Gives how many were done, and the new count."""
+    """Look keys up by open addressing until `known` is full. Gives how many were done, and the new count.
+
+    With a negative `count`, no key is added.
+    """
     n_words, mask = keys.shape[1], len(slots) - 1
     for row in range(len(keys)):
         if count == len(known):
@@ -82,7 +96,7 @@ def _insert(
             if word == n_words:
                 break
             slot = (slot + 1) & mask
-        if slots[slot] < 0:
+        if slots[slot] < 0 and count >= 0:
             slots[slot] = count
             for word in range(n_words):
                 known[count, word] = keys[row, word]

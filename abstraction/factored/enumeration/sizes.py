@@ -1,13 +1,24 @@
 """How large an enumeration is or will be, so that one past a limit is refused before it takes time or memory."""
 
+import os
+from collections.abc import Callable, Hashable, Sequence
+from math import inf
+from typing import Any, TypeVar, cast
+
 import numpy as np
 
 from abstraction.factored.enumeration.batch import Batch, Layout
-from abstraction.factored.enumeration.keys import KeyIndex
 from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.space import Codes
-from abstraction.runtime import SizeLimitError, limits, report
+from abstraction.runtime import SizeLimitError, limits
 
+SMALL_TABLE = 200_000
+"""A table of up to this many transitions takes no longer to build than to think about."""
+
+QUICK_TABLE = 20_000_000
+"""A table of up to this many transitions is built in preference to any other route."""
+
+_Result = TypeVar("_Result")
 _SAMPLE = 256
 SO_FAR = "Enumerating just the states found so far"
 
@@ -30,9 +41,41 @@ class Allowance:
         if n_transitions > self._budget:
             raise SizeLimitError(f"{job} takes more than its budget of {self._budget:,} transitions.")
 
-    def most_states(self, transitions_per_state: int) -> int:
-        by_table = min(limits.CELLS.value // self._cells_per_state, self._budget // max(1, transitions_per_state))
-        return min(limits.STATES.value, by_table)
+    def enforce_at_this_rate(self, n_states: int, n_seen: int, n_transitions: int) -> None:
+        """Refuse a search that is heading past a limit. The budget is low, so a guess must be twice as high."""
+        job = "At the rate at which its states are growing, enumerating this model"
+        limits.STATES.enforce(n_seen, job, self._advice)
+        limits.TRANSITIONS.enforce(n_transitions, job, self._advice)
+        self.enforce(n_states, n_transitions // 2, job)
+
+
+class Attempts:
+    """What a model has enumerated, and what it was refused, since finding that out may have taken seconds."""
+
+    def __init__(self) -> None:
+        self.results: dict[Hashable, Any] = {}
+        self._refusals: dict[Hashable, tuple[float, str]] = {}
+
+    def result(self, job: Hashable, attempt: Callable[[Any], _Result], budget: int | None = None) -> _Result:
+        """Returns `attempt(budget)` or what it gave before. It is not tried again where it is bound to be refused."""
+        if job not in self.results:
+            too_small, message = self._refusals.get(_under_the_limits(job), (-1, ""))
+            if (budget or inf) <= too_small:
+                raise SizeLimitError(message)
+            try:
+                self.results[job] = attempt(budget)
+            except SizeLimitError as error:
+                self.refuse(job, budget, error)
+                raise
+        return cast(_Result, self.results[job])
+
+    def refuse(self, job: Hashable, budget: int | None, error: SizeLimitError) -> None:
+        """Note that a job is past this budget, or with none, past a limit."""
+        self._refusals[_under_the_limits(job)] = budget or inf, str(error)
+
+
+def _under_the_limits(job: Hashable) -> Hashable:
+    return job, frozenset(setting for setting in os.environ.items() if setting[0].startswith("MDP_TRANSFER_MAX_"))
 
 
 def sampled(count: int) -> Codes:
@@ -56,33 +99,13 @@ def extrapolated(layout: Layout, sample: Codes, n_states: int) -> int:
     return int(sum(totals) + sum(usual) / len(usual) * (n_states - len(totals)))
 
 
-def scout(layout: Layout, found: Codes, done: int, allowance: Allowance, transitions_per_state: int) -> None:
-    """Refuse a model if a dash ahead of the search, which keeps no table, finds too many states.
+def final_size(layers: Sequence[int], n_found: int) -> int:
+    """Returns about how many states a breadth-first search will find, from the sizes of its three or more layers.
 
-    The search has visited the first `done` of the keys `found`. The dash visits others at random, which finds new ones
-    sooner, and skips actions that repeat another. It gives up once it is no longer much quicker than the search.
+    The layers' growth is taken to slow as it did last, and by at least a tenth a layer. As a guess may be wrong, it is
+    at most 8 times the number found.
     """
-    most = allowance.most_states(transitions_per_state)
-    if layout.model.n_states <= most:
-        return
-    quick, index, rng = Layout(layout.model, distinct=True), KeyIndex(found.shape[1]), np.random.default_rng(0)
-    index.add(found)
-    waiting, spent = np.arange(len(found)) >= done, 0
-    while waiting.any() and 1.5 * spent <= (index.count - len(found)) * transitions_per_state:
-        report("Looking ahead for reachable states", index.count)
-        picks = np.unique(rng.integers(index.count, size=min(quick.batch_size, index.count // 8 + 16)))
-        picks = picks[waiting[picks]] if waiting[picks].any() else np.flatnonzero(waiting)[: len(picks)]
-        batch = Batch(quick, index.keys[picks])
-        allowance.enforce(int(batch.counts.max()), batch.n_transitions, SO_FAR)
-        for keys, _ in batch.successors():
-            index.add(keys)
-            allowance.enforce(index.count, job=SO_FAR)
-        waiting[picks[: len(batch)]] = False
-        waiting = np.append(waiting, np.ones(index.count - len(waiting), bool))
-        spent += batch.n_transitions
-        if index.count > most:
-            allowance.enforce(index.count, extrapolated(layout, index.keys[sampled(index.count)], index.count), SO_FAR)
-
-
-QUICK_TABLE = 20_000_000
-"""A table of up to this many transitions is built in preference to any other route."""
+    growth = layers[-1] / layers[-2]
+    slowing = min(0.9, growth / (layers[-2] / layers[-3]))
+    to_come = layers[-1] * np.cumprod(growth * slowing ** np.arange(1, 33)).sum()
+    return int(np.clip(sum(layers) + to_come, n_found, 8 * n_found))

@@ -6,6 +6,7 @@ so that a model past a limit is refused before it takes the time or the memory.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,29 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from abstraction.factored.enumeration.batch import Batch, Layout
+from abstraction.factored.enumeration.blocks import BlockIndex
 from abstraction.factored.enumeration.keys import KeyIndex
 from abstraction.factored.enumeration.sizes import (
+    SMALL_TABLE,
     SO_FAR,
     Allowance,
     estimated_transitions,
     extrapolated,
+    final_size,
     sampled,
-    scout,
 )
+from abstraction.factored.liveness.analysis import Liveness
 from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.space import Codes
-from abstraction.runtime import Floats, InputError, Ints, limits, report
+from abstraction.runtime import Floats, InputError, Ints, SizeLimitError, limits, report
 from abstraction.tabular import MDP
 
 _PAIRS_PER_CALL = 2000
-_SCOUT_AFTER = 8_000_000
-"""A search that has found this many transitions may be a long one, so it is worth a look ahead."""
+_ENOUGH_TO_TELL = 8192
+_EXTRAPOLATE_AFTER = 2_000_000
+"""A search that has found this many transitions may be a long one, so it is worth asking where it is heading."""
+
+Index = KeyIndex | BlockIndex
 
 
 def all_states(model: Network) -> Codes:
@@ -55,29 +62,41 @@ def table_of_all(model: Network, budget: int | None = None) -> MDP:
 
 
 def reachable_states(model: Network) -> Codes:
-    """The codes of the reachable states, in order."""
+    """Returns the codes of the reachable states, in order."""
     layout = Layout(model)
-    index = _started(layout)
+    index = KeyIndex(len(layout.packing.words))
     for _ in _search(layout, index, Allowance(model, with_table=False), None):
         pass
     keys = index.keys
     return layout.packing.unpack(keys[np.lexsort(keys.T[::-1])])
 
 
-def table_of_reachable(model: Network, budget: int | None = None) -> MDP:
+def first_reached(model: Network) -> Codes:
+    """Returns the keys of the states that a few dozen batches reach, within the transitions of a small table."""
+    layout = Layout(model, distinct=True)
+    index = KeyIndex(len(layout.packing.words))
+    with suppress(SizeLimitError):
+        for _ in islice(_search(layout, index, Allowance(model, with_table=False, budget=SMALL_TABLE), None), 32):
+            if index.count > _ENOUGH_TO_TELL:
+                break
+    return index.keys[:_ENOUGH_TO_TELL]
+
+
+def table_of_reachable(model: Network, budget: int | None = None, liveness: Liveness | None = None) -> MDP:
+    """Returns the table over the reachable states; with `liveness`, over one member of each block of them."""
     layout, rows = Layout(model), _Rows()
-    index = _started(layout)
+    index = BlockIndex(liveness, layout.packing) if liveness else KeyIndex(len(layout.packing.words))
     # A long chain takes a batch for each state. Once that has cost as much as enumerating all states, do that.
     patience = 100 + model.n_states * model.n_actions // _PAIRS_PER_CALL
     for n_batches, _ in enumerate(_search(layout, index, Allowance(model, with_table=True, budget=budget), rows)):
-        if n_batches == patience:
+        if n_batches == patience and not liveness:
             with suppress(InputError):  # The rules need not be valid in unreachable states.
                 return _reachable_part(table_of_all(model, budget))
     keys = index.keys
     order = np.lexsort(keys.T[::-1])
-    start, (_, probabilities) = np.zeros(len(keys)), model.start.support(model.space.everything)
-    start[: len(probabilities)] = probabilities  # The search numbered the start states first.
-    return rows.table(model, layout.packing.unpack(keys[order]), start[order], order)
+    starts, probabilities = model.start.support(model.space.everything)
+    start = np.bincount(index.add(layout.packing.pack(starts)), probabilities, len(keys)).astype(np.float64)
+    return rows.table(model, layout.packing.unpack(keys[order]), start[order], order, merging=bool(liveness))
 
 
 def _reachable_part(mdp: MDP) -> MDP:
@@ -91,34 +110,36 @@ def _reachable_part(mdp: MDP) -> MDP:
     return mdp.replace(transitions=moves[np.repeat(kept, n_actions)][:, kept], features=features, **parts)
 
 
-def _started(layout: Layout) -> KeyIndex:
-    index = KeyIndex(len(layout.packing.words))
-    index.add(layout.packing.pack(layout.model.start.support(layout.model.space.everything)[0]))
-    return index
-
-
-def _search(layout: Layout, index: KeyIndex, allowance: Allowance, rows: "_Rows | None") -> Iterator[None]:
+def _search(layout: Layout, index: Index, allowance: Allowance, rows: "_Rows | None") -> Iterator[None]:
     """Add the reachable states to `index`, breadth first, pausing after each batch. Transitions go to `rows`."""
     model = layout.model
-    done, n_transitions, n_states, next_look = 0, 0, model.n_states, _SCOUT_AFTER
+    allowance.enforce(n_starts := model.start.count(model.space.everything), n_starts, "Enumerating the start")
+    index.add(layout.packing.pack(model.start.support(model.space.everything)[0]))
+    done, n_transitions, n_states, layer_end, layers = 0, 0, model.n_states, 0, []
     # Without a table, a search stops once it has every combination, so its transitions are no guide to its cost.
     looks_ahead = rows is not None or not limits.STATES.allows(n_states)
     while done < index.count and (rows is not None or index.count < n_states):
         report("Enumerating reachable states", done)
+        if done == layer_end:
+            layer_end = index.count
+            layers.append(layer_end - done)
+        in_sight = n_transitions * index.count // max(done, 1)
         if len(waiting := index.keys[done:]) > layout.batch_size:
-            to_come = extrapolated(layout, waiting[sampled(len(waiting))], len(waiting))
-            allowance.enforce(index.count, n_transitions + to_come, SO_FAR)
-        batch = Batch(layout, waiting[: layout.batch_size])
+            in_sight = n_transitions + extrapolated(layout, waiting[sampled(len(waiting))], len(waiting))
+            allowance.enforce(index.count, in_sight, SO_FAR)
+        if looks_ahead and n_transitions > _EXTRAPOLATE_AFTER and len(layers) > 2:
+            more = min(final_size(layers, index.count), n_states) / index.count
+            n_seen = min(int(more * index.n_seen), n_states)
+            allowance.enforce_at_this_rate(int(more * index.count), n_seen, int(more * in_sight))
+        batch = Batch(layout, waiting[: min(layout.batch_size, layer_end - done)])
         done, n_transitions = done + len(batch), n_transitions + batch.n_transitions
         # The successors of one pair are distinct states.
         allowance.enforce(max(index.count, int(batch.counts.max())), n_transitions, SO_FAR)
-        if looks_ahead and n_transitions > next_look:
-            scout(layout, index.keys, done - len(batch), allowance, n_transitions // done)
-            next_look = 8 * n_transitions
         stretches = []
         for keys, probabilities in batch.successors():
             stretches.append((index.add(keys), probabilities))
             allowance.enforce(index.count, job=SO_FAR)
+            limits.STATES.enforce(index.n_seen, SO_FAR)
         if rows is not None:
             rows.add(batch, stretches)
         yield
@@ -140,8 +161,13 @@ class _Rows:
         self._parts["probabilities"] += [probabilities for _, probabilities in stretches]
         self.n_transitions += batch.n_transitions
 
-    def table(self, model: Network, codes: Codes, start: Floats, order: Ints | None = None) -> MDP:
-        """The MDP, with its states in `order` if that is not the order in which they were added."""
+    def table(
+        self, model: Network, codes: Codes, start: Floats, order: Ints | None = None, merging: bool = False
+    ) -> MDP:
+        """The MDP, with its states in `order` if that is not the order in which they were added.
+
+        With `merging`, several successors of a pair may have one number.
+        """
         parts: list[Any] = [np.concatenate(self._parts.pop(name)) for name in list(self._parts)]
         available, rewards, ends, counts, successors, probabilities = parts
         starts = np.zeros(len(counts) + 1, np.int32 if self.n_transitions < 2**31 else np.int64)
@@ -153,6 +179,8 @@ class _Rows:
         if order is not None:
             moves = moves[(order[:, None] * model.n_actions + np.arange(model.n_actions)).ravel()]
             available, rewards, ends = available[order], rewards[order], ends[order]
+        if merging:
+            moves.sum_duplicates()
         features = model.space.decode(codes)
         return MDP.trusted(
             moves, rewards, model.discount, features, model.actions, available, ends, start, model.horizon

@@ -37,9 +37,13 @@ class Start:
         size = self._space.sizes[feature]
         return self._given.get(feature) or (np.arange(size), np.full(size, 1 / size))
 
+    def count(self, scope: Scope) -> int:
+        """Returns how many combinations of these features can start."""
+        return prod(len(self._given[f][0]) if f in self._given else self._space.sizes[f] for f in scope)
+
     def support(self, scope: Scope) -> tuple[Codes, Floats]:
         """The combinations of these features that can start, in order, and their probabilities."""
-        count = prod(len(self._given[f][0]) if f in self._given else self._space.sizes[f] for f in scope)
+        count = self.count(scope)
         limits.STATES.enforce(count, "Enumerating the start of this model", "Give more features a value in `start`.")
         limits.CELLS.enforce(count * len(scope), "Enumerating the start of this model")
         codes, probabilities, rest = np.empty((len(scope), count), np.int64), np.ones(count), np.arange(count)

@@ -75,22 +75,22 @@ def test_a_hopeless_search_is_refused_early():
     names = [f"b{i}" for i in range(60)]
     flips = [Rule(name, name, lambda bit: 1 - bit, name) for name in names]
     model = FactoredMDP(dict.fromkeys(names, (0, 1)), names, flips, [], 0.9, start=dict.fromkeys(names, 0))
-    with pytest.raises(SizeLimitError, match="found so far"):
+    with pytest.raises(SizeLimitError, match=r"found so far|At the rate"):
         model.reachable()
 
 
-@pytest.mark.parametrize("limit", [150, 300])
-def test_looking_ahead_refuses_only_what_is_past_the_limit(monkeypatch, limit):
-    # Of 512 combinations, 256 are reachable.
-    names = [f"b{i}" for i in range(9)]
+@pytest.mark.parametrize("limit", [1500, 5000])
+def test_extrapolating_refuses_early_what_is_past_the_limit(monkeypatch, limit):
+    # Of 8,192 combinations, 4,096 are reachable.
+    names = [f"b{i}" for i in range(13)]
     flips = [Rule(name, name, lambda bit: 1 - bit, name) for name in names[1:]]
-    actions = [*names, *range(200)]
-    model = FactoredMDP(dict.fromkeys(names, (0, 1)), actions, flips, [], 0.9, start=dict.fromkeys(names, 0))
+    model = FactoredMDP(dict.fromkeys(names, (0, 1)), names, flips, [], 0.9, start=dict.fromkeys(names, 0))
     monkeypatch.setenv("MDP_TRANSFER_MAX_STATES", str(limit))
-    monkeypatch.setattr(tables, "_SCOUT_AFTER", 0)
-    if limit > 256:
-        assert model.reachable().n_states == 256
+    monkeypatch.setattr(tables, "_EXTRAPOLATE_AFTER", 3000)
+    if limit > 4096:
+        assert model.reachable().n_states == 4096
     else:
-        monkeypatch.setattr(tables._Rows, "add", lambda *_: pytest.fail("A part of the table was kept."))
-        with pytest.raises(SizeLimitError, match="found so far"):
+        with pytest.raises(SizeLimitError, match="At the rate"):
             model.reachable()
+        monkeypatch.delenv("MDP_TRANSFER_MAX_STATES")
+        assert model.reachable().n_states == 4096

@@ -1,0 +1,1 @@
+"""Heuristic search, which solves just the states that an optimal policy meets."""
