@@ -108,7 +108,8 @@ def factored_loss(model: "FactoredMDP", policy: Any, best: Result | None) -> tup
 def factored_start_loss(model: "FactoredMDP", policy: Any) -> float:
     if not isinstance(policy, Result) or policy.probabilities is not None:
         return model.true_loss(policy)[1]
-    smaller = cast("FactoredMDP", model.without_exogenous().mdp.reduced(policy.features).mdp)
+    rest = cast("FactoredMDP", model.without_exogenous().mdp)
+    smaller = cast("FactoredMDP", rest.onto_structure(policy.features).mdp)
     near = smaller.from_start
     best, earned = near.solve(), near.evaluate(policy.on(near))
     gap = best.start_value - earned.start_value
