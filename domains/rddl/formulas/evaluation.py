@@ -142,6 +142,8 @@ class _States:
         if node in fixed:
             return [(fixed[node], 1.0)]
         args = [self.outcomes(arg, fixed) for arg in node.args]
+        if node.op != "draw" and all(len(ways) == 1 and _is_one(ways[0][1]) for ways in args):
+            return [(OPERATORS[node.op](*[ways[0][0] for ways in args]), 1.0)]
         if node.op == "if":
             return _chosen(*args)
         if node.op == "draw":
@@ -190,10 +192,16 @@ def _drawn(values: Sequence[Any], args: list[Outcomes]) -> Outcomes:
     return found
 
 
+def _is_one(probability: Any) -> bool:
+    return isinstance(probability, float) and probability == 1
+
+
 def _times(weight: Any, amount: Any) -> Any:
     """A product in which a weight of zero wins, since a branch that is not taken may divide by zero."""
-    if isinstance(weight, float) and weight == 1:
+    if _is_one(weight):
         return amount
+    if _is_one(amount):
+        return weight
     return np.where(weight == 0, 0.0, weight * amount)
 
 
