@@ -56,6 +56,9 @@ class Model(ABC):
     declares_structure = False
     """Whether the model knows which feature depends on which, without enumerating its states."""
 
+    n_steps = 0
+    """The number of observed steps that the model was estimated from, or 0 if it is exact."""
+
     derived_features: tuple[str, ...] = ()
     """The features that `with_features` added."""
 
