@@ -14,6 +14,8 @@ NAMES = (
     "distances",
     "loading",
     "rddl",
+    "rddl_episodes",
+    "census",
     "commands",
     "scaling",
 )

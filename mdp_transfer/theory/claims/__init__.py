@@ -3,12 +3,22 @@
 Each check runs the library's own algorithms, and judges them by the oracles.
 """
 
-from mdp_transfer.theory.claims import approximate, certificates, classes, learning, misses, planning, soft, transfer
+from mdp_transfer.theory.claims import (
+    approximate,
+    certificates,
+    classes,
+    learning,
+    misses,
+    planning,
+    reduction,
+    soft,
+    transfer,
+)
 from mdp_transfer.theory.conjectures.claim import Claim
 
 CATALOGUE: dict[str, Claim] = {
     claim.name: claim
-    for module in (classes, planning, learning, transfer, misses, soft, certificates, approximate)
+    for module in (classes, planning, learning, transfer, misses, soft, certificates, approximate, reduction)
     for claim in vars(module).values()
     if isinstance(claim, Claim)
 }
