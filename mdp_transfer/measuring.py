@@ -23,6 +23,7 @@ from abstraction import (
 from abstraction.core import Row, checked_model
 from abstraction.runtime import report
 from abstraction.schemes import named_schemes
+from abstraction.tabular import listed, without_repeated_actions
 
 _QUICK_SECONDS = 1.0
 _LARGEST_PLAN = 4096  # In states. Where there is no table, a row should not take longer than one.
@@ -88,17 +89,23 @@ class _Comparison:
         self.model = model
         self._sufficient = gata.SufficientFeatures(model, _LARGEST_PLAN)
         self._refusal: SizeLimitError | None = None
+        self._distinct: dict[Model, Model] = {}
         self._solved: dict[Model, tuple[Solution, float]] = {}
 
     def ground_for(self, scheme: Scheme) -> Model:
-        """What a scheme runs on: as a rule the table, without the features that affect nothing."""
+        """What a scheme runs on: as a rule the table, without repeated actions or features that affect nothing."""
         if self._refusal and scheme.needs_sources:
             raise self._refusal
         try:
-            return scheme.works_on(self.model)
+            ground = scheme.works_on(self.model)
         except SizeLimitError as error:
             self._refusal = error  # Finding out may have taken seconds, so it is done once.
             raise
+        if ground.declares_structure or not (self.model.declares_structure and scheme.respects_bisimulation):
+            return ground
+        if ground not in self._distinct:
+            self._distinct[ground] = without_repeated_actions(listed(ground))
+        return self._distinct[ground]
 
     def solved(self, table: Model) -> tuple[Solution, float]:
         """A table's precise solution, and the seconds that it took."""
