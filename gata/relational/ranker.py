@@ -102,8 +102,8 @@ def train(
             inputs = table[drawn[step]].reshape(-1, size)
             hidden = np.tanh(inputs @ inner + biases).reshape(-1, n_networks, _UNITS)
             scores = np.einsum("rnu,nu->rn", hidden, outer) + inputs @ direct + constant
-            slopes = lesson.gradient(drawn[step], scores.reshape(drawn.shape[1], -1, n_networks))
-            slopes = slopes.reshape(-1, n_networks) / int(counts.sum())
+            by_state = lesson.gradient(drawn[step], scores.reshape(drawn.shape[1], -1, n_networks))
+            slopes = by_state.reshape(-1, n_networks) / int(counts.sum())
             inward = (slopes[:, :, None] * outer * (1 - hidden**2)).reshape(-1, width)
             found = inputs.T @ inward, inputs.T @ slopes, np.einsum("rnu,rn->nu", hidden, slopes)
             for gradient, part in zip(gradients, (*found, inward.sum(axis=0), slopes.sum(axis=0)), strict=True):
