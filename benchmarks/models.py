@@ -28,7 +28,7 @@ def random_model(n_states: int, n_actions: int = 4, n_successors: int = 5, seed:
 
 def corner_grid(size: int) -> MDP:
     """A move goes ahead with .8 and to each side with .1. The last cell absorbs, and pays 1 a step."""
-    _, moved = _moves(np.ones((size, size), bool))
+    _, moved = compass_moves(np.ones((size, size), bool))
     north, south, east, west = range(4)
     successors = moved[:, [[north, east, west], [east, south, north], [south, west, east], [west, north, south]]]
     goal = size**2 - 1
@@ -69,7 +69,7 @@ def room(width: int, height: int, goal: tuple[int, int], slip: float, four_rooms
         x, y = np.indices(floor.shape)
         doors = np.isin(x, [width // 4, 3 * width // 4]) | np.isin(y, [height // 4, 3 * height // 4])
         floor = doors | ((x != width // 2) & (y != height // 2))
-    cells, moved = _moves(floor)
+    cells, moved = compass_moves(floor)
     chances = np.where(np.eye(4, dtype=bool), 1 - slip, 0) + slip / 4
     rewards = (cells == goal).all(axis=1)[moved] @ chances.T
     successors = np.broadcast_to(moved[:, None, :], (len(cells), 4, 4))
@@ -95,7 +95,7 @@ def shuffled(mdp: MDP, seed: int = 0) -> MDP:
     return mdp.replace(transitions=mdp.transitions[rows][:, old], features=None, **per_state)
 
 
-def _moves(floor: Any) -> tuple[Any, Any]:
+def compass_moves(floor: Any) -> tuple[Any, Any]:
     """The (x, y) of each floor cell, and the cell that each compass move reaches from it. Walls stop a move."""
     cells = np.argwhere(floor)
     number = np.cumsum(floor).reshape(floor.shape) - 1
