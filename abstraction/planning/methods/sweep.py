@@ -1,12 +1,11 @@
-"""The full Bellman sweep, whose residuals certify every answer."""
+"""The full Bellman sweep, whose residuals certify every answer, and the sweep of one policy."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.planning.methods.prefetch import AHEAD, prefetch
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime import Floats, add_work, in_pieces, kernel
+from abstraction.runtime import Floats, add_work, frozen, in_pieces, kernel
 
 
 class Sweep(NamedTuple):
@@ -29,18 +28,39 @@ class Sweep(NamedTuple):
 
 
 def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Sweep:
-    """Back up the finite, writable `v`. A later row is chosen only if it is better by more than `tie`."""
+    """Returns the backup of the finite, writable `v`. A later row is chosen only if it is better by more than `tie`."""
+    arrays = table.arrays
+    if table.cost > 100_000 and v[0] == 0 and not v.any():  # Backing up zeros needs no transitions.
+        arrays = arrays._replace(starts=frozen(np.zeros(len(arrays.starts), np.uint32)))
     q, best, rows = np.empty(len(table.ends)), np.empty(len(v)), np.empty(len(v), np.uint32)
-    parts = in_pieces(_sweep, len(v), table.cost, *table.arrays, table.discount, v, tie, q, best, rows)
+    parts = in_pieces(_sweep, len(v), table.cost, *arrays, table.discount, v, tie, q, best, rows)
     fall, high, size = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
     if counted:
         add_work(len(q))
     return Sweep(q, best, rows, -float(fall), float(high), float(size))
 
 
+def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
+    """Returns R + γPv for a table with one row a state, and the least and the most by which that exceeds `v`."""
+    out = np.empty(len(v))
+    lows, highs = zip(*in_pieces(_follow, len(v), chain.cost, *chain.arrays[1:], chain.discount, v, out), strict=True)
+    add_work(len(v))
+    return out, min(lows), max(highs)
+
+
 def largest(values: Floats) -> float:
-    """The largest size among `values`."""
+    """Returns the largest size among `values`."""
     return float(np.abs(values).max() if len(values) < 4096 else max(values.max(), -values.min()))
+
+
+@kernel
+def _mean(entry: np.uint64, end: np.uint64, successors: Indices, probabilities: Floats, v: Floats) -> float:
+    """The expected value after a row. Adding the terms in pairs halves the wait for the running total."""
+    total, one = 0.0, np.uint64(1)
+    while entry + one < end:
+        total += probabilities[entry] * v[successors[entry]] + probabilities[entry + one] * v[successors[entry + one]]
+        entry += one + one
+    return total + probabilities[entry] * v[successors[entry]] if entry < end else total
 
 
 @kernel
@@ -61,22 +81,40 @@ def _sweep(
 ) -> tuple[float, float, float]:
     # Unsigned counters spare a test for negative indices, and `a if a > b else b` is one instruction, unlike max.
     fall, high, size, one = -np.inf, -np.inf, 0.0, np.uint64(1)
-    last = np.uint64(max(len(successors) - 1, 0))
     for state in range(np.uint64(begin), np.uint64(end)):
-        top, chosen, choice = -np.inf, -np.inf, np.uint64(first[state])
+        top, choice = -np.inf, np.uint64(first[state])
         for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
-            total = 0.0
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
-                prefetch(v, successors[entry + AHEAD if entry + AHEAD < last else last])
-                total += probabilities[entry] * v[successors[entry]]
-            q[row] = value = rewards[row] + discount * total
+            mean = _mean(np.uint64(starts[row]), np.uint64(starts[row + one]), successors, probabilities, v)
+            q[row] = value = rewards[row] + discount * mean
+            choice = np.uint64(row) if value > top + tie else choice
             top = value if value > top else top
-            choice = np.uint64(row) if value > chosen + tie else choice
-            chosen = value if value > chosen + tie else chosen
-        old = v[state]
+        while q[choice] + tie < top:  # Many gains, each within `tie`, have added up.
+            choice += one
+        old, chosen = v[state], q[choice]
         best[state], rows[state] = top, choice
         fall = old - chosen if old - chosen > fall else fall
         high = top - old if top - old > high else high
         larger = abs(top) if abs(top) > abs(old) else abs(old)
         size = larger if larger > size else size
     return fall, high, size
+
+
+@kernel
+def _follow(
+    begin: int,
+    end: int,
+    starts: Indices,
+    successors: Indices,
+    probabilities: Floats,
+    rewards: Floats,
+    discount: float,
+    v: Floats,
+    out: Floats,
+) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for state in range(np.uint64(begin), np.uint64(end)):
+        mean = _mean(np.uint64(starts[state]), np.uint64(starts[state + np.uint64(1)]), successors, probabilities, v)
+        out[state] = value = rewards[state] + discount * mean
+        low = value - v[state] if value - v[state] < low else low
+        high = value - v[state] if value - v[state] > high else high
+    return low, high

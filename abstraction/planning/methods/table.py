@@ -91,10 +91,16 @@ class Table:
         """The same rows with other rewards."""
         return self._surveyed(self.arrays._replace(rewards=frozen(rewards)), self.ends, self.discount)
 
-    def following(self, rows: Ints) -> Self:
-        """The Markov chain in which each state has only its row of `rows`."""
-        first = np.arange(self.n_states + 1)
-        return self.from_rows(first, self.moves()[rows], self.rewards[rows], self.ends[rows], self.discount)
+    def following(self, rows: Ints | Indices) -> Self:
+        """Returns the Markov chain in which each state has only its row of `rows`, as a compact copy."""
+        rows, size = rows.astype(np.uint32, copy=False), len(rows)
+        starts, old = np.zeros(size + 1, np.uint32), self.arrays.starts
+        np.cumsum(old[1:].take(rows) - old.take(rows), out=starts[1:])
+        copy = (starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]), np.empty(size))
+        ends = np.zeros(size) if not self.leaks else self.ends.take(rows)
+        in_pieces(_copy_rows, size, int(starts[-1]) + size, *self.arrays[1:], rows, *copy)
+        arrays = Arrays(*map(frozen, (np.arange(size + 1, dtype=np.uint32), *copy)))
+        return self._surveyed(arrays, frozen(ends), self.discount)
 
     def first_rows(self, allowed: Bools) -> Indices:
         """Each state's first allowed row, or the number of rows if it has none."""
@@ -120,3 +126,24 @@ def _survey(
             leaks |= ends[row] > 0
         scale = abs(best) if abs(best) > scale else scale
     return width, scale, leaks
+
+
+@kernel
+def _copy_rows(
+    begin: int,
+    end: int,
+    starts: Indices,
+    successors: Indices,
+    probabilities: Floats,
+    rewards: Floats,
+    rows: Indices,
+    new_starts: Indices,
+    new_successors: Indices,
+    new_probabilities: Floats,
+    new_rewards: Floats,
+) -> None:
+    for state in range(np.uint64(begin), np.uint64(end)):
+        entry, new_rewards[state] = np.uint64(starts[rows[state]]), rewards[rows[state]]
+        for place in range(np.uint64(new_starts[state]), np.uint64(new_starts[state + np.uint64(1)])):
+            new_successors[place], new_probabilities[place] = successors[entry], probabilities[entry]
+            entry += np.uint64(1)

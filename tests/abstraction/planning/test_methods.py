@@ -6,8 +6,6 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from abstraction import MDP, InputError, counting, evaluate, precise, solve, watching
-from abstraction.planning.methods.paths import path_values
-from abstraction.planning.methods.table import Table
 from abstraction.planning.ties import value_tolerance
 from abstraction.runtime import threads
 from tests.abstraction.planning.oracles import from_successors, programmed_optimum, slippery
@@ -17,10 +15,10 @@ def scattered(n_states, discount, width=3, clusters=1):
     """Random moves, which leave their cluster of states only rarely."""
     rng, size = np.random.default_rng(0), n_states // clusters
     successors = rng.integers(0, size, (n_states, 3, width)) + (np.arange(n_states) // size * size)[:, None, None]
-    chances = rng.dirichlet(np.ones(width), (n_states, 3))
+    probabilities = rng.dirichlet(np.ones(width), (n_states, 3))
     if clusters > 1:
-        successors[..., 0], chances = rng.integers(0, n_states, (n_states, 3)), [1e-4, 0.5, 0.5 - 1e-4]
-    return from_successors(successors, chances, rng.random((n_states, 3)), discount)
+        successors[..., 0], probabilities = rng.integers(0, n_states, (n_states, 3)), [1e-4, 0.5, 0.5 - 1e-4]
+    return from_successors(successors, probabilities, rng.random((n_states, 3)), discount)
 
 
 def goal_grid(size, discount):
@@ -66,17 +64,6 @@ def test_slow_chains_take_few_backups_and_the_bound_holds(make, discount):
     assert_allclose(evaluate(mdp, best).v, tight.v, rtol=0, atol=2e-6)
 
 
-@pytest.mark.parametrize("chances", [[1.0, 0.0], [0.7, 0.3]])
-def test_paths_give_the_values_of_a_policy_that_moves_to_one_state_or_stays(chances):
-    rng = np.random.default_rng(0)
-    successors = np.dstack([rng.integers(60, size=60), np.arange(60)]).reshape(60, 1, 2)
-    mdp = from_successors(successors, chances, rng.normal(size=(60, 1)), 0.999, [7])
-    exact = np.linalg.solve(np.eye(60) - 0.999 * mdp.transitions.toarray(), mdp.rewards[:, 0])
-    rows = np.arange(60, dtype=np.uint32)
-    assert_allclose(path_values(Table.of(mdp), rows), exact, rtol=1e-10)
-    assert path_values(Table.of(scattered(60, 0.9, width=2)), 3 * rows) is None
-
-
 @pytest.mark.compiled
 def test_a_deterministic_model_takes_few_sweeps():
     mdp = scattered(20_000, 0.9999, width=1)
@@ -119,7 +106,7 @@ def test_values_cross_a_large_grid_in_a_few_sweeps():
 
 
 @pytest.mark.compiled
-def test_a_shortest_path_takes_one_wave():
+def test_a_shortest_path_takes_few_sweeps():
     mdp = slippery(200, -1 - np.random.default_rng(0).random(200**2), 1, final=[0])
     with counting() as work:
         solve(mdp)

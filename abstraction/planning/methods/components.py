@@ -1,0 +1,134 @@
+"""Orders in which to back up the states: strongly connected components, and layers of distance to a goal.
+
+The components are found as in Pearce, A space-efficient algorithm for finding strongly connected components, 2016,
+a form of Tarjan's algorithm. SciPy's does not promise an order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from abstraction.planning.methods.table import Indices, Table
+from abstraction.runtime import Bools, interruptibly, kernel
+
+_LAST = 2**32 - 1
+
+
+class Components(NamedTuple):
+    """Component c is order[bounds[c]:bounds[c + 1]], and leads only to those before it.
+
+    Within a component the states keep their own order, which usually has neighbours close together.
+    """
+
+    order: Indices
+    bounds: Indices
+
+    def labels(self) -> Indices:
+        """Returns the number of each state's component."""
+        labels = np.empty_like(self.order)
+        labels[self.order] = np.repeat(np.arange(len(self.bounds) - 1, dtype=np.uint32), np.diff(self.bounds))
+        return labels
+
+
+def components(table: Table, rows: Indices | None = None) -> Components:
+    """Returns the components of the graph of all moves, or of those in a policy's `rows`."""
+    first, starts, successors, *_ = table.arrays
+    begins, ends = (first[:-1], first[1:]) if rows is None else (rows, rows + 1)
+    return strong_components(starts[begins], starts[ends], successors)
+
+
+def strong_components(begins: Indices, ends: Indices, successors: Indices) -> Components:
+    """Returns the components of the graph in which state s leads to successors[begins[s]:ends[s]]."""
+    size = len(begins)
+    order, bounds, lows = np.empty(size, np.uint32), np.zeros(size + 1, np.uint32), np.zeros(size, np.uint32)
+    stacks = np.empty((4, size), np.uint32)
+    count = interruptibly(lambda: _depth_first(begins, ends, successors, order, bounds, lows, *stacks), size)
+    return Components(order, bounds[: count + 1])
+
+
+def layers(table: Table, goals: Bools) -> tuple[Indices, Indices]:
+    """Returns the states, nearest to a goal first, and where each distance starts. Those that reach none come last."""
+    first, starts, successors, *_ = table.arrays
+    size, found, spans = len(goals), np.count_nonzero(goals), starts[first]
+    order, bounds, seen = np.empty(size, np.uint32), np.zeros(size + 2, np.uint32), goals.copy()
+    order[:found] = np.flatnonzero(goals)
+
+    def search() -> tuple[int, int]:
+        moves = sp.csr_array(
+            (np.ones(len(successors), bool), successors.view(np.int32), spans.view(np.int32)), (size, size)
+        )
+        back = moves.tocsc()
+        return _breadth_first(
+            back.indptr.astype(np.int32), back.indices.astype(np.int32, copy=False), seen, order, bounds, int(found)
+        )
+
+    depth, found = interruptibly(search, table.cost // 10)
+    order[found:], bounds[depth + 1] = np.flatnonzero(~seen), size
+    return order, bounds[: depth + 2].copy()
+
+
+@kernel
+def _breadth_first(
+    starts: NDArray[np.int32], predecessors: NDArray[np.int32], seen: Bools, order: Indices, bounds: Indices, found: int
+) -> tuple[int, int]:
+    depth = 0
+    while bounds[depth] < found:
+        depth += 1
+        bounds[depth] = found
+        for place in range(bounds[depth - 1], bounds[depth]):
+            for entry in range(starts[order[place]], starts[order[place] + 1]):
+                if not seen[predecessors[entry]]:
+                    seen[predecessors[entry]], order[found] = True, predecessors[entry]
+                    found += 1
+    return depth, found
+
+
+@kernel
+def _depth_first(
+    begins: Indices,
+    ends: Indices,
+    successors: Indices,
+    order: Indices,
+    bounds: Indices,
+    lows: Indices,
+    path: Indices,
+    entries: Indices,
+    numbers: Indices,
+    waiting: Indices,
+) -> int:
+    """lows[s] is 0 until s is met, then the least number that s is known to reach, then _LAST − its component."""
+    count, met, n_waiting, placed = 0, 0, 0, 0
+    for root in range(len(begins)):
+        if lows[root]:
+            continue
+        depth, met = 0, met + 1
+        path[0], entries[0], numbers[0], lows[root] = root, begins[root], met, met
+        while depth >= 0:
+            state, entry = path[depth], np.uint64(entries[depth])
+            low, end = lows[state], np.uint64(ends[state])
+            while entry < end and lows[successors[entry]]:
+                low = lows[successors[entry]] if lows[successors[entry]] < low else low
+                entry += np.uint64(1)
+            lows[state] = low
+            if entry < end:  # The entry is read again on the way back.
+                entries[depth], after = entry, successors[entry]
+                depth, met = depth + 1, met + 1
+                path[depth], entries[depth], numbers[depth], lows[after] = after, begins[after], met, met
+                continue
+            waiting[n_waiting], n_waiting = state, n_waiting + 1
+            if low == numbers[depth]:
+                while n_waiting and lows[waiting[n_waiting - 1]] >= low:
+                    n_waiting, placed = n_waiting - 1, placed + 1
+                    lows[waiting[n_waiting]] = _LAST - count
+                count += 1
+                bounds[count] = placed
+            depth -= 1
+    for part in range(count):
+        entries[part] = bounds[part]
+    for member in range(len(begins)):
+        part = _LAST - lows[member]
+        order[entries[part]] = member
+        entries[part] += 1
+    return count

@@ -1,0 +1,126 @@
+"""Incomplete LU factors of I − γP for a Markov chain, by eliminating the states of one component after another.
+
+The matrix is an M-matrix, so it needs no pivoting. Weights below a threshold are dropped, as in ILUT (Saad, Iterative
+Methods for Sparse Linear Systems, 2003, section 10.4). The threshold rises as the allowed work is used up: chains,
+cycles and narrow bands are factored exactly, and no chain can take more than its allowance.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from abstraction.planning.methods.components import components
+from abstraction.planning.methods.table import ROUNDING, Indices, Table
+from abstraction.runtime import Floats, add_work, interruptibly, kernel
+
+_FILL_COST = 4  # Storing an entry counts as this many multiplications, which bounds the memory too.
+
+
+def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
+    """Returns a function that roughly solves (I − γP)x = b, made with at most `effort` multiplications an entry."""
+    size, parts = chain.n_states, components(chain)
+    room = min(chain.cost * effort // _FILL_COST, 2**31) + chain.cost + size
+    marks, columns, weights = np.zeros(2 * size + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
+    factors, places = (*parts, marks, columns, weights, np.empty(size)), np.empty(size, np.uint32)
+    places[parts.order] = np.arange(size, dtype=np.uint32)
+    spare = (places, np.zeros(size), np.empty(size + 1, np.uint32), np.empty(size, np.uint32))
+    arguments: tuple[Any, ...] = (*chain.arrays[1:4], chain.discount, *factors, *spare, effort)
+    interruptibly(lambda: _eliminate(*arguments), chain.cost * effort // 10)
+    add_work(size)
+
+    def solve(right: Floats) -> Floats:
+        x = np.empty(size)
+        _substitute(*factors, right, np.empty(size), x)
+        add_work(size)
+        return x
+
+    return solve
+
+
+@kernel
+def _eliminate(
+    starts: Indices,
+    successors: Indices,
+    probabilities: Floats,
+    discount: float,
+    order: Indices,
+    bounds: Indices,
+    marks: Indices,
+    columns: Indices,
+    weights: Floats,
+    repeats: Floats,
+    places: Indices,
+    row: Floats,
+    touched: Indices,
+    earlier: Indices,
+    effort: int,
+) -> None:
+    """Write row i of L from marks[2i], and of U from marks[2i + 1]. `repeats` holds the inverse pivots."""
+    zero, one, two = np.uint64(0), np.uint64(1), np.uint64(2)
+    used, spent, allowed, room = zero, 0.0, 0.0, 1 / (len(columns) - len(order))
+    for part in range(len(bounds) - 1):
+        for i in range(np.uint64(bounds[part]), np.uint64(bounds[part + 1])):
+            begin, end = np.uint64(starts[order[i]]), np.uint64(starts[order[i] + one])
+            allowed += effort * float(end - begin + one)
+            share = max(spent / allowed, used * room, 1e-5)
+            drop, count, head, tail, own = (share * share * share) ** 2, zero, zero, zero, True
+            while True:  # Add the state's own row, then in place of each earlier state that state's row of U.
+                for entry in range(begin, end):
+                    j = places[successors[entry]] if own else columns[entry]
+                    weight = discount * probabilities[entry] if own else share * weights[entry]
+                    if j < bounds[part]:  # That value is final before this component is reached.
+                        columns[used], weights[used] = j, weight
+                        used += np.uint64(drop < 1)
+                    elif weight > 0:
+                        before = row[j]
+                        row[j], touched[count] = before + weight, j
+                        count += np.uint64(before == 0)
+                        if j < i and before <= drop < before + weight:
+                            slot, tail = tail, tail + one
+                            while slot > head and earlier[slot - one] > j:
+                                earlier[slot], slot, spent = earlier[slot - one], slot - one, spent + 0.25
+                            earlier[slot] = j
+                if head == tail:
+                    break
+                k, head, own = np.uint64(earlier[head]), head + one, False
+                begin, end, share = np.uint64(marks[two * k + one]), np.uint64(marks[two * k + two]), row[k]
+                columns[used], weights[used], used = k, share, used + one
+                spent += float(end - begin) + _FILL_COST
+            marks[two * i + one], repeats[i] = used, 1 / max(1 - row[i], ROUNDING)
+            for place in range(count):
+                j = touched[place]
+                if j > i and row[j] > drop:
+                    columns[used], weights[used], used = j, row[j] * repeats[i], used + one
+                    spent += _FILL_COST
+                row[j] = 0
+            marks[two * i + two] = used
+
+
+@kernel
+def _substitute(
+    order: Indices,
+    bounds: Indices,
+    marks: Indices,
+    columns: Indices,
+    weights: Floats,
+    repeats: Floats,
+    right: Floats,
+    ordered: Floats,
+    x: Floats,
+) -> None:
+    one, two = np.uint64(1), np.uint64(2)
+    for part in range(len(bounds) - 1):
+        begin, end = np.uint64(bounds[part]), np.uint64(bounds[part + 1])
+        for ahead in range(end - begin):
+            i = begin + ahead
+            total = right[order[i]] + 1e-280  # Values must not fade into denormal numbers, which are slow.
+            for entry in range(np.uint64(marks[two * i]), np.uint64(marks[two * i + one])):
+                total += weights[entry] * ordered[columns[entry]]
+            ordered[i] = total * repeats[i]
+        for back in range(end - begin):
+            i = end - one - back
+            total = ordered[i]
+            for entry in range(np.uint64(marks[two * i + one]), np.uint64(marks[two * i + two])):
+                total += weights[entry] * ordered[columns[entry]]
+            x[order[i]] = ordered[i] = total

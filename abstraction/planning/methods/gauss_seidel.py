@@ -1,0 +1,152 @@
+"""Gauss-Seidel sweeps, which use each new value at once, in two orders that let values travel far in one sweep.
+
+Puterman, Markov Decision Processes, 1994, section 6.3.3. The orders are those of Dai and Goldsmith, Topological value
+iteration algorithm for Markov decision processes, 2007, and Dai and Hansen, Prioritizing Bellman backups without a
+priority queue, 2007.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from abstraction.planning.methods.components import Components
+from abstraction.planning.methods.table import Indices, Table
+from abstraction.runtime import Floats, add_work, kernel, report
+
+WINDOW = 40
+"""The most layers that `backward_sweep` works on at once, and so the most times that it backs up a state."""
+
+_ENTRIES_A_CALL = 30_000_000  # So that Ctrl-C works.
+
+
+def gauss_seidel(table: Table, v: Floats, parts: Components, goal: float, sweeps: int) -> float:
+    """Sweep each component of `v` in place, forwards and backwards by turns, until no value moves by more than `goal`.
+
+    A component gets at most `sweeps` sweeps, and a lone state needs only one. Returns the largest change in the last
+    sweep of any component, which is 0 if the only cycles are self-loops.
+    """
+    part, done, worst = 0, 0, 0.0
+    while part < len(parts.bounds) - 1:
+        arguments: tuple[Any, ...] = (table.discount, v, *parts, float(goal), sweeps, _budget(table), part, done)
+        part, done, change, backups = _by_components(*table.arrays, *arguments)
+        worst = max(worst, change)
+        add_work(backups)
+        report("Solving", int(parts.bounds[part]), len(v))
+    return worst
+
+
+def backward_sweep(table: Table, v: Floats, order: Indices, bounds: Indices, goal: float) -> None:
+    """Improve `v` in place, along the `layers` of distance to a goal. It should start below the optimal values.
+
+    A move may slip away from the goal, so a window of layers is swept, which takes in one more layer each time and
+    drops those that move by no more than `goal`. Where play drifts towards the goal, one call solves the model.
+    """
+    oldest, newest = 0, 0
+    while oldest < len(bounds) - 1:
+        arguments: tuple[Any, ...] = (table.discount, v, order, bounds, float(goal), _budget(table), oldest, newest)
+        oldest, newest, backups = _by_layers(*table.arrays, *arguments)
+        add_work(backups)
+        report("Solving", int(bounds[oldest]), len(v))
+
+
+def _budget(table: Table) -> int:
+    return max(1, _ENTRIES_A_CALL * len(table.ends) // table.cost)
+
+
+@kernel
+def _update(
+    first: Indices,
+    starts: Indices,
+    successors: Indices,
+    probabilities: Floats,
+    rewards: Floats,
+    discount: float,
+    v: Floats,
+    order: Indices,
+    begin: np.int64,
+    end: np.int64,
+    step: np.int64,
+) -> tuple[float, int]:
+    """Back up the states order[begin:end:step]. Returns the largest change and the number of rows."""
+    change, backups, one = 0.0, 0, np.uint64(1)
+    while begin != end:
+        state, best, begin = order[np.uint64(begin)], -np.inf, begin + step
+        for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
+            total, stay = 0.0, 0.0
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
+                if successors[entry] == state:
+                    stay += probabilities[entry]
+                else:
+                    total += probabilities[entry] * v[successors[entry]]
+            value = rewards[row] + discount * total
+            if stay > 0:  # Repeating the row until it leaves is solved in closed form, if it ever leaves.
+                leave = 1 - discount * stay
+                value = value * (1 / leave) if leave > 1e-15 else -np.inf
+            best = value if value > best else best
+            backups += 1
+        if best > -np.inf:
+            change = abs(best - v[state]) if abs(best - v[state]) > change else change
+            v[state] = best if abs(best) > 1e-300 else 0.0  # Arithmetic on denormal numbers is slow.
+    return change, backups
+
+
+@kernel
+def _by_components(
+    first: Indices,
+    starts: Indices,
+    successors: Indices,
+    probabilities: Floats,
+    rewards: Floats,
+    discount: float,
+    v: Floats,
+    order: Indices,
+    bounds: Indices,
+    goal: float,
+    sweeps: int,
+    budget: int,
+    part: int,
+    done: int,
+) -> tuple[int, int, float, int]:
+    """Go on from `done` sweeps of component `part`, for about `budget` backups."""
+    worst, spent = 0.0, 0
+    while part < len(bounds) - 1 and spent < budget:
+        begin, end = np.int64(bounds[part]), np.int64(bounds[part + 1])
+        step = np.int64(-1 if done % 2 else 1)
+        start, stop = (begin, end) if step > 0 else (end - 1, begin - 1)
+        change, rows = _update(first, starts, successors, probabilities, rewards, discount, v, order, start, stop, step)
+        change, done, spent = change if end - begin > 1 else 0.0, done + 1, spent + rows
+        if change <= goal or done >= sweeps:
+            part, done, worst = part + 1, 0, change if change > worst else worst
+    return part, done, worst, spent
+
+
+@kernel
+def _by_layers(
+    first: Indices,
+    starts: Indices,
+    successors: Indices,
+    probabilities: Floats,
+    rewards: Floats,
+    discount: float,
+    v: Floats,
+    order: Indices,
+    bounds: Indices,
+    goal: float,
+    budget: int,
+    oldest: int,
+    newest: int,
+) -> tuple[int, int, int]:
+    """Go on from the window of layers `oldest` to `newest`, for about `budget` backups."""
+    count, spent = len(bounds) - 1, 0
+    while oldest < count and spent < budget:
+        newest += 1
+        moving = newest + 1
+        for layer in range(oldest, min(newest, count)):
+            start, stop, step = np.int64(bounds[layer]), np.int64(bounds[layer + 1]), np.int64(1)
+            change, rows = _update(
+                first, starts, successors, probabilities, rewards, discount, v, order, start, stop, step
+            )
+            moving, spent = min(moving, layer) if change > goal else moving, spent + rows
+        # The layer before the first that moved stays too, since it has yet to see that change.
+        oldest = min(max(oldest, moving - 1, newest + 1 - WINDOW), count)
+    return oldest, newest, spent

@@ -1,0 +1,35 @@
+"""How near some values are to the optimum, and when to stop.
+
+If the residuals of V lie in [low, high], which holds zero, then V*, and the value of the greedy policy too, lie in
+V + [low, high]/(1 − γ). A full sweep measures them, so no method that proposes V can make a bound wrong.
+"""
+
+import math
+
+from abstraction.planning.methods.sweep import largest, sweep
+from abstraction.planning.methods.table import Table
+from abstraction.runtime import Floats, report
+
+_PATIENCE = 30
+
+
+class Progress:
+    """The latest `backup`, the `goal` for the spread of its residuals, and for how many rounds it has been `idle`."""
+
+    def __init__(self, table: Table, v: Floats, goal: float, tie: float) -> None:
+        self._table, self._asked, self._tie, self._least, self.idle = table, goal, tie, math.inf, 0
+        self.measure(v)
+
+    def measure(self, v: Floats) -> None:
+        """Back up `v`."""
+        self.backup = sweep(self._table, v, max(self._table.noise(largest(v)), self._tie))
+        self.idle = 0 if self.backup.spread < self._least else self.idle + 1
+        self._least = min(self._least, self.backup.spread)
+        self.goal = max(self._asked, 4 * self._table.noise(self.backup.size))
+        report("Solving")
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the goal is met, or progress has stopped where the round-off of many steps could explain it."""
+        floor = 4 * self._table.noise(self.backup.size) / (1 - self._table.discount)
+        return self.backup.spread <= self.goal or (self.idle > _PATIENCE and self._least <= floor)

@@ -1,0 +1,95 @@
+"""The parts from which the methods are built, each against SciPy or dense algebra."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.csgraph import connected_components, shortest_path
+
+from abstraction import MDP, counting
+from abstraction.planning.methods import gauss_seidel as in_place
+from abstraction.planning.methods.components import components, layers
+from abstraction.planning.methods.elimination import factored
+from abstraction.planning.methods.evaluation import policy_values
+from abstraction.planning.methods.sweep import sweep
+from abstraction.planning.methods.table import Table
+from tests.abstraction.planning.oracles import from_successors, programmed_optimum, slippery
+
+
+def sparse_model(seed, size=120, width=1, n_actions=2, discount=0.99):
+    rng = np.random.default_rng(seed)
+    successors = rng.integers(size, size=(size, n_actions, width))
+    rewards = rng.normal(size=(size, n_actions))
+    return from_successors(successors, 1 / width, rewards, discount, rng.integers(size, size=size // 4))
+
+
+def links(mdp):
+    return mdp.transitions.toarray().reshape(mdp.n_states, mdp.n_actions, -1).any(axis=1)
+
+
+def exact_values(chain):
+    return np.linalg.solve(np.eye(chain.n_states) - chain.discount * chain.moves().toarray(), chain.rewards)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_components_are_strong_and_in_topological_order(seed):
+    mdp = sparse_model(seed)
+    labels, theirs = components(Table.of(mdp)).labels(), connected_components(links(mdp), connection="strong")[1]
+    assert_array_equal(labels[:, None] == labels, theirs[:, None] == theirs)
+    states, successors = np.nonzero(links(mdp))
+    assert (labels[successors] <= labels[states]).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_layers_are_distances_to_the_nearest_goal(seed):
+    mdp = sparse_model(seed)
+    order, bounds = layers(Table.of(mdp), np.arange(mdp.n_states) < 3)
+    distances = shortest_path(links(mdp), unweighted=True)[:, :3].min(axis=1)
+    assert sorted(order) == list(range(mdp.n_states))
+    found = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    assert_array_equal(found, np.minimum(distances[order], len(bounds) - 2))
+
+
+@pytest.mark.parametrize("discount", [0.9, 1])
+@pytest.mark.parametrize("entries", [50, 10**6])
+def test_sweeps_in_place_reach_the_optimum_however_often_they_pause(discount, entries, monkeypatch):
+    monkeypatch.setattr(in_place, "_ENTRIES_A_CALL", entries)
+    mdp = slippery(6, -1 - np.random.default_rng(0).random(36), discount, final=[0])
+    table, (v, w) = Table.of(mdp), np.full((2, 36), -100.0)
+    assert in_place.gauss_seidel(table, v, components(table), 1e-10, 1000) <= 1e-10
+    in_place.backward_sweep(table, w, *layers(table, np.arange(36) == 0), 1e-10)
+    assert_allclose([v, w], [programmed_optimum(mdp)] * 2, atol=1e-6)
+
+
+@pytest.mark.parametrize("steps", [[1, 0], [1, -1], [1, 2, 3]])
+def test_cycles_and_bands_are_factored_exactly(steps):
+    successors = (np.arange(200)[:, None, None] + steps) % 200
+    chain = Table.of(from_successors(successors, 1 / len(steps), np.cos(np.arange(200.0))[:, None], 0.9999))
+    assert_allclose(factored(chain, 10_000)(chain.rewards.copy()), exact_values(chain), atol=1e-9)
+
+
+@pytest.mark.parametrize("effort", [1, 4, 32])
+def test_incomplete_factors_stay_in_their_memory_and_underestimate(effort):
+    chain = Table.of(sparse_model(0, width=30, n_actions=1)).paying(np.ones(120))
+    rough = factored(chain, effort)(np.ones(120))
+    assert (rough >= 1).all()
+    assert (rough <= exact_values(chain) + 1e-12).all()
+
+
+@pytest.mark.parametrize("discount", [0.9999, 1])
+@pytest.mark.parametrize(("size", "width"), [(30, 3), (150, 1), (150, 3), (150, 40)])
+def test_policy_values_solve_the_equations(size, width, discount):
+    moves = sparse_model(1, size, width)
+    ends = 1 - 0.999 * (1 - moves.ends)
+    table = Table.of(MDP(0.999 * moves.transitions, moves.rewards, discount, ends=ends))
+    rows = (2 * np.arange(size) + np.arange(size) % 2).astype(np.uint32)
+    with counting() as work:
+        v = policy_values(table, rows, np.zeros(size), 1e-12)
+    matrix = np.eye(size) - discount * table.moves().toarray()[rows]
+    assert_allclose(v, np.linalg.solve(matrix, table.rewards[rows]), atol=1e-8)
+    assert work.backups < 200 * size
+
+
+def test_gains_that_are_each_within_a_tie_do_not_add_up():
+    table = Table.of(MDP(sp.csr_array(np.ones((10, 1))), [np.arange(10.0)], 0.5))
+    assert sweep(table, np.zeros(1), tie=1.5).rows[0] == 8
