@@ -51,7 +51,7 @@ def strong_components(begins: Indices, ends: Indices, successors: Indices) -> Co
 def layers(table: Table, goals: Bools) -> tuple[Indices, Indices]:
     """Returns the states, nearest to a goal first, and where each distance starts. Those that reach none come last."""
     first, starts, successors, *_ = table.arrays
-    size, found, spans = len(goals), np.count_nonzero(goals), starts[first]
+    size, found, spans = len(goals), int(np.count_nonzero(goals)), starts[first]
     order, bounds, seen = np.empty(size, np.uint32), np.zeros(size + 2, np.uint32), goals.copy()
     order[:found] = np.flatnonzero(goals)
 
@@ -61,7 +61,7 @@ def layers(table: Table, goals: Bools) -> tuple[Indices, Indices]:
         )
         back = moves.tocsc()
         return _breadth_first(
-            back.indptr.astype(np.int32), back.indices.astype(np.int32, copy=False), seen, order, bounds, int(found)
+            back.indptr.astype(np.int32), back.indices.astype(np.int32, copy=False), seen, order, bounds, found
         )
 
     depth, found = interruptibly(search, table.cost // 10)

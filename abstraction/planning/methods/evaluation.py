@@ -68,4 +68,5 @@ def _bicgstab(chain: Table, solve: Callable[[Floats], Floats], right: Floats, sh
 
     matrix, inverse = (LinearOperator(moves.shape, function, dtype=float) for function in (apply, solve))
     with np.errstate(all="ignore"):
-        return np.asarray(bicgstab(matrix, right, rtol=max(share / 2, 1e-13), maxiter=steps, M=inverse)[0], np.float64)
+        step: Floats = bicgstab(matrix, right, rtol=max(share / 2, 1e-13), maxiter=steps, M=inverse)[0]
+    return step
