@@ -11,7 +11,7 @@ from abstraction.core import Result, Stage, Tabular
 from abstraction.planning.bellman import backup_table, checked_values
 from abstraction.planning.horizon import STAGES, Stages
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
-from abstraction.planning.methods.discounted import solve_discounted
+from abstraction.planning.methods.discounted import METHODS, solve_discounted
 from abstraction.planning.methods.own_scale import faint_states, settled, untied
 from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table
@@ -21,37 +21,47 @@ from abstraction.planning.undiscounted.gains import EndlessReward
 from abstraction.planning.undiscounted.totals import solve_totals, without_loops
 from abstraction.runtime import Floats, InputError, UnboundedValueError, unknown
 
-TABLE_METHODS = ("auto", "list")
+TABLE_METHODS = (*METHODS, "list")
 _LARGEST_REWARD = 1e250
 _ROUGH = 1e-3
 
 
 def solve_table(mdp: Tabular, tol: float | None, initial: ArrayLike | None, method: str) -> TabularSolution:
     """`solve`, for a table."""
-    _check_method(method)
+    method = _checked_method(mdp, method)
     table = Table.of(mdp)
     start = None if initial is None else checked_values(mdp, initial, "initial")
-    return solve_to(mdp, table, Accuracy.asked(tol, table.scale), start)
+    return solve_to(mdp, table, Accuracy.asked(tol, table.scale), start, method)
 
 
 def evaluate_table(mdp: Tabular, policy: Any, tol: float | None, method: str) -> TabularSolution:
     """`evaluate`, for a table."""
-    _check_method(method)
-    return evaluate_to(mdp, policy, lambda scale: Accuracy.asked(tol, scale))
+    method = _checked_method(mdp, method)
+    return evaluate_to(mdp, policy, lambda scale: Accuracy.asked(tol, scale), method)
 
 
-def _check_method(method: str) -> None:
+def _checked_method(mdp: Tabular, method: str) -> str:
     if method not in TABLE_METHODS:
         raise unknown("method for a table", method, TABLE_METHODS)
+    if method in ("auto", "list"):
+        return "auto"
+    if mdp.horizon is not None or mdp.discount == 1:
+        has = "discount 1" if mdp.horizon is None else f"a horizon of {mdp.horizon}"
+        raise InputError(
+            f"The method {method!r} needs a discount below 1 and no horizon, and this model has {has}; use 'auto'."
+        )
+    return method
 
 
-def solve_to(mdp: Tabular, table: Table, accuracy: Accuracy, initial: Floats | None = None) -> TabularSolution:
+def solve_to(
+    mdp: Tabular, table: Table, accuracy: Accuracy, initial: Floats | None = None, method: str = "auto"
+) -> TabularSolution:
     """`solve`, for the model's table and an accuracy."""
     _check_scale(table.scale)
     if mdp.horizon is not None:
         return _staged(mdp, Stages(mdp, table), accuracy, is_optimal=True)
     try:
-        estimate = _optimal(table, accuracy, initial)
+        estimate = _optimal(table, accuracy, initial, method)
     except EndlessReward as endless:
         raise _unbounded(mdp, endless) from None
     accuracy.enforce(estimate.error, estimate.size)
@@ -59,7 +69,9 @@ def solve_to(mdp: Tabular, table: Table, accuracy: Accuracy, initial: Floats | N
     return TabularSolution(mdp, estimate.error, True, Stage(estimate.v, estimate.q.reshape(mdp.rewards.shape), policy))
 
 
-def evaluate_to(mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accuracy]) -> TabularSolution:
+def evaluate_to(
+    mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accuracy], method: str = "auto"
+) -> TabularSolution:
     """`evaluate`, to the accuracy that suits the scale of the policy's rewards."""
     table = Table.of(mdp)
     if mdp.horizon is not None:
@@ -75,7 +87,7 @@ def evaluate_to(mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accur
         except EndlessReward as endless:
             raise _unbounded(mdp, endless) from None
     accuracy = accuracy_for(chain.scale)
-    estimate = _optimal(chain, accuracy._replace(aim=accuracy.aim / 2), None)
+    estimate = _optimal(chain, accuracy._replace(aim=accuracy.aim / 2), None, method)
     error = estimate.error + table.noise(estimate.size) + chain.noise(estimate.size)
     if choices.probabilities is not None:
         error += _mixing_error(table, choices, chain, estimate, lost)
@@ -91,25 +103,28 @@ def absolute_totals(mdp: Tabular, choices: Choices, paid: Floats) -> Floats:
     return np.abs(_optimal(chain, Accuracy(_ROUGH * (chain.scale or 1.0), 1.0, _ROUGH), None).v)
 
 
-def _optimal(table: Table, accuracy: Accuracy, initial: Floats | None) -> Estimate:
+def _optimal(table: Table, accuracy: Accuracy, initial: Floats | None, method: str = "auto") -> Estimate:
     if initial is not None and not largest(initial) <= 1e12 * table.scale:  # So far off that it only adds round-off.
         initial = None
     if table.discount == 1:
         return solve_totals(table, accuracy, initial)
-    estimate, has_faint = _discounted(table, accuracy, initial)
+    estimate, has_faint = _discounted(table, accuracy, initial, method)
     tie, own = table.noise(estimate.size), _ROUGH * has_faint  # A correction must leave no noise in faint values.
     estimate = refined(
-        table, estimate, accuracy, lambda shaped, tol: _discounted(shaped, Accuracy(tol, own=own), None, tie)[0]
+        table, estimate, accuracy, lambda shaped, tol: _discounted(shaped, Accuracy(tol, own=own), None, method, tie)[0]
     )
     return estimate._replace(rows=untied(table, estimate, estimate.v)) if has_faint else estimate
 
 
-def _discounted(table: Table, accuracy: Accuracy, initial: Floats | None, tie: float = 0.0) -> tuple[Estimate, bool]:
+def _discounted(
+    table: Table, accuracy: Accuracy, initial: Floats | None, method: str, tie: float = 0.0
+) -> tuple[Estimate, bool]:
     """The solver's answer with its faint values settled, and whether there were any."""
-    estimate, gap = solve_discounted(table, accuracy.aim, initial, tie), 1 - table.discount * (1 + table.noise(1.0))
+    estimate = solve_discounted(table, accuracy.aim, initial, tie, method)
+    gap = 1 - table.discount * (1 + table.noise(1.0))
     if not (faint := faint_states(table, estimate, accuracy)).any():
         return estimate, False
-    solver = partial(solve_discounted, initial=None)
+    solver = partial(solve_discounted, initial=None, method=method)
     if (v := settled(table, estimate, faint, accuracy.own * gap, 0.4 * accuracy.aim * gap, solver)) is not None:
         check = sweep(table, v, table.noise(largest(v)))
         estimate = Estimate(

@@ -29,6 +29,12 @@ def solve(
     column: Column = None,
     rewards: RewardsFile = None,
     tol: Annotated[float | None, typer.Option(help="The most error allowed in a value. [default: 1e-6]")] = None,
+    method: Annotated[
+        str,
+        typer.Option(
+            help="auto, value_iteration, gauss_seidel, topological, policy_iteration or modified_policy_iteration."
+        ),
+    ] = "auto",
     scheme: Annotated[str | None, typer.Option(help="Plan in this abstraction, and lift the policy.")] = None,
     epsilon: Annotated[float, typer.Option(help="With --scheme: merge states that are alike within this.")] = 0,
     max_loss: Annotated[
@@ -51,6 +57,8 @@ def solve(
         raise typer.BadParameter("--scheme and --features each choose the abstraction; give one of them.")
     if not repair and not features:
         raise typer.BadParameter("--no-repair is for saved features; add --features.")
+    if features and method != "auto":
+        raise typer.BadParameter("Planning on --features chooses its own method; leave out --method.")
     if (blocks or epsilon) and not scheme:
         raise typer.BadParameter("--blocks and --epsilon need an abstraction; add --scheme.")
 
@@ -72,10 +80,10 @@ def solve(
                 found["loss_bound"] = plan.loss_bound
             elif scheme:
                 phi = abstraction.abstract(mdp, own_or_named(scheme), epsilon or None, max_loss=max_loss)
-                result = lifted = phi.lift(abstraction.solve(phi.mdp, tol))
+                result = lifted = phi.lift(abstraction.solve(phi.mdp, tol, method=method))
                 found = {"blocks": phi.n_states, "loss_bound": lifted.loss_bound}
             else:
-                result = best = abstraction.solve(mdp, tol or max_loss or None)
+                result = best = abstraction.solve(mdp, tol or max_loss or None, method=method)
                 found = {"error_bound": best.error_bound}
         try:
             value = result.start_value
