@@ -5,9 +5,11 @@ from statistics import median
 
 import domains
 import softhom
-from abstraction import q_learning
+from abstraction import MDP, q_learning
 from benchmarks.docking import Docking, docking_score
 from benchmarks.harness import Row, best_time, main, verify
+from benchmarks.soft_maps import meaningless
+from domains.cat_and_mouse import CatAndMouse, average_reward, chase
 from mdp_transfer.papers.figure6 import figure6
 
 _SPEED_CASES = [
@@ -28,6 +30,15 @@ def rows() -> Iterator[Row]:
     source = domains.load("gridworld:size=10")
     score = median(docking_score(softhom.learn(Docking(), source, seed=seed)) for seed in range(20))
     yield Row("learning a map", "docking, batch, 5,000 steps", score, "of steering straight", at_least=0.9)
+    yield _control(source)
+
+
+def _control(source: MDP) -> Row:
+    """`learn` from a meaningless source, as a share of the way from random moves to `chase`."""
+    low, high = 0.008, average_reward(chase, 20_000)
+    policies = (softhom.learn(CatAndMouse(), meaningless(source, seed), seed=seed) for seed in range(20))
+    score = median((average_reward(policy, 20_000) - low) / (high - low) for policy in policies)
+    return Row("learning a map", "Cat-and-Mouse from the control, 5,000 steps", score, "score", at_most=0.3)
 
 
 def _speed(spec: str, through: list[str] | None, steps: int, target: float | None) -> Row:

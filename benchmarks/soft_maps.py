@@ -1,23 +1,25 @@
-"""Soft maps: `least_squares` against cvxpy's solvers, the counter at scale, and what `fit`'s policies earn.
+"""Soft maps: `least_squares` against cvxpy's solvers, what fitted maps earn beside a control, and what they cost.
 
-python -m benchmarks.soft_maps [peers] [counters] [policies] [hazards] [warm_starts]
+python -m benchmarks.soft_maps [peers] [counters] [policies] [limits] [coarsened] [costs] [pipeline] [warm_starts]
 """
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import median
 
 import cvxpy
-import gymnasium
 import numpy as np
-from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+import scipy.sparse as sp
 
 import domains
+import gata
 import softhom
-from abstraction import MDP, solve
+from abstraction import MDP, Model, Result, evaluate, solve
 from benchmarks.harness import Row, best_time, main, mean_ratio, verify
-from benchmarks.models import counter, grid_pairs, random_model, room
+from benchmarks.models import counter, grid_pairs, random_model, room, shuffled
+from mdp_transfer import transfer
 from softhom.programme.reference import CANON_BACKEND, cvxpy_problem
 
 _TIME_LIMITS = {"SCS": "time_limit_secs", "CLARABEL": "time_limit", "OSQP": "time_limit"}
@@ -69,76 +71,130 @@ def counters() -> Iterator[Row]:
         yield Row("least_squares", f"{bits}-bit counter{', jittered' * bool(jitter)}", seconds, at_most=limit)
 
 
+def meaningless(source: MDP, seed: int) -> MDP:
+    """The control: the same features and actions, but moves to random states and shuffled rewards."""
+    rng, moves = np.random.default_rng(seed), source.transitions.tocoo()
+    entries = moves.data, (moves.row, rng.integers(source.n_states, size=moves.nnz))
+    rewards = rng.permutation(source.rewards.ravel()).reshape(source.rewards.shape)
+    return source.replace(transitions=sp.csr_array(entries, shape=moves.shape), rewards=rewards)
+
+
+def scorer(target: MDP) -> Callable[[Result], float]:
+    """A policy's mean value, as a share of the way from random actions to the optimum."""
+    uniform = target.available / target.available.sum(axis=1, keepdims=True)
+    low, high = evaluate(target, uniform).v.mean(), solve(target).v.mean()
+    return lambda result: float((evaluate(target, result.policy).v.mean() - low) / (high - low))
+
+
+def resolutions(world: str, *sizes: int) -> list[MDP]:
+    parameter = "size" if world in ("gridworld", "four-rooms") else "resolution"
+    return [domains.load(f"{world}:{parameter}={size}").listed() for size in sizes]
+
+
 def drawn_grid_pairs(count: int, seed: int) -> dict[str, tuple[MDP, MDP]]:
-    """Rooms with random sizes, goals and slips; every third target has four rooms."""
+    """Rooms with random sizes, slips and goals. No goal touches a wall."""
     rng, pairs = np.random.default_rng(seed), {}
 
-    def draw(least: int, most: int, walls: bool) -> tuple[str, MDP]:
+    def draw(least: int, most: int) -> tuple[str, MDP]:
         width, height = rng.integers(least, most + 1, 2).tolist()
-        x, y = (int(rng.choice(np.delete(np.arange(side), [side // 2] * walls))) for side in (width, height))
-        return f"{width}×{height}{' in four rooms' * walls}", room(width, height, (x, y), rng.uniform(0.05, 0.4), walls)
+        goal = int(rng.integers(1, width - 1)), int(rng.integers(1, height - 1))
+        return f"{width}×{height}", room(width, height, goal, rng.uniform(0.05, 0.4))
 
-    for number in range(count):
-        (ours, target), (theirs, source) = draw(10, 32, number % 3 == 2), draw(4, 7, False)
+    for _ in range(count):
+        (ours, target), (theirs, source) = draw(10, 100), draw(4, 9)
         pairs[f"{ours} from {theirs}"] = target, source
     return pairs
 
 
+def _scored(case: str, target: MDP, source: MDP, at_least: float | None = None) -> Row:
+    score, found = scorer(target), softhom.fit(target, source)
+    control = median(score(softhom.fit(target, meaningless(source, seed))) for seed in range(5))
+    return Row("fit", case, score(found), "score", at_least=at_least, note=f"{found.method}; control {control:.2f}")
+
+
 def policies() -> Iterator[Row]:
-    paper = {"15×15 from 5×5, reset at the goal": tuple(domains.load(f"gridworld:size={n}").listed() for n in (15, 5))}
-    for case, (target, source) in (grid_pairs() | paper | drawn_grid_pairs(12, seed=741)).items():
-        planning, best = best_time(partial(solve, target))
-        seconds, found = best_time(partial(softhom.fit, target, source), repeats=2)
-        verify((best.v - found.evaluation.v).max() <= found.loss_bound + 1e-5, "the certificate is false")
-        optimum, tried = best.v.mean(), found.candidates
-        plain = tried.loc[~tried["look_ahead"], "mean_value"].max() / optimum
-        least_squares = softhom.least_squares(target, source).evaluation.v.mean() / optimum
-        note = (
-            f"{found.method}; without the backup {plain:.2f}; least squares {least_squares:.2f}; "
-            f"{seconds:.2g} s, where solve takes {planning:.2g} s"
-        )
-        yield Row("fit", case, found.evaluation.v.mean() / optimum, "of optimal", at_least=0.95, note=note)
+    worlds = [("mountain-car", 200, 40, 0.99), ("pendulum", 121, 31, 0.99), ("savings", 500, 25, 0.99)]
+    for world, fine, coarse, least in [*worlds, ("tandem-queue", 120, 15, 0.95), ("four-rooms", 19, 7, 0.9)]:
+        yield _scored(f"{world}, {fine} from {coarse}", *resolutions(world, fine, coarse), least)
+    for case, pair in drawn_grid_pairs(12, seed=2718).items():
+        yield _scored(case, *pair, 0.97)
 
 
-def hazard_pairs(count: int, seed: int) -> dict[str, tuple[MDP, MDP]]:
-    """Gymnasium's FrozenLake 8×8, lakes that it draws, and CliffWalking; all from FrozenLake 4×4."""
-    targets = {name: gymnasium.make(name) for name in ("FrozenLake8x8-v1", "CliffWalking-v1")}
-    for number in range(count):
-        size, slippery = 6 + number, number % 4 != 3
-        layout = generate_random_map(size, 0.85, seed + number)
-        name = f"{size}×{size} lake{', firm' * (not slippery)}"
-        targets[name] = gymnasium.make("FrozenLake-v1", desc=layout, is_slippery=slippery)
-    source = domains.load("gym:FrozenLake-v1", discount=0.99).listed()
-    return {name: (domains.from_gymnasium(env, discount=0.99), source) for name, env in targets.items()}
+def limits() -> Iterator[Row]:
+    """Where a map does not help, or less."""
+    lakes = [domains.load(f"gym:FrozenLake{size}-v1", discount=0.99).listed() for size in ("8x8", "")]
+    yield _scored("FrozenLake 8×8 from 4×4", *lakes)
+    yield _scored("the source's goal at a wall", room(30, 30, (12, 17), 0.2), room(7, 7, (0, 3), 0.2))
+    yield _scored("the target's goal at a wall", room(30, 30, (0, 17), 0.2), room(7, 7, (3, 3), 0.2))
+    yield _scored("four rooms from an open room", *resolutions("four-rooms", 19), *resolutions("gridworld", 7))
+    for case, pair in grid_pairs().items():
+        yield _scored(f"{case}, without features", *(shuffled(mdp).replace(actions=list("NSEW")) for mdp in pair))
 
 
-def hazards() -> Iterator[Row]:
-    def share(value: float, optimum: float) -> float:
-        return value / optimum if optimum > 0 else optimum / value
+def coarsened() -> Iterator[Row]:
+    sizes = {
+        "mountain-car": 200,
+        "pendulum": 150,
+        "savings": 500,
+        "tandem-queue": 150,
+        "gridworld": 75,
+        "four-rooms": 75,
+    }
+    for world, size in sizes.items():
+        (target,) = resolutions(world, size)
+        found, least = softhom.coarsen(target, target.n_states // 25), 0.98 if world in list(sizes)[:2] else None
+        yield Row("coarsen", f"{world}, {size}", scorer(target)(found), "score", at_least=least, note=repr(found))
 
-    for case, (target, source) in hazard_pairs(10, seed=500).items():
-        found, optimum = softhom.fit(target, source), solve(target).start_value
-        plain = share(found.candidates.query("not look_ahead")["value"].max(), optimum)
-        note = f"{found.method}; without the backup {plain:.2f}"
-        yield Row("fit, from the start", case, share(found.value, optimum), "of optimal", note=note)
+
+def costs() -> Iterator[Row]:
+    """Fitting, solving the source and lifting a policy to every state, against solving a table already built."""
+    coarse = {"mountain-car": 40, "pendulum": 31, "savings": 25, "tandem-queue": 15, "gridworld": 9, "four-rooms": 9}
+    for world, size in coarse.items():
+        for fine in (102_400,) if world == "savings" else (321, 701):
+            target, source = resolutions(world, fine, size)
+            ours, _ = best_time(lambda target=target, source=source: softhom.fit(target, source).policy)
+            theirs, _ = best_time(partial(solve, target), repeats=2)
+            yield Row(
+                "fit and lift", f"{world}, {target.n_states:,} states", ours, peer="solve", theirs=theirs, at_least=10
+            )
+
+
+def pipeline() -> Iterator[Row]:
+    for spec, size in [("mountain-car:resolution", 40), ("pendulum:resolution", 31), ("gridworld:size", 9)]:
+        sources, target = [domains.load(f"{spec}={size},distractors=2")], domains.load(f"{spec}=1000,distractors=30")
+        ours, found = best_time(partial(transfer, sources, target), repeats=2)
+        theirs, _ = best_time(partial(_repaired, sources, target), repeats=1)
+        plain = domains.load(f"{spec}=1000").listed()
+        note = f"score {scorer(plain)(found.on(plain)):.3f}"
+        case = f"{spec}=1000, 30 distractors"
+        yield Row("transfer", case, ours, peer="GATA with repair", theirs=theirs, at_least=20, note=note)
+    sources, target = (
+        [domains.load("pendulum:distractors=2")],
+        domains.load("pendulum:resolution=1000000,distractors=30"),
+    )
+    states = target.sample_start(1000, 0)
+    seconds, _ = best_time(lambda: transfer(sources, target).act(states))
+    yield Row("transfer", "pendulum, 10¹² relevant states", seconds, at_most=2)
+
+
+def _repaired(sources: list[Model], target: Model) -> Result:
+    return gata.fit(sources).solve(target)
 
 
 def warm_starts() -> Iterator[Row]:
-    pairs = {
-        "8-bit counter from 3-bit": (counter(8), counter(3)),
-        "9×9 from 5×5": (room(9, 9, (4, 4), 0.4), room(5, 5, (2, 2), 0.4)),
-    }
+    target, source = resolutions("gridworld", 31, 7)
+    pairs = {"31×31 from 7×7": (target, source), "31×31 from the control": (target, meaningless(source, 0))}
     for case, (target, source) in pairs.items():
         for job, learning in [("planning", False), ("Q-learning", True)]:
-            for row in softhom.speedup(source, target, trials=5, learning=learning).itertuples():
-                note = f"{row.work_speedup:.3g}x in work; {row.miss_rate:.0%} missed"
-                yield Row(f"{job}, {row.scheme}", case, float(row.speedup), "x", note=note)  # type: ignore[arg-type]
+            row = softhom.speedup(source, target, trials=5, learning=learning).iloc[0]
+            note = f"{row['speedup']:.3g}x in seconds; {row['miss_rate']:.0%} missed"
+            yield Row(f"{job} from a lifted start", case, row["work_speedup"], "x in work", note=note)
 
 
 def rows() -> Iterator[Row]:
-    softhom.fit(room(4, 4, (1, 1), 0.2), room(3, 3, (1, 1), 0.2))  # These two load every kernel.
+    softhom.fit(*resolutions("gridworld", 50, 5)).policy  # noqa: B018
     softhom.least_squares(counter(5), counter(3))
-    for part in (peers, counters, policies, hazards, warm_starts):
+    for part in (peers, counters, policies, limits, coarsened, costs, pipeline, warm_starts):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             yield from part()
 

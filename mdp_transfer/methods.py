@@ -1,5 +1,6 @@
 """The transfer methods by name, and the two that need both papers: a soft map, with or without GATA before it."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +8,11 @@ from typing import Any, cast
 
 import gata
 import softhom
-from abstraction import MDP, BaseAbstraction, Fitted, Model, Result, TransferMethod, counting
+from abstraction import MDP, BaseAbstraction, Fitted, Model, Result, SizeLimitError, TransferMethod, counting
 from abstraction.core import Identity, Milestone, Wrapper, as_method
 from abstraction.runtime import report, unknown
 from abstraction.tabular import listed
+from mdp_transfer import soft_scheme  # noqa: F401
 
 MethodMaker = Callable[[Callable[[list[Model]], gata.LearnedFeatures]], TransferMethod]
 """Makes a method, given the function that learns GATA's features, which it is free to ignore."""
@@ -33,7 +35,10 @@ class MappedPolicy(Wrapper):
     @cached_property
     def loss_bound(self) -> float:
         # Any values certify a policy. Those that it earns in the reduced target are often tighter than the map's.
-        return min(self.lifted.loss_bound, self.projection.lift(self.map.evaluation).loss_bound)
+        try:
+            return min(self.lifted.loss_bound, self.projection.lift(self.map.evaluation).loss_bound)
+        except SizeLimitError:
+            return math.inf
 
     def details(self) -> dict[str, Any]:
         return {"states": self.map.source.n_states}
@@ -41,7 +46,7 @@ class MappedPolicy(Wrapper):
 
 @dataclass(frozen=True)
 class SoftTransfer(TransferMethod):
-    """Map the target onto the source whose lifted policy is worth most. With a `fitter`, reduce them all first."""
+    """Map the target onto the source that leaves the least residual. With a `fitter`, reduce them all first."""
 
     fitter: Callable[[list[Model]], gata.LearnedFeatures] | None = None
 
@@ -62,13 +67,15 @@ class _AbstractedSources(Fitted):
     def solve(self, target: Model, *, tol: float | None = None) -> MappedPolicy:
         with counting() as reducing:
             projection = _reduced(target, self.learned)
-            table = projection.mdp.listed()
-        chosen, found = max(enumerate(self._maps(table)), key=lambda candidate: candidate[1].value)
-        return MappedPolicy(projection.lift(found), chosen, found, projection, reducing.seconds)
+            reduced = projection.mdp
+        maps = list(self._maps(reduced))
+        # A lone map needs no residual, which in a table costs a pass over it.
+        chosen = min(range(len(maps)), key=lambda position: len(maps) > 1 and maps[position].residual)
+        return MappedPolicy(projection.lift(maps[chosen]), chosen, maps[chosen], projection, reducing.seconds)
 
     def for_learner(self, target: Model) -> dict[str, Any]:
         found = self.solve(target)
-        return {"through": found.projection, "initial": found}
+        return found.map.for_learner() | {"through": found.projection, "initial": found}
 
     def milestones(self, result: Result, fit_seconds: float, solve_seconds: float) -> list[Milestone]:
         found = cast(MappedPolicy, result)
@@ -77,14 +84,20 @@ class _AbstractedSources(Fitted):
         lifting = Milestone("soft map", mapping, size, projection.reads, found, f"onto source {found.source}")
         if self.learned is None:
             return [lifting._replace(seconds=fit_seconds + solve_seconds)]
-        with counting() as planning:
-            plan = self.learned.solve(found.model)
-        planned = projection.lift(projection.mdp.solve())
+        planned, repaired = None, Milestone("gata with repair", math.nan)
+        try:
+            planned = projection.lift(projection.mdp.solve())
+            fresh = found.model.replace()  # It has nothing enumerated yet.
+            with counting() as planning:
+                plan = self.learned.solve(fresh)
+            repaired = self.learned.milestones(plan, fit_seconds, planning.seconds)[-1]
+        except SizeLimitError as error:
+            repaired = repaired._replace(status=str(error))
         return [
             Milestone("learn features", fit_seconds, sum(mdp.n_states for mdp in self.sources), self.learned.features),
             Milestone("reduce target", found.reducing_seconds, projection.n_states, projection.reads, planned),
             lifting,
-            self.learned.milestones(plan, fit_seconds, planning.seconds)[-1],
+            repaired,
         ]
 
     def _maps(self, target: Model) -> Iterator[softhom.SoftMap]:

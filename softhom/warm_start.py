@@ -13,7 +13,7 @@ from abstraction import Family, Fitted, InputError, Model, Result, TransferMetho
 from abstraction.core import Row
 from abstraction.speedup import Estimator, Runner, draw_seeds, run_trials, summarise, with_provenance
 from softhom.fitting.search import fit
-from softhom.maps.soft_map import listed_pair
+from softhom.maps.soft_map import SoftMap, listed_pair
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class _WarmStart(TransferMethod, Fitted):
     """Plan or learn in the target from the values that a map lifts: one that is `at_hand`, or else a new one."""
 
     source: Model
-    at_hand: Result | None = None
+    at_hand: SoftMap | None = None
     uses_sources = False
 
     def fit(self, sources: list[Model]) -> Fitted:
@@ -31,7 +31,7 @@ class _WarmStart(TransferMethod, Fitted):
         return target.solve(tol, initial=self.for_learner(target)["initial"].v)
 
     def for_learner(self, target: Model) -> dict[str, Any]:
-        return {"initial": self.at_hand or fit(target, self.source)}
+        return (self.at_hand or fit(target, self.source)).for_learner()
 
 
 @dataclass(frozen=True)

@@ -10,24 +10,15 @@ import numpy as np
 
 from abstraction import MDP, InputError
 from abstraction.runtime import Floats, add_work
-from softhom.maps.adaptation import Adaptation, one_hot
+from softhom.maps.adaptation import Adaptation, Matching, named_matching, one_hot, with_stand_ins
 from softhom.programme.descent import descend
 from softhom.programme.discrete import bisimilar_images
 from softhom.programme.objective import Objective, Quadratic, allowed_entries
-
-Matching = tuple[int, ...]
-"""For each action of the target, the number of the source's action; one past the last means "stay"."""
 
 _MOST_MATCHINGS = 24
 _HEATS = ((4, 8), (12, 3), (24, 1))  # Iterations, and how many matchings go on.
 _RANDOM_STARTS = 4
 _CHUNK_CELLS = 2**18
-
-
-def named_matching(target: MDP, source: MDP) -> Matching | None:
-    """The matching by name, if the source has every action of the target."""
-    known = set(target.actions) <= set(source.actions)
-    return tuple(map(source.actions.index, target.actions)) if known else None
 
 
 def bisimilar_matchings(target: MDP, source: MDP, unit: Adaptation) -> Iterator[Matching]:
@@ -79,29 +70,23 @@ def closest_matching(target: MDP, source: MDP, unit: Adaptation, weight: float) 
 
 
 def matched(target: MDP, source: MDP, unit: Adaptation, matching: Matching) -> Adaptation:
-    """The adaptation that follows `matching`. If that leaves a target state no image, an illegal action stays put."""
+    """The adaptation that follows `matching`. If it leaves a target state no image, illegal actions get stand-ins."""
     adaptation = replace(unit, mixture=one_hot(matching, source))
     if source.available.all():
         return adaptation
     try:
         allowed_entries(target, adaptation.restate(source))
     except InputError:
-        return _with_some_stay(adaptation)
+        return with_stand_ins(adaptation)
     return adaptation
 
 
 def refit_mixture(target: MDP, source: MDP, adaptation: Adaptation, weight: float, matrix: Floats) -> Adaptation:
     """The mixture that leaves the least residual for this map. Every action is legal in every source state under it."""
-    each = _with_some_stay(replace(adaptation, mixture=np.eye(source.n_actions + 1))).restate(source)
+    each = with_stand_ins(replace(adaptation, mixture=np.eye(source.n_actions + 1))).restate(source)
     found = descend(_MixtureObjective(target, each, weight, matrix), adaptation.mixture, 100)
     fitted = replace(adaptation, mixture=found.matrix)
-    return fitted if source.available.all() else _with_some_stay(fitted)
-
-
-def _with_some_stay(adaptation: Adaptation) -> Adaptation:
-    mixture = adaptation.mixture * (1 - 1e-12)
-    mixture[:, -1] += 1e-12
-    return replace(adaptation, mixture=mixture)
+    return fitted if source.available.all() else with_stand_ins(fitted)
 
 
 def _alternated(target: MDP, source: MDP, unit: Adaptation, weight: float, seed: int) -> Matching:
@@ -114,7 +99,8 @@ def _alternated(target: MDP, source: MDP, unit: Adaptation, weight: float, seed:
         objective = Objective.of_rewards(target, adaptation.restate(source), weight)
         matrix = descend(objective, objective.uniform() if matrix is None else matrix, 8).matrix
         adaptation = refit_mixture(target, source, adaptation, weight, matrix)
-    matching = adaptation.mixture.argmax(axis=1)  # Target actions that the assignment leaves over keep their favourite.
+    # Actions that the assignment leaves over keep their favourite. At discount 1, staying could pay for ever.
+    matching = adaptation.mixture[:, : source.n_actions + target.residuals_certify].argmax(axis=1)
     own, stand_ins = linear_sum_assignment(adaptation.mixture[:, :-1], maximize=True)
     matching[own] = stand_ins
     return tuple(matching.tolist())

@@ -35,7 +35,8 @@ def least_squares(
     adaptation, weight = Adaptation.by_name(target, source), checked_weight(reward_weight)
     adapted = adaptation.apply(target, source)
     if constraints is None and solver is None:
-        matrix = minimise(Objective.of_rewards(target, adapted, weight), tol, bisimilar_map(target, adapted))
+        objective, start = Objective.of_rewards(target, adapted, weight), bisimilar_map(target, adapted)
+        matrix = minimise(objective, tol, None if start is None else start.toarray())
     else:
         matrix = solve_with_cvxpy(target, adapted, weight, constraints, str(solver or "CLARABEL").upper())
     return SoftMap(target, source, matrix, adaptation, reward_weight=weight, method="least squares")

@@ -1,84 +1,80 @@
-"""The choice among a fixed list of candidate maps, by what their policies earn in the target.
-
-The target's model is used to fit the maps, to evaluate each candidate, and for one Bellman backup of its lifted values.
-The evaluated values choose a candidate, and never enter a policy or another fit.
-"""
-
-import math
-from collections.abc import Iterator
+"""`fit`: the kind of map that suits two models. Residuals make every choice, and no value of the target does."""
 
 from abstraction import MDP, Model, UnboundedValueError
-from abstraction.runtime import report
-from softhom.fitting import candidates, smoothing
-from softhom.fitting.actions import closest_matching, matched, named_matching
-from softhom.maps.soft_map import Candidate, SoftMap, listed_pair
-from softhom.programme.objective import check_size
+from abstraction.core import FEW_STATES, checked_model
+from abstraction.runtime import Limit
+from abstraction.tabular import listed
+from softhom.factored.fitting import factored_map
+from softhom.fitting import candidates
+from softhom.fitting.actions import closest_matching
+from softhom.maps.adaptation import Rewards, named_matching, reward_units
+from softhom.maps.soft_map import SoftMap
 
-_MARGIN = 1e-5  # A later candidate must win by this share of the rewards' span, which is above the evaluation's error.
+FITTED_ENTRIES = Limit("MDP_TRANSFER_MAX_FITTED_ENTRIES", 20_000_000, "map entries")
 
 
-def fit(target: Model, source: Model, *, look_ahead: bool = True) -> SoftMap:
-    """The map whose lifted policy earns most in the target, of those that we know how to find.
+def fit(target: Model, source: Model, *, look_ahead: bool = False) -> SoftMap:
+    """Map the states of `target` onto those of `source`, and lift the source's solution: Q̂ = F Q'.
 
-    It needs no tuning. The models may differ in size, in the unit of reward, and in the names, order and number of
-    their actions. Policies are ranked by their value from the target's start, and then by their mean value.
-    The result's `.method`, `.adaptation` and `.look_ahead` say what was chosen, and `.candidates` what else was tried.
+    Where the models share features, F is a product of one order-preserving map per feature. It is fitted on a sample
+    of states, and the target may be of any size. Without features it is a map onto bisimilar states, an exact soft
+    map, or a least-squares one, the first that exists. The models may differ in their unit of reward, and in the names,
+    order and number of their actions. No policy is evaluated in the target, and no value is backed up there.
 
     Args:
         target: The model to act in.
         source: The model whose values are lifted.
-        look_ahead: Whether a candidate may pass its lifted values through one Bellman backup in the target.
+        look_ahead: Pass the lifted values through one Bellman backup in the target, which enumerates it.
+
+    Returns:
+        The map, which is also the lifted policy. `.method` says which kind it is, and `.residual` how well it fits.
+
+    Example:
+        >>> import domains
+        >>> found = fit(domains.load("savings:resolution=500"), domains.load("savings:resolution=25"))
+        >>> found.method, round(found.start_value / found.model.solve().start_value, 1)
+        ('factored', 1.0)
+
+    Reference:
+        Sorg and Singh, Transfer via Soft Homomorphisms, 2009.
     """
-    target, source = listed_pair(target, source)
-    check_size(target, source)
-    best: SoftMap | None = None
-    tried: list[Candidate] = []
-    chosen, failure, margin = 0, None, _MARGIN * candidates.reward_span(target, source)
-    for plain in _maps(target, source):
-        report("Choosing a map", len(tried))
-        try:
-            for found in [plain, plain.with_look_ahead(True)] if look_ahead else [plain]:
-                row = _row(found)
-                if best is None or _beats(row, tried[chosen], margin):
-                    best, chosen = found, len(tried)
-                tried.append(row)
-        except UnboundedValueError as error:  # At discount 1, a restated source can have a loop that pays.
-            failure = error
-    if best is None:
-        raise UnboundedValueError(f"At the target's discount of 1, no map has finite values. {failure}")
-    tried[chosen] = tried[chosen]._replace(chosen=True)
-    vars(best)["tried"] = tuple(tried)  # Nobody else holds this map yet, and a new one would solve its source again.
-    return best
+    found = _map(checked_model(target, "The target"), listed(source, "The source"))
+    try:
+        found.source_solution  # noqa: B018
+    except UnboundedValueError as error:
+        raise UnboundedValueError(f"At the target's discount of 1, the source has no finite values. {error}") from None
+    return found.with_look_ahead(True) if look_ahead else found
 
 
-def _maps(target: MDP, source: MDP) -> Iterator[SoftMap]:
-    """The candidates, from the one that says most about the two models to the one that says least."""
-    units, weight = candidates.reward_units(target, source), candidates.reward_span(target, source) ** -2
-    for unit in reversed(units):
-        if found := candidates.bisimilar_maps(target, source, unit, weight):
-            yield from found
-            return
-    named = named_matching(target, source)
+def _map(target: Model, source: MDP) -> SoftMap:
+    factored, is_useful = factored_map(target, source)
+    if factored is None or (not is_useful and tuple(factored.axes) == ("state",)):
+        return _tabular_map(listed(target), source)
+    # A table may still have a map onto bisimilar states, which is optimal. In a large one, that takes long to find.
+    if factored.residual < 1e-9 or target.declares_structure or (is_useful and target.n_states > FEW_STATES):
+        return factored
+    return _bisimilar_map(listed(target), source, by_name=is_useful) or factored
+
+
+def _bisimilar_map(target: MDP, source: MDP, by_name: bool = False) -> SoftMap | None:
+    units = reward_units(target, source, Rewards.of(target), Rewards.of(source))
+    found = (candidates.bisimilar_map(target, source, unit, by_name) for unit in reversed(units))
+    return next(filter(None, found), None)
+
+
+def _tabular_map(target: MDP, source: MDP) -> SoftMap:
+    """The first that exists, from the map that says most about the two models to the one that says least."""
+    if found := _bisimilar_map(target, source):
+        return found
+    FITTED_ENTRIES.enforce(
+        target.n_states * source.n_states,
+        f"Without shared features, a map from {target.n_states:,} states onto {source.n_states:,}",
+        "Give both models numeric features of the same names, or use a smaller source.",
+    )
+    units, named = reward_units(target, source, Rewards.of(target), Rewards.of(source)), named_matching(target, source)
     matchings = [named] if named else []
     if not named or target.actions == tuple(range(target.n_actions)):  # Actions that have only numbers may be any.
-        matchings = list(dict.fromkeys([*matchings, closest_matching(target, source, units[0], weight)]))
-    for unit in reversed(units):
-        for matching in matchings:
-            yield from candidates.exact_maps(target, source, unit, weight, matching)
-    for matching in matchings:
-        yield from candidates.slowed_maps(target, source, units[0], weight, matching)
-    adaptation = matched(target, source, units[0], matchings[0])
-    for pooled in (False, True):
-        yield from smoothing.smooth_maps(target, source, adaptation, weight, pooled)
-    yield from smoothing.guarded_maps(target, source, adaptation, weight)
-
-
-def _row(found: SoftMap) -> Candidate:
-    how = found.method, found.adaptation.pace, found.reward_weight, found.look_ahead
-    return Candidate(*how, found.value, float(found.evaluation.v.mean()))
-
-
-def _beats(row: Candidate, best: Candidate, margin: float) -> bool:
-    if not math.isclose(row.value, best.value, rel_tol=1e-12, abs_tol=margin):
-        return row.value > best.value
-    return row.mean_value > best.mean_value + margin
+        closest = closest_matching(target, source, units[0], candidates.reward_weight(target, source))
+        matchings = list(dict.fromkeys([closest, *matchings]))
+    exact = (candidates.exact_map(target, source, unit, matching) for unit in reversed(units) for matching in matchings)
+    return next(filter(None, exact), None) or candidates.slowed_map(target, source, units[0], matchings[0])

@@ -110,12 +110,14 @@ def _measured_range(soft_map: SoftMap) -> tuple[float, float]:
 def _implied_range(soft_map: SoftMap, residuals: Residuals) -> tuple[float, float]:
     plain, discount, ends = soft_map.with_look_ahead(False), soft_map.target.discount, can_end(soft_map)
     # The source's values are not quite a fixed point, and an action that counts as tied is not quite the best.
-    slack = 2 * soft_map.source_solution.error_bound + TOLERANCE * soft_map.target.reward_scale
+    slack = 2 * soft_map.source_solution.error_bound + TOLERANCE * max(
+        soft_map.target.reward_scale, soft_map.adapted_source.reward_scale
+    )
     low, high = 0.0, 0.0
     for steps, weight in _steps(soft_map):
         lifted, values = _later_values(plain, steps)
         delta = residuals.one_step_error(discount, values, ends)
-        gain = max(float((plain.matrix @ values - lifted).max()), 0)
+        gain = max(float((plain.sparse @ values - lifted).max()), 0)
         share = weight - (soft_map.look_ahead and steps == soft_map.target.horizon)
         low, high = low - share * delta - weight * slack, high + share * (delta + discount * gain) + weight * slack
     return low, high
@@ -124,9 +126,9 @@ def _implied_range(soft_map: SoftMap, residuals: Residuals) -> tuple[float, floa
 def _paper_bounds(soft_map: SoftMap) -> tuple[float, float, float, float]:
     """K, K∞ and the bound from each."""
     source, solution, discount = soft_map.adapted_source, soft_map.source_solution, soft_map.target.discount
-    softness = 1 - soft_map.matrix.max(axis=1)
+    softness = 1 - soft_map.sparse.max(axis=1).toarray()
     soft = softness > 0
-    states, images = np.nonzero(soft_map.matrix[soft])
+    states, images = soft_map.sparse[np.flatnonzero(soft)].nonzero()
     firsts = np.flatnonzero(np.diff(states, prepend=-1))
 
     def k_at(q: Floats) -> float:

@@ -38,4 +38,4 @@ def open_loop_values(soft_map: SoftMap, actions: Iterable[Hashable]) -> OpenLoop
         if blocked.any():
             blocked = (target.transitions @ blocked)[pairs] > 0
         blocked |= ~target.available[:, action]
-    return OpenLoopValues(frozen(np.where(blocked, -np.inf, soft_map.matrix @ values)), error)
+    return OpenLoopValues(frozen(np.where(blocked, -np.inf, soft_map.sparse @ values)), error)

@@ -7,6 +7,7 @@ import numpy as np
 from abstraction import InputError
 from abstraction.runtime import Bools, Floats
 from softhom.maps.soft_map import SoftMap
+from softhom.programme.objective import residual_sizes
 
 EXACT = 1e-6
 """The largest residual of a map that counts as exact, in L1 or as a share of the reward scale."""
@@ -26,15 +27,9 @@ class Residuals:
 
     @classmethod
     def of(cls, soft_map: SoftMap) -> "Residuals":
-        target, source, matrix = checked_map(soft_map).target, soft_map.adapted_source, soft_map.matrix
-        distances = np.abs(matrix @ source.ends - target.ends)
-        for action in range(target.n_actions):
-            pairs = slice(action, None, target.n_actions)
-            errors = matrix @ source.transitions[pairs] - target.transitions[pairs] @ matrix
-            distances[:, action] += np.abs(errors).sum(axis=1)
-        misses = np.abs(matrix @ source.rewards - target.rewards)
+        target, source, matrix = checked_map(soft_map).target, soft_map.adapted_source, soft_map.sparse
         surplus = (matrix @ source.available > EXACT) & ~target.available
-        return cls(misses * target.available, distances * target.available, surplus)
+        return cls(*residual_sizes(target, source, matrix), surplus)
 
     def broken(self, reward_scale: float, tolerance: float = EXACT) -> Bools:
         """The pairs at which the map is no homomorphism."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from abstraction import TOLERANCE
 from abstraction.runtime import Ints, frozen
 from softhom.guarantees.residuals import Residuals, checked_map
@@ -32,7 +34,7 @@ class Rounding:
 
 def rounded(soft_map: SoftMap) -> Rounding:
     """Send each state to its likeliest source state, and check the result."""
-    labels, target = checked_map(soft_map).matrix.argmax(axis=1), soft_map.target
+    labels, target = np.asarray(checked_map(soft_map).sparse.argmax(axis=1), np.int64), soft_map.target
     matrix = deterministic(labels, soft_map.source.n_states)
     options = soft_map.adaptation, soft_map.look_ahead, soft_map.reward_weight
     discrete = SoftMap(target, soft_map.source, matrix, *options, "rounded")

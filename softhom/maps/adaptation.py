@@ -1,15 +1,18 @@
 """How a source is restated in the target's terms: its actions, its pace and its unit of reward."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction import MDP, InputError
+from abstraction import MDP, InputError, Model
 from abstraction.core import SUM_TOLERANCE
 from abstraction.runtime import Floats, as_floats, frozen
+
+Matching = tuple[int, ...]
+"""For each action of the target, the number of the source's action; one past the last means "stay"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Adaptation:
         return type(self), (self.mixture, self.pace, self.reward_factor, self.reward_shift)
 
     @classmethod
-    def by_name(cls, target: MDP, source: MDP) -> Self:
+    def by_name(cls, target: Model, source: MDP) -> Self:
         """Each action stands for the source's action of the same name, and nothing else changes."""
         if set(target.actions) != set(source.actions):
             only_target = [action for action in target.actions if action not in source.actions]
@@ -49,14 +52,17 @@ class Adaptation:
             )
         return cls(one_hot([source.actions.index(action) for action in target.actions], source))
 
-    def apply(self, target: MDP, source: MDP) -> MDP:
+    def apply(self, target: Model, source: MDP) -> MDP:
         """The source with the target's actions, discount and horizon."""
         if self.mixture.shape != (target.n_actions, source.n_actions + 1):
             raise InputError(
                 f"The mixture has shape {self.mixture.shape}; give {(target.n_actions, source.n_actions + 1)}: a row "
                 "per action of the target, a column per action of the source, and a last column for staying."
             )
-        return self.restate(source, target.actions).replace(discount=target.discount, horizon=target.horizon)
+        is_same = source.actions == target.actions and np.array_equal(self.mixture, np.eye(*self.mixture.shape))
+        if not (is_same and (self.pace, self.reward_factor, self.reward_shift) == (1, 1, 0)):
+            source = self.restate(source, target.actions)
+        return source.replace(discount=target.discount, horizon=target.horizon)
 
     def restate(self, source: MDP, actions: tuple[Hashable, ...] | None = None) -> MDP:
         """The source with one action per row of the mixture."""
@@ -90,6 +96,56 @@ class Adaptation:
         )
 
 
+class Rewards(NamedTuple):
+    """The range of a model's rewards, and whether its episodes can end."""
+
+    low: float
+    high: float
+    ends: bool
+
+    @classmethod
+    def of(cls, mdp: MDP) -> Self:
+        paid = mdp.rewards[mdp.available]
+        return cls(float(paid.min()), float(paid.max()), bool(mdp.ends.any()))
+
+    @property
+    def scale(self) -> float:
+        return max(self.high, -self.low) or 1.0
+
+    def shift_freely(self, other: "Rewards", target: Model) -> bool:
+        """Returns whether both have a range that a shift leaves as good as it was. An episode's end pins 0."""
+        return target.residuals_certify and all(
+            not own.ends and own.high - own.low > 1e-9 * own.scale for own in (self, other)
+        )
+
+
+def reward_units(target: Model, source: MDP, ours: Rewards, theirs: Rewards) -> list[Adaptation]:
+    """Returns the source's rewards stretched to the target's range; and as they are, if an exact map may need that."""
+    as_is = Adaptation(one_hot([source.n_actions] * target.n_actions, source))
+    factor, shift = ours.scale / theirs.scale, 0.0
+    if ours.shift_freely(theirs, target):
+        factor = (ours.high - ours.low) / (theirs.high - theirs.low)
+        shift = ours.low - factor * theirs.low
+    if abs(factor - 1) < 1e-12 and abs(shift) < 1e-12 * ours.scale:
+        return [as_is]
+    stretched, slack = replace(as_is, reward_factor=factor, reward_shift=shift), 1e-9 * ours.scale
+    covered = theirs.low - slack <= ours.low and ours.high <= theirs.high + slack
+    return [stretched, as_is] if covered and factor > 1e-3 else [stretched]
+
+
+def named_matching(target: Model, source: MDP) -> Matching | None:
+    """Returns the matching by name, if the source has every action of the target."""
+    known = set(target.actions) <= set(source.actions)
+    return tuple(map(source.actions.index, target.actions)) if known else None
+
+
+def with_stand_ins(adaptation: Adaptation) -> Adaptation:
+    """Returns the same adaptation, but where the source lacks an action, a random legal one stands in for it."""
+    mixture = adaptation.mixture * (1 - 1e-12)
+    mixture[:, :-1] += 1e-12 / (mixture.shape[1] - 1)
+    return replace(adaptation, mixture=mixture)
+
+
 def one_hot(matching: Sequence[int], source: MDP) -> Floats:
     """The mixture in which target action a stands for source action `matching[a]` alone."""
     return np.eye(source.n_actions + 1)[list(matching)]
@@ -120,3 +176,20 @@ def stochastic(values: object, name: str) -> Floats:
     if errors.max() > 1e-13:
         table /= table.sum(axis=1, keepdims=True)
     return frozen(table)
+
+
+def sparse_stochastic(values: Any, name: str) -> sp.csr_array:
+    """As `stochastic`, for a SciPy sparse table."""
+    table = sp.csr_array(values, dtype=float, copy=True)
+    table.sum_duplicates()
+    table.eliminate_zeros()
+    totals = table.sum(axis=1)
+    if (invalid := ~(np.abs(totals - 1) <= SUM_TOLERANCE) | ((table < 0).sum(axis=1) > 0)).any():
+        row = int(invalid.argmax())
+        raise InputError(
+            f"Row {row} of `{name}` sums to {totals[row]:.9g} and its least entry is {table[[row]].min():g}; "
+            "give probabilities that sum to 1."
+        )
+    if np.abs(totals - 1).max() > 1e-13:
+        table.data /= np.repeat(totals, np.diff(table.indptr))
+    return table

@@ -1,28 +1,54 @@
 """From the source's values to the target's: Q̂ = F Q', and the policy that is greedy in it."""
 
 import numpy as np
+import scipy.sparse as sp
 
-from abstraction import MDP, TOLERANCE
+from abstraction import TOLERANCE
 from abstraction.core import Stage
-from abstraction.runtime import Floats, add_work
+from abstraction.runtime import Bools, Floats, Ints, add_work, kernel
 
 
-def lifted_q(target: MDP, matrix: Floats, source_stage: Stage) -> Floats:
-    """F Q', with −inf where the target's action is illegal or the map leans on a source pair that is worth −inf."""
-    hopeless = np.isneginf(source_stage.q)
-    q = matrix @ np.where(hopeless, 0, source_stage.q)
-    if hopeless.any():
-        q[matrix @ hopeless > 0] = -np.inf
-    q[~target.available] = -np.inf
+def lifted_q(matrix: sp.csr_array, source_stage: Stage, legal: Bools) -> Floats:
+    """Returns F Q', with −inf where the action is illegal or the map leans on a source pair that is worth −inf."""
+    q: Floats = matrix @ source_stage.q
+    if not legal.all():
+        q[~legal] = -np.inf
     add_work(backups=q.size)
     return q
 
 
-def greedy(target: MDP, q: Floats, matrix: Floats, source_stage: Stage) -> Stage:
-    """The best action of each state. Ties follow the source's policy, which at discount 1 avoids idle loops."""
-    v = q.max(axis=1)
-    # Discounting makes values tiny far from a reward, so there a tie is judged at their own scale.
-    scale = np.minimum(np.abs(v), target.reward_scale) if target.discount < 1 else target.reward_scale
-    tied = (q >= (v - TOLERANCE * scale)[:, None]) & target.available
-    votes = matrix @ (source_stage.policy[:, None] == np.arange(target.n_actions))
-    return Stage(v, q, np.where(tied, votes, -1).argmax(axis=1))
+def greedy(q: Floats, legal: Bools, matrix: sp.csr_array, source_stage: Stage, scale: float) -> Stage:
+    """Returns the best action of each state. Ties follow the source's policy, which at discount 1 avoids idle loops."""
+    v, policy = np.empty(len(q)), np.empty(len(q), np.int64)
+    rows = matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False), matrix.data
+    _choose(q, np.array(legal, order="C"), *rows, np.array(source_stage.policy, np.int64), scale, v, policy)
+    return Stage(v, q, policy)
+
+
+@kernel
+def _choose(
+    q: Floats,
+    legal: Bools,
+    starts: Ints,
+    images: Ints,
+    weights: Floats,
+    source_policy: Ints,
+    scale: float,
+    v: Floats,
+    policy: Ints,
+) -> None:
+    votes = np.empty(q.shape[1])
+    for state in range(len(q)):
+        best, second, chosen = -np.inf, -np.inf, 0
+        for action in range(q.shape[1]):
+            value = q[state, action]
+            chosen = action if value > best else chosen
+            best, second = max(best, value), max(second, min(best, value))
+        floor = best - TOLERANCE * min(abs(best), scale)  # Far from a reward, all values are tiny.
+        if second >= floor:
+            for action in range(q.shape[1]):
+                votes[action] = 0.0 if legal[state, action] and q[state, action] >= floor else -2.0
+            for entry in range(starts[state], starts[state + 1]):
+                votes[source_policy[images[entry]]] += weights[entry]
+            chosen = int(votes.argmax())
+        v[state], policy[state] = best, chosen

@@ -5,26 +5,26 @@ the two models, so each holds for any row-stochastic matrix.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from abstraction import MDP, InputError, Model, Result, Solution, backup, precise
 from abstraction.core import Stage
 from abstraction.runtime import Floats, frozen
 from abstraction.tabular import listed
-from softhom.maps.adaptation import Adaptation, stochastic
+from softhom.maps.adaptation import Adaptation, sparse_stochastic, stochastic
 from softhom.maps.lifting import greedy, lifted_q
-from softhom.programme.objective import Objective
+from softhom.programme.objective import Objective, check_size, residual_sizes
 
 
 class Candidate(NamedTuple):
-    """A policy that `fit` evaluated: how its map was found, and what it earns from the start and on average."""
+    """How a map was found, and what its policy earns from the start and on average."""
 
     method: str
     pace: float
@@ -35,35 +35,33 @@ class Candidate(NamedTuple):
     chosen: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False, init=False)
 class SoftMap(Result):
     """A map with its lifted `.q`, `.v` and `.policy` over the target's states.
 
     Args:
         target: The model to act in.
         source: The model whose values are lifted.
-        matrix: The probability that each target state maps to each source state, (S, X).
+        matrix: The probability that each target state maps to each source state, (S, X), dense or SciPy sparse.
         adaptation: How the source is restated for the target. By default its actions are matched by name.
         look_ahead: Whether the lifted values go through one Bellman backup in the target.
         reward_weight: The weight of the rewards' residuals in `.objective`.
         method: How the map was found.
-        tried: The candidates among which it was chosen.
+        tried: The candidates among which it was chosen, which only maps from older files have.
     """
 
-    model: MDP
     source: MDP
-    matrix: Floats
     adaptation: Adaptation
     look_ahead: bool
     reward_weight: float
     method: str
     tried: tuple[Candidate, ...]
+    _given: tuple[str, ...]
 
     def __init__(
         self,
         target: Model,
         source: Model,
-        matrix: ArrayLike,
+        matrix: ArrayLike | sp.sparray,
         adaptation: Adaptation | None = None,
         look_ahead: bool = False,
         reward_weight: float = 1.0,
@@ -71,39 +69,68 @@ class SoftMap(Result):
         tried: Iterable[Candidate] = (),
     ) -> None:
         target, source = listed_pair(target, source)
-        table = stochastic(matrix, "matrix")
+        table = sparse_stochastic(matrix, "matrix") if sp.issparse(matrix) else stochastic(matrix, "matrix")
         if table.shape != (target.n_states, source.n_states):
             raise InputError(
                 f"The map has shape {table.shape}; give {(target.n_states, source.n_states)}, a row per state of the "
                 "target and a column per state of the source."
             )
-        self.__dict__.update(
-            model=target,
-            source=source,
-            matrix=table,
-            adaptation=adaptation or Adaptation.by_name(target, source),
-            look_ahead=bool(look_ahead),
-            reward_weight=checked_weight(reward_weight),
-            method=str(method),
-            tried=tuple(tried),
+        adaptation, form = (
+            adaptation or Adaptation.by_name(target, source),
+            "sparse" if sp.issparse(table) else "matrix",
         )
+        self._store(target, source, adaptation, look_ahead, reward_weight, method, tried, **{form: table})
         if not self.adapted_source.available.all():
             self._check_legal_actions()
 
+    def _store(
+        self,
+        target: Model,
+        source: MDP,
+        adaptation: Adaptation,
+        look_ahead: bool,
+        reward_weight: float,
+        method: str,
+        tried: Iterable[Candidate],
+        **own: Any,
+    ) -> None:
+        parts = {"model": target, "source": source, "adaptation": adaptation, "look_ahead": bool(look_ahead)}
+        parts |= {"reward_weight": checked_weight(reward_weight), "method": str(method), "tried": tuple(tried)} | own
+        vars(self).update(parts, _given=(*parts, "_given"))
+
     @property
     def target(self) -> MDP:
-        """The model to act in; the same as `.model`."""
-        return self.model
+        """The model to act in, as a table."""
+        return listed(self.model)
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """F as a dense array, (S, X)."""
+        check_size(self.model, self.source, "Use `.sparse`.")
+        return frozen(self.sparse.toarray())
+
+    @cached_property
+    def sparse(self) -> sp.csr_array:
+        """F as a sparse array, (S, X)."""
+        return sp.csr_array(self.matrix)
 
     @cached_property
     def adapted_source(self) -> MDP:
         """The source as the map sees it: with the target's actions, discount and horizon."""
-        return self.adaptation.apply(self.target, self.source)
+        return self.adaptation.apply(self.model, self.source)
 
     @cached_property
     def source_solution(self) -> Solution:
         """The optimal values of the adapted source."""
         return precise(self.adapted_source)
+
+    @cached_property
+    def residual(self) -> float:
+        """How far the map is from a homomorphism: 0 if it is one, and near 1 if the models have nothing in common."""
+        target = self.target
+        rewards, transitions = residual_sizes(target, self.adapted_source, self.sparse)
+        spread = np.abs(target.rewards - target.rewards[target.available].mean())[target.available].sum()
+        return float(min(max(transitions[target.available].mean(), rewards.sum() / (spread or np.inf)), 1.0))
 
     @property
     def objective(self) -> float:
@@ -122,64 +149,98 @@ class SoftMap(Result):
 
     @property
     def candidates(self) -> pd.DataFrame:
-        """A row per policy that `fit` evaluated, with the fields of `Candidate`. Other maps have none."""
-        return pd.DataFrame(list(self.tried), columns=list(Candidate._fields))
+        """The map's own row, with the fields of `Candidate`; from an older file, all that it was chosen from."""
+        rows = list(self.tried)
+        if not rows:
+            how = self.method, self.adaptation.pace, self.reward_weight, self.look_ahead
+            rows = [Candidate(*how, self.value, float(self.evaluation.v.mean()), chosen=True)]
+        return pd.DataFrame(rows, columns=list(Candidate._fields))
 
-    def with_look_ahead(self, look_ahead: bool) -> "SoftMap":
-        """The same map, with or without the backup."""
-        other = SoftMap.__new__(SoftMap)
-        shared = [field.name for field in fields(SoftMap)] + ["adapted_source", "source_solution"]
-        other.__dict__.update({name: getattr(self, name) for name in shared}, look_ahead=bool(look_ahead), tried=())
-        return other
+    def with_look_ahead(self, look_ahead: bool) -> Self:
+        """Returns the same map, with or without the backup."""
+        return self._changed(look_ahead=bool(look_ahead), tried=())
+
+    def for_learner(self) -> dict[str, Any]:
+        """Returns the arguments with which `q_learning` starts from this map, and keeps its policy amid noise."""
+        return {"initial": self, "margin": _MARGIN}
 
     def action_frame(self) -> pd.DataFrame:
-        """The mixture by name: a row per action of the target, a column per action of the source, and "(stay)"."""
-        names = [pd.Index(actions, tupleize_cols=False) for actions in (self.target.actions, self.source.actions)]
+        """Returns the mixture: a row per action of the target, a column per action of the source, and "(stay)"."""
+        names = [pd.Index(actions, tupleize_cols=False) for actions in (self.model.actions, self.source.actions)]
         return pd.DataFrame(self.adaptation.mixture, names[0], pd.Index([*names[1], "(stay)"]), copy=True)
 
     def map_frame(self) -> pd.DataFrame:
-        """A row per positive entry: the target's features, the source's with the prefix "source_", the probability."""
-        states, images = np.nonzero(self.matrix)
+        """Returns a row per positive entry: the target's features, the source's as "source_...", the probability."""
+        entries = self.sparse.tocoo()
         parts = [
-            self.target.features.iloc[states],
-            self.source.features.iloc[images].add_prefix("source_"),
-            pd.DataFrame({"probability": self.matrix[states, images]}),
+            self.model.states().iloc[entries.row],
+            self.source.features.iloc[entries.col].add_prefix("source_"),
+            pd.DataFrame({"probability": entries.data}),
         ]
         return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
-    def to_parts(self) -> tuple[dict[str, Floats], dict[str, Any]]:
-        """The plain arrays and JSON-able fields from which `from_parts` rebuilds this map, given the two models."""
-        numbers = {name: float(getattr(self.adaptation, name)) for name in _ADAPTATION_FIELDS}
-        arrays = {"matrix": self.matrix, "mixture": self.adaptation.mixture}
-        arrays["candidate_figures"] = np.array([row[1:] for row in self.tried], float)  # JSON has no −inf.
-        methods = {"candidate_methods": [row.method for row in self.tried]}
-        return arrays, numbers | methods | {name: getattr(self, name) for name in _OWN_FIELDS}
+    def to_parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns the plain arrays and JSON-able fields from which `from_parts` rebuilds this map, given the models."""
+        arrays, fields = self._shared_parts()
+        if "matrix" in self._given:
+            return arrays | {"matrix": self.matrix}, fields
+        return arrays | {
+            "weights": self.sparse.data,
+            "images": self.sparse.indices,
+            "starts": self.sparse.indptr,
+        }, fields
 
     @staticmethod
     def from_parts(target: Model, source: Model, arrays: Mapping[str, Any], fields: Mapping[str, Any]) -> "SoftMap":
-        """The map that `to_parts` took apart. The parts are checked, and every bound is computed afresh."""
+        """Returns the map that `to_parts` took apart. The parts are checked, and every bound is computed afresh."""
+        from softhom.maps.factored_map import FactoredMap
+
         try:
-            matrix = arrays["matrix"]
             adaptation = Adaptation(arrays["mixture"], *(fields[name] for name in _ADAPTATION_FIELDS))
+            if "axes" in fields:
+                return FactoredMap.from_axes(target, listed(source, "The source"), adaptation, arrays, fields)
+            if "starts" in arrays:
+                entries = arrays["weights"], arrays["images"], arrays["starts"]
+                matrix = sp.csr_array(entries, shape=(len(arrays["starts"]) - 1, source.n_listed))
+                matrix.check_format(full_check=True)
+            else:
+                matrix = arrays["matrix"]
             rows = zip(fields["candidate_methods"], np.array(arrays["candidate_figures"]).tolist(), strict=True)
             tried = [
                 Candidate(method, pace, weight, bool(ahead), value, mean, bool(chosen))
                 for method, (pace, weight, ahead, value, mean, chosen) in rows
             ]
             options = {name: fields[name] for name in _OWN_FIELDS}
+        except InputError:
+            raise
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"These are not the parts of a soft map ({error!r}); give what to_parts gave.") from None
         return SoftMap(target, source, matrix, adaptation, tried=tried, **options)
 
+    def _shared_parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        numbers = {name: float(getattr(self.adaptation, name)) for name in _ADAPTATION_FIELDS}
+        arrays = {"mixture": self.adaptation.mixture}
+        arrays["candidate_figures"] = np.array([row[1:] for row in self.tried], float)  # JSON has no −inf.
+        methods = {"candidate_methods": [row.method for row in self.tried]}
+        return arrays, numbers | methods | {name: getattr(self, name) for name in _OWN_FIELDS}
+
+    def _changed(self, **changes: Any) -> Self:
+        """A copy that shares the solved source."""
+        other = type(self).__new__(type(self))
+        solved = {name: vars(self)[name] for name in ("adapted_source", "source_solution") if name in vars(self)}
+        vars(other).update(self.__getstate__() | solved | changes)
+        return other
+
     def _stage(self, steps_to_go: int | None) -> Stage:
+        target, now = self.target, self.source_solution.at(steps_to_go)
         if not self.look_ahead:
-            q = lifted_q(self.target, self.matrix, self.source_solution.at(steps_to_go))
+            q = lifted_q(self.sparse, now, target.available)
         elif steps_to_go == 1:
-            q = backup(self.target, np.zeros(self.target.n_states))
+            q = backup(target, np.zeros(target.n_states))
         else:
             later = self.source_solution.at(steps_to_go and steps_to_go - 1)
-            q = backup(self.target, lifted_q(self.target, self.matrix, later).max(axis=1))
-        return greedy(self.target, q, self.matrix, self.source_solution.at(steps_to_go))
+            q = backup(target, lifted_q(self.sparse, later, target.available).max(axis=1))
+        return greedy(q, target.available, self.sparse, now, target.reward_scale)
 
     @cached_property
     def _objective_and_gap(self) -> tuple[float, float]:
@@ -189,7 +250,7 @@ class SoftMap(Result):
         return value, objective.gap(matrix, gradient, value)
 
     def _check_legal_actions(self) -> None:
-        stray = (self.matrix @ ~self.adapted_source.available > 0) & self.target.available
+        stray = (self.sparse @ ~self.adapted_source.available > 0) & self.target.available
         if stray.any():
             state, action = np.argwhere(stray)[0]
             raise InputError(
@@ -197,11 +258,14 @@ class SoftMap(Result):
                 f"{self.target.actions[action]!r}; give such source states probability 0."
             )
 
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A map is immutable, so its {name!r} cannot be set; make a new map.")
+
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: vars(self)[name] for name in self._given}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, matrix=frozen(state["matrix"]))
+        vars(self).update({name: frozen(part) if name == "matrix" else part for name, part in state.items()})
 
     def __repr__(self) -> str:
         adaptation = self.adaptation
@@ -214,6 +278,7 @@ class SoftMap(Result):
         return f"SoftMap({self.target.n_states:,} states onto {self.source.n_states:,}, {self.method}{notes})"
 
 
+_MARGIN = 1.5
 _ADAPTATION_FIELDS = ("pace", "reward_factor", "reward_shift")
 _OWN_FIELDS = ("look_ahead", "reward_weight", "method")
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction import MDP, TOLERANCE
-from abstraction.runtime import Floats, Ints
+from abstraction.runtime import Ints
 from abstraction.schemes import model_labels
 
 _FEW_STATES = 64
@@ -41,17 +41,15 @@ def bisimilar_images(target: MDP, source: MDP) -> Ints | None:
     return images if alike and images.min() >= 0 else None
 
 
-def bisimilar_map(target: MDP, source: MDP) -> Floats | None:
+def bisimilar_map(target: MDP, source: MDP) -> sp.csr_array | None:
     """`bisimilar_images` as a matrix."""
     images = bisimilar_images(target, source)
     return None if images is None else deterministic(images, source.n_states)
 
 
-def deterministic(images: Ints, n_source: int) -> Floats:
-    """The map that sends each state to its image."""
-    matrix = np.zeros((len(images), n_source))
-    matrix[np.arange(len(images)), images] = 1
-    return matrix
+def deterministic(images: Ints, n_source: int) -> sp.csr_array:
+    """Returns the map that sends each state to its image."""
+    return sp.csr_array((np.ones(len(images)), images, np.arange(len(images) + 1)), shape=(len(images), n_source))
 
 
 def _rewards_occur(target: MDP, source: MDP) -> bool:

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction import MDP, InputError
-from abstraction.runtime import Bools, Floats, Limit, add_work
+from abstraction import MDP, InputError, Model
+from abstraction.runtime import Bools, Floats, Limit, add_work, count_text
 from softhom.programme.kernels import frank_wolfe_gap, subtract_target
 
 MAP_ENTRIES = Limit("MDP_TRANSFER_MAX_MAP_ENTRIES", 100_000_000, "map entries")
@@ -21,12 +21,18 @@ _CHUNK_CELLS = 2**15  # Residuals are formed a few rows at a time, so that they 
 _DENSE_SHARE = 1 / 40  # A source with more of its table filled is multiplied faster as a dense array.
 
 
-def check_size(target: MDP, source: MDP) -> None:
-    MAP_ENTRIES.enforce(
-        target.n_states * source.n_states,
-        f"A map from {target.n_states:,} states onto {source.n_states:,}",
-        "Abstract the models first.",
-    )
+def check_size(target: Model, source: MDP, remedy: str = "Abstract the models first, or use softhom.fit.") -> None:
+    sizes = f"{count_text(target.n_listed)} states onto {source.n_states:,}"
+    MAP_ENTRIES.enforce(target.n_listed * source.n_states, f"A dense map from {sizes}", remedy)
+
+
+def residual_sizes(target: MDP, source: MDP, matrix: sp.csr_array) -> tuple[Floats, Floats]:
+    """Returns |ε_R| and ‖ε_T‖₁, with the end of an episode as one more state. Both are (S, A), and 0 where illegal."""
+    distances = np.abs(matrix @ source.ends - target.ends)
+    for action in range(target.n_actions):
+        pairs = slice(action, None, target.n_actions)
+        distances[:, action] += abs(matrix @ source.transitions[pairs] - target.transitions[pairs] @ matrix).sum(axis=1)
+    return np.abs(matrix @ source.rewards - target.rewards) * target.available, distances * target.available
 
 
 def allowed_entries(target: MDP, source: MDP) -> Bools:

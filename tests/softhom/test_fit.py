@@ -3,8 +3,8 @@ import pytest
 
 import domains
 import softhom
-from abstraction import MDP, UnboundedValueError, evaluate, solve
-from benchmarks.models import counter, grid_pairs, room
+from abstraction import MDP, SizeLimitError, UnboundedValueError, evaluate, solve
+from benchmarks.models import counter, grid_pairs, room, shuffled
 from softhom.fitting.actions import refit_mixture
 from tests.softhom.pairs import dense, random_mdp, soft_pair, with_actions
 
@@ -17,16 +17,6 @@ def share(found):
 
 def named(mdp):
     return mdp.replace(actions=list("NSEW"))
-
-
-def cliff(width, height):
-    """Steps cost 1 until the far corner. The cells between it and the start cost 100, and lead back to the start."""
-    floor = room(width, height, (0, 0), 0.2)
-    x, y = floor.features.to_numpy().T
-    falls, goal, moves = (y == 0) & (x > 0) & (x < width - 1), (y == 0) & (x == width - 1), dense(floor)
-    kept = moves * ~(falls | goal)
-    kept[:, :, 0] += moves @ falls
-    return MDP(kept, -1 - 99 * moves @ falls, 0.95, ends=moves @ goal, start=0)
 
 
 @compiled
@@ -43,35 +33,35 @@ def test_the_papers_gridworld(at_goal):
 
 
 @compiled
-@pytest.mark.parametrize("discount", [0.95, 0.99])
-def test_holes_are_avoided(discount):
-    target, source = (domains.load(f"gym:FrozenLake{size}-v1", discount=discount) for size in ("8x8", ""))
-    assert softhom.fit(target, source).value >= 0.95 * solve(target).start_value
+@pytest.mark.parametrize("features", [True, False])
+def test_the_target_is_never_solved_evaluated_or_backed_up(monkeypatch, features):
+    pair = room(9, 8, (2, 5), 0.2), room(4, 4, (1, 2), 0.3)
+    target, source = pair if features else map(shuffled, pair)
+    sizes = []
+    for verb in ("solve", "precise", "evaluate", "backup", "loss_bound"):
+        real = getattr(MDP, verb)
+        monkeypatch.setattr(MDP, verb, lambda mdp, *given, real=real: sizes.append(mdp.n_states) or real(mdp, *given))
+    found = softhom.fit(target, source)
+    assert found.method == ("factored" if features else "least squares")
+    assert np.allclose(found.q, found.matrix @ found.source_solution.q)
+    assert set(sizes) == {source.n_states}
 
 
 @compiled
-def test_a_fall_to_the_start_is_no_short_cut():
-    target = cliff(12, 5)
-    assert solve(target).start_value / softhom.fit(target, cliff(5, 3)).value >= 0.95
+def test_without_features_a_slowed_source_beats_the_papers_programme():
+    target, source = (named(shuffled(mdp)) for mdp in grid_pairs()["15×15 from 5×5"])
+    assert share(softhom.least_squares(target, source)) < 0.3 < 0.95 < share(softhom.fit(target, source))
 
 
-@compiled
-def test_the_target_is_never_solved_and_its_evaluations_only_choose(monkeypatch):
-    target, source = (domains.load(f"gym:FrozenLake{size}-v1", discount=0.95).listed() for size in ("8x8", ""))
-    policies, solved, precise = [], [], MDP.precise
-    evaluate = MDP.evaluate
-    monkeypatch.setattr(MDP, "precise", lambda mdp: solved.append(mdp.n_states) or precise(mdp))
-
-    def candidates_when(judge):
-        policies.clear()
-        monkeypatch.setattr(MDP, "evaluate", lambda mdp, found: policies.append(found.q) or judge(mdp, found))
-        softhom.fit(target, source)
-        return np.array(policies)
-
-    honest = candidates_when(evaluate)
-    assert len(honest) > 40
-    assert np.array_equal(honest, candidates_when(lambda mdp, _: evaluate(mdp, np.zeros(64, int))))
-    assert set(solved) == {source.n_states}
+def test_a_large_pair_without_features_is_mapped_sparsely_or_refused(monkeypatch):
+    monkeypatch.setenv("MDP_TRANSFER_MAX_FITTED_ENTRIES", "100")
+    monkeypatch.setenv("MDP_TRANSFER_MAX_MAP_ENTRIES", "100")
+    found = softhom.fit(shuffled(counter(6)), shuffled(counter(3)))
+    assert (found.method, found.sparse.nnz) == ("bisimilar", 64)
+    assert softhom.bounds(found).exact
+    assert softhom.rounded(found)
+    with pytest.raises(SizeLimitError, match="numeric features"):
+        softhom.fit(random_mdp(30, 0), random_mdp(4, 1))
 
 
 @compiled
@@ -125,7 +115,7 @@ def test_an_action_that_does_nothing_stands_for_staying():
 def test_finds_an_exact_soft_map_under_permuted_actions(order):
     target, source, _ = soft_pair(3, 4, 5, len(order))
     found = softhom.fit(with_actions(target, order), source)
-    assert "exact" in set(found.candidates["method"])
+    assert found.method == "exact"
     assert share(found) == pytest.approx(1, abs=1e-4)
 
 
@@ -147,11 +137,7 @@ def test_the_mixture_is_recovered_for_the_true_map():
 @pytest.mark.parametrize("look_ahead", [True, False])
 def test_the_result_says_what_was_chosen(look_ahead):
     found = softhom.fit(named(room(8, 8, (1, 5), 0.2)), named(room(3, 3, (1, 1), 0.2)), look_ahead=look_ahead)
-    tried = found.candidates
-    (chosen,) = tried[tried["chosen"]].itertuples()
-    assert (chosen.method, chosen.pace, chosen.look_ahead) == (found.method, found.adaptation.pace, found.look_ahead)
-    assert found.value == pytest.approx(tried["value"].max(), abs=1e-4)
-    assert tried["look_ahead"].any() == look_ahead
+    assert found.look_ahead == look_ahead
     assert found.method in repr(found)
 
     # The values owe the target nothing but the map and at most one backup.

@@ -173,7 +173,7 @@ def test_never_returns_quietly(monkeypatch):
         softhom.least_squares(random_mdp(6, 0), random_mdp(4, 1))
 
 
-@pytest.mark.parametrize("verb", [softhom.least_squares, softhom.fit])
+@pytest.mark.parametrize("verb", [softhom.least_squares, lambda *pair: softhom.fit(*pair).matrix])
 def test_size_limit(monkeypatch, verb):
     monkeypatch.setenv("MDP_TRANSFER_MAX_MAP_ENTRIES", "100")
     with pytest.raises(SizeLimitError, match="128 map entries"):

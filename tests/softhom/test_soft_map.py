@@ -44,7 +44,7 @@ def test_the_candidates_survive_rebuilding():
     found = softhom.fit(counter(4), counter(3))
     arrays, fields = found.to_parts()
     rebuilt = SoftMap.from_parts(found.target, found.source, arrays, json.loads(json.dumps(fields)))
-    assert len(found.candidates) == 2
+    assert found.candidates["value"].tolist() == [found.start_value]
     assert rebuilt.candidates.equals(found.candidates)
 
 

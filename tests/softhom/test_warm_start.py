@@ -7,7 +7,7 @@ from benchmarks.models import counter
 
 @pytest.mark.parametrize("learning", [False, pytest.param(True, marks=pytest.mark.compiled)])
 def test_an_exact_map_saves_work(learning):
-    table = softhom.speedup(counter(3), lambda seed: counter(4 + seed % 2), trials=2, learning=learning)
+    table = softhom.speedup(counter(3), lambda seed: counter(6 + seed % 2), trials=2, learning=learning)
     whole, alone = table.set_index("scheme").loc[["fit and warm start", "warm start alone"]].itertuples()
     assert alone.work_speedup > 2
     assert alone.miss_rate == 0

@@ -10,6 +10,7 @@ from scipy.optimize import approx_fprime
 import domains
 from abstraction import MDP, InputError, evaluate, solve
 from benchmarks.docking import Docking, docking_score
+from benchmarks.soft_maps import meaningless
 from domains.cat_and_mouse import CatAndMouse, average_reward, chase
 from softhom import LearnedMap, OnlineLearner, collect, learn, learn_source
 from softhom.experience.objective import Objective, SourceTables, softmax
@@ -171,3 +172,11 @@ def test_a_done_column_is_not_silently_ignored():
     with pytest.raises(InputError, match=r"'Done'.*Rename it to terminated"):
         learn_source(steps)
     assert learn_source(steps.rename(columns={"Done": "terminated"})).ends.tolist() == [[0], [1]]
+
+
+@pytest.mark.compiled
+def test_a_meaningless_source_teaches_nothing():
+    source, steps = domains.load("gridworld:size=10"), collect(CatAndMouse(), 2000, 0)
+    sources = [source, *(meaningless(source, seed) for seed in range(5))]
+    real, *controls = (average_reward(learn(steps, one), 5000) / average_reward(chase, 5000) for one in sources)
+    assert np.median(controls) <= 0.3 < 0.85 <= real

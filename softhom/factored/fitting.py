@@ -1,0 +1,179 @@
+"""Fitting a factored map from a sample of the target's states. No value is computed in the target."""
+
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abstraction import MDP, Model
+from abstraction.runtime import Floats, Ints, limits
+from softhom.factored.alignment import Alignment, aligned
+from softhom.factored.survey import Survey
+from softhom.maps.adaptation import Adaptation, Rewards, named_matching, one_hot, reward_units, with_stand_ins
+from softhom.maps.factored_map import Axis, FactoredMap, is_ordered
+from softhom.maps.interpolation import Lattice
+
+_USEFUL = 0.35  # With moves more unlike than this, features of the same name do not mean the same.
+_NEARLY_EXACT = 0.05
+_COMPARED_STATES = 1024
+
+
+def factored_map(target: Model, source: MDP) -> tuple[FactoredMap | None, bool]:
+    """Returns the factored map, if some features can be matched, and whether they are useful.
+
+    They are if the two models move alike once their ranges are rescaled. The numbers of states are no evidence of any
+    order, so as the only feature they must give a nearly exact map.
+    """
+    shared = [name for name in source.feature_names if name in target.feature_names]
+    ours, theirs = target.probe(shared), source.probe(shared)
+    names = [name for name, *values in zip(shared, ours.values, theirs.values, strict=True) if _can_match(*values)]
+    if names != shared:
+        ours, theirs = target.probe(names), source.probe(names)
+    if not names or not limits.STATES.allows(prod(map(len, theirs.values))):
+        return None, False
+    survey, named = Survey(ours), named_matching(target, source)
+    pairs = [] if named is None else [_Pair(target, source, survey, named)]
+    # Actions that have only numbers may be in any order.
+    if not pairs or (target.actions == tuple(range(target.n_actions)) and pairs[0].unlike_moves > _NEARLY_EXACT):
+        plain = tuple(range(source.n_actions))
+        closest = (pairs[0] if named == plain else _Pair(target, source, survey, plain)).closest_actions()
+        pairs += [_Pair(target, source, survey, closest)] if closest != named else []
+    pair = min(pairs, key=lambda pair: pair.unlike_moves)
+    found = pair.best_map()
+    return found, found.residual <= _NEARLY_EXACT or (pair.unlike_moves <= _USEFUL and names != ["state"])
+
+
+def _can_match(ours: Any, theirs: Any) -> bool:
+    return (is_ordered(ours) and is_ordered(theirs) and min(len(ours), len(theirs)) > 1) or _same(
+        ours, theirs
+    ) is not None
+
+
+def _same(ours: Any, theirs: Any) -> Axis | None:
+    """The map of each value onto itself, if the source has them all."""
+    if len(ours) > len(theirs) or (codes := pd.Index(theirs).get_indexer(pd.Index(ours))).min() < 0:
+        return None
+    return Axis(np.arange(len(ours)), codes.astype(float))
+
+
+class _Pair:
+    """The target's survey beside that of the whole source, whose actions are put in the order of `matching`."""
+
+    def __init__(self, target: Model, source: MDP, ours: Survey, matching: tuple[int, ...]) -> None:
+        self.target, self.source, self.ours = target, source, ours
+        self.unit = Adaptation(one_hot(matching, source))
+        is_same = matching == tuple(range(source.n_actions))
+        probe = (source if is_same else self.unit.restate(source)).probe(ours.probe.features)
+        self.theirs = Survey(probe, np.arange(source.n_states))
+        self.lattice = Lattice(self.theirs.codes, list(map(len, probe.values)))
+        self.values = list(zip(ours.probe.values, probe.values, strict=True))
+        self.ordered = [
+            row for row, both in enumerate(self.values) if all(is_ordered(own) and len(own) > 1 for own in both)
+        ]
+        paying = np.flatnonzero(np.abs(ours.shares - np.median(ours.shares)).max(axis=1) > 0.5)
+        self.compared = np.union1d(_thinned(np.arange(len(ours.rewards))), _thinned(paying))
+
+    @cached_property
+    def unlike_moves(self) -> float:
+        """The residual of the moves, with one range rescaled to the other."""
+        return self._residuals(self._rescaled)[1]
+
+    def best_map(self) -> FactoredMap:
+        """The map of each value onto itself if that leaves no residual, and otherwise the aligned map."""
+        same = [_same(*both) for both in self.values]
+        if all(same) and (found := self._map(same)).residual < 1e-9:
+            return found
+        strides = self._strides()
+        rows = [row for row in self.ordered if same[row] is None or len(self.values[row][0]) > 2]
+        profiles = [(self.ours.profile(row), self.theirs.profile(row), self._even(row), strides[row]) for row in rows]
+        axes = dict(zip(rows, aligned([Alignment(*parts) for parts in profiles]), strict=True))
+        return self._map([axes.get(row, axis) for row, axis in enumerate(same)])
+
+    def closest_actions(self) -> tuple[int, ...]:
+        """For each of the target's actions, the source's that differs from its fellows in the most similar way."""
+        ours, theirs = (part.reshape(-1, part.shape[2]) for part in self._effects_under(self._rescaled))
+        ours, theirs = (part - part.mean(axis=1, keepdims=True) for part in (ours, theirs))
+        return tuple((np.square(theirs).sum(axis=0) - 2 * ours.T @ theirs).argmin(axis=1).tolist())
+
+    def _map(self, axes: list[Any]) -> FactoredMap:
+        ours, theirs = self.ours, self.theirs
+        payoffs, moves = self._residuals(axes)
+        is_silent = np.ptp(theirs.reward_range) == 0 < np.ptp(ours.reward_range) and not theirs.ends.any()
+        rewards = Rewards(*ours.reward_range, bool(ours.ends.any())), Rewards.of(self.source)
+        adaptation = replace(reward_units(self.target, self.source, *rewards)[0], mixture=self.unit.mixture)
+        if not theirs.legal.all():
+            lacking = (self._weights(axes) @ ~theirs.legal > 0) & ours.legal[self.compared]
+            adaptation = with_stand_ins(adaptation) if lacking.any() else adaptation
+        by_name, residual = dict(zip(ours.probe.features, axes, strict=True)), max((payoffs + moves) / 2, is_silent)
+        return FactoredMap(self.target, self.source, by_name, adaptation, residual=residual, probe=ours.probe)
+
+    def _residuals(self, axes: list[Axis]) -> tuple[float, float]:
+        """How unlike their images the sampled pairs pay and end, and how unlike they move."""
+        own, mapped = (part.transpose(0, 2, 1)[self.ours.legal[self.compared]] for part in self._effects_under(axes))
+        payoffs = [part[:, :2] - part[:, :2].mean(axis=0) for part in (own, mapped)]
+        return _unlikeness(*payoffs), _unlikeness(own[:, 2:], mapped[:, 2:])
+
+    def _effects_under(self, axes: list[Axis]) -> tuple[Floats, Floats]:
+        own, theirs = self._both_effects
+        return own, (self._weights(axes) @ theirs.reshape(len(theirs), -1)).reshape(len(own), *theirs.shape[1:])
+
+    @cached_property
+    def _both_effects(self) -> tuple[Floats, Floats]:
+        return self._effects(self.ours, self.compared), self._effects(self.theirs)
+
+    def _effects(self, survey: Survey, states: Ints | slice = slice(None)) -> Floats:
+        """What each pair pays, whether it ends, and how it moves each feature, (n, 2 + features, A).
+
+        Moves are squashed, so that neither the unit of a feature nor a rare long jump counts.
+        """
+        effects = [survey.shares[states], survey.ends[states]]
+        for row, (change, size, level_or_down, level_or_up) in enumerate(survey.moves[:, :, states]):
+            if row in self.ordered:
+                effects.append(change / (size + (np.median(size[size > 0]) if size.any() else 1)))
+            else:
+                effects.append((size > 0) * (2 - 2 * effects[1] - level_or_down - level_or_up))
+        return np.stack(effects, axis=1)
+
+    def _strides(self) -> list[float]:
+        """For each feature, the length of the target's moves over the source's, in like places."""
+        weights, strides = self._weights(self._rescaled), []
+        for ours, theirs in zip(self.ours.moves[:, 1, self.compared], self.theirs.moves[:, 1], strict=True):
+            own, mapped = ours.sum(axis=1), weights @ theirs.sum(axis=1)
+            moving = (own > 0) & (mapped > 0)
+            strides.append(float(np.median(own[moving] / mapped[moving])) if moving.any() else 1.0)
+        return strides
+
+    def _even(self, row: int) -> Floats:
+        """The target's code for each of the source's, with one range of values rescaled to the other."""
+        ours, theirs = self.values[row]
+        shares: Floats = (np.asarray(theirs, float) - theirs[0]) / (float(theirs[-1]) - theirs[0])
+        if isinstance(ours, range):
+            return shares * (len(ours) - 1)
+        own: Floats = (np.asarray(ours, float) - ours[0]) / (float(ours[-1]) - ours[0])
+        return np.interp(shares, own, np.arange(len(ours)))
+
+    @cached_property
+    def _rescaled(self) -> list[Any]:
+        return [
+            Axis(self._even(row), np.arange(len(theirs), dtype=float)) if row in self.ordered else _same(ours, theirs)
+            for row, (ours, theirs) in enumerate(self.values)
+        ]
+
+    def _weights(self, axes: list[Axis]) -> Any:
+        codes = self.ours.codes[:, self.compared]
+        return self.lattice.weights(np.array([axis(own) for axis, own in zip(axes, codes, strict=True)]))
+
+
+def _thinned(states: Ints) -> Ints:
+    return states[:: len(states) // _COMPARED_STATES + 1]
+
+
+def _unlikeness(one: Floats, other: Floats) -> float:
+    """1 − the cosine between two tables, at most 1. It ignores scale, as the source's pace and unit are free."""
+    first, second = (float(np.linalg.norm(part)) for part in (one, other))
+    if min(first, second) < 1e-9:
+        return float(max(first, second) >= 1e-9)
+    return float(np.clip(1 - np.vdot(one, other) / (first * second), 0, 1))
