@@ -8,7 +8,8 @@ import pandas as pd
 
 import gata
 import softhom
-from abstraction import MDP, BaseAbstraction, InputError, Result
+from abstraction import MDP, BaseAbstraction, InputError, Model, Result
+from abstraction.core import checked_model
 from abstraction.storage import (
     Content,
     FilePath,
@@ -25,6 +26,7 @@ from mdp_transfer.tables import to_csv
 
 _TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".rddl")
 _ROWS_AT_ONCE = 100_000
+_SAVED_STATES = 1_000_000  # A larger factored target is left out of its map's file.
 _NOT_CSV_SUFFIXES = (".npz", ".rddl", ".xlsx", ".xls", ".json", ".parquet", ".gz", ".zip")
 
 
@@ -35,6 +37,13 @@ class _Format(NamedTuple):
     type: type
     content: Callable[[Any], Content]
     built: Callable[[Content], object]
+
+
+class _AwaitsTarget(NamedTuple):
+    """The target that a file holds, if any, and the way from a target to the saved map."""
+
+    target: MDP | None
+    built: Callable[[Model], object]
 
 
 def save(value: object, path: FilePath) -> None:
@@ -54,10 +63,21 @@ def save(value: object, path: FilePath) -> None:
     write(path, kind, content)
 
 
-def load(path: FilePath, *, features: Callable[[Any], Any] | None = None) -> Any:
-    """Returns whatever `save` wrote. A file holds no code, so a map learned on a function needs it as `features`."""
+def load(path: FilePath, *, features: Callable[[Any], Any] | None = None, target: Model | None = None) -> Any:
+    """Returns whatever `save` wrote.
+
+    A file holds no code. So a map learned on a function needs it again as `features`, and a factored map of a large
+    factored model needs that model as `target`.
+    """
     loaded = read(path, {form.kind: form.built for form in _FORMATS})
-    if type(loaded) is dict:  # Built out here, so that forgetting `features` is not reported as damage to the file.
+    # These are built out here, so that forgetting an argument is not reported as damage to the file.
+    if isinstance(loaded, _AwaitsTarget):
+        if target is None and loaded.target is None:
+            raise InputError(f"{path} holds a map of a model too large to save; give it as load(path, target=model).")
+        return loaded.built(checked_model(target or loaded.target, "The target"))
+    if target is not None:
+        raise InputError(f"{path} holds no factored map, so it takes no `target`; leave it out.")
+    if type(loaded) is dict:
         return softhom.LearnedMap.from_parts(loaded["arrays"], loaded["fields"], features)
     return loaded
 
@@ -116,7 +136,26 @@ def _soft_map_from(content: Content) -> softhom.SoftMap:
     return softhom.SoftMap.from_parts(*_pair_from(content), content["arrays"], content["fields"])
 
 
+def _factored_content(found: softhom.FactoredMap) -> Content:
+    fits = not found.model.declares_structure or found.model.n_listed <= _SAVED_STATES
+    models = {"target": model_content(found.target) if fits else None, "source": model_content(found.source)}
+    return models | _parts_content(found)
+
+
+def _factored_from(content: Content, wrap: Callable[[Any], object] = lambda found: found) -> _AwaitsTarget:
+    parts = model_from(content["source"]), content["arrays"], content["fields"]
+    saved = content["target"] and model_from(content["target"])
+    return _AwaitsTarget(saved, lambda target: wrap(softhom.SoftMap.from_parts(target, *parts)))
+
+
 _FORMATS = (
+    _Format("factored map", softhom.FactoredMap, _factored_content, _factored_from),
+    _Format(
+        "coarsening",
+        softhom.Coarsening,
+        lambda phi: _factored_content(phi.map),
+        lambda content: _factored_from(content, softhom.Coarsening),
+    ),
     _Format("model", MDP, model_content, model_from),
     _Format("abstraction", BaseAbstraction, abstraction_content, abstraction_from),
     _Format("set of features", gata.LearnedFeatures, lambda learned: learned.to_dict(), gata.from_dict),
