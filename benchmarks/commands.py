@@ -55,8 +55,8 @@ def rows() -> Iterator[Row]:
         later, done = best_time(lambda: run(TAXI, NUMBA_CACHE_DIR=cache), budget=6)
     blocks = {row["scheme"]: row["states"] for row in json.loads(done.stdout)}
     verify((blocks["model"], blocks["q_star"]) == (500, 301), f"Taxi has {blocks}")
-    yield Row("command", "compare on Taxi", later, at_most=2)
-    yield Row("command", "compare on Taxi, first run", first, at_most=15)
+    yield Row("command", "compare on Taxi", later, at_most=1)
+    yield Row("command", "compare on Taxi, first run", first, at_most=6)
     yield Row("command", "verify", best_time(lambda: run("verify"), repeats=2, budget=200)[0], at_most=60)
     with tempfile.TemporaryDirectory() as folder:
         for option, limit in ((" --quick", 45), ("", 300)):
