@@ -7,8 +7,8 @@ Smith, 2010, so that near ties cost little. A network carries a trend past the s
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # It loads `special` on first use, which spares every other command.
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from abstraction.runtime import Floats
 
@@ -41,8 +41,8 @@ class Lesson(NamedTuple):
         """Returns the loss's gradient for these states' scores, (states, choices, networks)."""
         regrets, totals = self.regrets[rows, :, None], self.actions @ scores
         costs = np.log(np.where(regrets > 0, regrets, 1))
-        wanted = softmax(np.where(regrets > 0, -np.inf, totals), axis=1)
-        feared = softmax(np.where(regrets < np.inf, totals + costs, -np.inf), axis=1)
+        wanted = scipy.special.softmax(np.where(regrets > 0, -np.inf, totals), axis=1)
+        feared = scipy.special.softmax(np.where(regrets < np.inf, totals + costs, -np.inf), axis=1)
         return np.asarray(self.actions.T @ (feared - wanted), np.float32)
 
 
@@ -71,7 +71,9 @@ class Ranker(NamedTuple):
         """Returns what is lost on average when actions are drawn by the softmax of their scores."""
         total = 0.0
         for table, actions, regrets, weights in lessons:
-            drawn = softmax(np.where(legal := regrets < np.inf, self.scores(table) @ actions.T, -np.inf), axis=1)
+            drawn = scipy.special.softmax(
+                np.where(legal := regrets < np.inf, self.scores(table) @ actions.T, -np.inf), axis=1
+            )
             total += weights @ (drawn * np.where(legal, regrets, 0)).sum(axis=1)
         return total
 

@@ -25,5 +25,5 @@ def compiling_ahead() -> Iterator[None]:
 
 def use_the_schemes() -> None:
     chain = MDP([[[0, 1, 0]], [[0, 0, 1]], [[0, 0, 1]]], [[0], [0], [1]], 0.5)
-    for scheme in ("model", "homomorphism"):
+    for scheme in ("homomorphism", "model"):  # Against a comparison's order, so that little is compiled twice.
         abstract(chain, scheme)
