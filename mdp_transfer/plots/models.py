@@ -19,6 +19,7 @@ from mdp_transfer.plots.canvas import axes_or_new, finish, literal, styles
 
 _GRID_CELLS = Limit("MDP_TRANSFER_MAX_PLOT_CELLS", 4_000_000, "cells")
 _MOST_MARKED_CELLS = 2_500
+_MOST_DRAWN_ENTRIES = 10_000_000
 _MOST_NAMED_TICKS = 30
 _ARROWS = {"north": "↑", "up": "↑", "south": "↓", "down": "↓", "east": "→", "right": "→", "west": "←", "left": "←"}
 
@@ -71,8 +72,17 @@ def grid(
 
 
 def soft_map(found: Any, ax: Axes | None = None) -> Axes:
-    """A soft map's matrix: a row per state of the target, and a column per state of the source."""
+    """A soft map's matrix: a row per state of the target, and a column per state of the source.
+
+    Of a factored map too large for that, a line per feature shows where its values go.
+    """
     found = getattr(found, "map", found)
+    if hasattr(found, "axis_frame") and found.model.n_listed * found.source.n_states > _MOST_DRAWN_ENTRIES:
+        ax = axes_or_new(ax, (6, 5))
+        for name, (knots, positions) in found.axes.items():
+            ax.plot(knots / max(knots[-1], 1), positions, label=literal(name))
+        ax.legend(frameon=False)
+        return finish(ax, "share of the feature's range in the target", "position among the source's values")
     if not isinstance(getattr(found, "matrix", None), np.ndarray):
         raise InputError("This picture needs a map over enumerated states; give what softhom.fit or transfer returns.")
     ax = axes_or_new(ax, (6, 5))
