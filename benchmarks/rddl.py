@@ -1,4 +1,4 @@
-"""The competitions' RDDL: time to load, time to refuse, and an exact solution."""
+"""The competitions' RDDL: time to load, to refuse and to compare, and an exact solution."""
 
 import re
 from collections.abc import Iterator
@@ -8,9 +8,14 @@ import numpy as np
 from abstraction import SizeLimitError, solve
 from benchmarks.harness import Row, best_time, in_fresh_process, main, verify
 from domains import rddl
+from mdp_transfer import compare
 from tests.domains.rddl.against_simulator import Simulator
 
 SYSADMIN = "SysAdmin_MDP_ippc2011/3"
+BLOCKS = {
+    "CrossingTraffic_MDP_ippc2011/5": [5310, 1096, 210, 88],
+    "TriangleTireworld_MDP_ippc2014/10": [346, 323, 284, 183],
+}
 
 
 def _load_seconds(instance: str) -> float:
@@ -56,8 +61,15 @@ def rows() -> Iterator[Row]:
         seconds, slowest = max((_load_seconds(instance), instance) for instance in group)
         yield Row("load RDDL", f"{case}, slowest of {len(group)}", seconds, at_most=5, note=slowest)
 
-    for instance in ["SysAdmin_MDP_ippc2011/10", "AcademicAdvising_MDP_ippc2014/10", "Wildfire_MDP_ippc2014/10"]:
+    for instance in ["SysAdmin_MDP_ippc2011/10", "AcademicAdvising_MDP_ippc2014/5", "CooperativeRecon_MDP_ippc2011/10"]:
         yield Row("refuse to solve", instance, _refusal_seconds(instance))
+
+    compare(rddl.load("CrossingTraffic_MDP_ippc2011/1"))
+    for instance, blocks in BLOCKS.items():
+        seconds, table = best_time(lambda instance=instance: compare(rddl.load(instance)), repeats=1)
+        found = table.set_index("scheme")["states"][["model", "q_star", "a_star", "pi_star"]].tolist()
+        verify(found == blocks, f"{instance} has {found} blocks")
+        yield Row("load and compare", instance, seconds, at_most=10)
 
     megabytes, (seconds, value, earned) = in_fresh_process(_solve_sysadmin)
     mean, error = np.mean(earned), np.std(earned) / np.sqrt(len(earned))

@@ -1,6 +1,6 @@
 """Agreement with pyRDDLGym's simulator, on every instance of rddlrepository that loads.
 
-`python -m benchmarks.rddl_episodes 500` takes that many steps in each, in place of 25.
+`python -m benchmarks.rddl_episodes 500 Sidewalk_rddlsim` takes that many steps in place of 25, in just those problems.
 """
 
 import sys
@@ -28,7 +28,7 @@ def _outcome(instance: str, n_steps: int) -> str:
 
 def rows() -> Iterator[Row]:
     n_steps, totals = int(sys.argv[1]) if sys.argv[1:] else 25, Counter[str]()
-    for name in rddl.names():
+    for name in sys.argv[2:] or rddl.names():
         counts = Counter(_outcome(instance, n_steps) for instance in rddl.instances(name))
         totals += counts
         if counts.keys() != {_REFUSED}:

@@ -252,4 +252,5 @@ def _schedule(model: "FactoredMDP") -> Schedule:
             "At discount 1 without a horizon a model must be enumerated; give a horizon to contract it."
         )
     limits.STATES.enforce(model.n_states, "A value for each state")
+    limits.CELLS.enforce(model.n_states * (model.horizon or 1), "Keeping every stage of this model")
     return Schedule(model, model.space.everything)

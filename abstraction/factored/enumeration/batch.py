@@ -82,7 +82,8 @@ class Batch:
             size = totals[last] - totals[first]
             keys, probabilities = np.empty((size, self._keys.shape[1]), np.int64), np.empty(size)
             _expand(first, last, self._keys, self._going_on, *self._rules, keys, probabilities)
-            yield keys, probabilities
+            for begin in range(0, max(size, 1), _TRANSITIONS_AT_ONCE):  # One state may have more.
+                yield keys[begin : begin + _TRANSITIONS_AT_ONCE], probabilities[begin : begin + _TRANSITIONS_AT_ONCE]
             first = last
 
 

@@ -115,28 +115,34 @@ def _search(layout: Layout, index: Index, allowance: Allowance, rows: "_Rows | N
     model = layout.model
     allowance.enforce(n_starts := model.start.count(model.space.everything), n_starts, "Enumerating the start")
     index.add(layout.packing.pack(model.start.support(model.space.everything)[0]))
-    done, n_transitions, n_states, layer_end, layers = 0, 0, model.n_states, 0, []
+    done, n_transitions, n_states, layer_end, layers = 0, 0, model.n_states, 0, list[int]()
     # Without a table, a search stops once it has every combination, so its transitions are no guide to its cost.
-    looks_ahead = rows is not None or not limits.STATES.allows(n_states)
+    is_costly = rows is not None or not limits.STATES.allows(n_states)
+
+    def look_ahead() -> None:
+        in_sight = n_transitions * index.count // max(done, 1)
+        if len(waiting := index.keys[done:]) > layout.batch_size:
+            in_sight = n_transitions + extrapolated(layout, waiting[sampled(len(waiting))], len(waiting))
+            allowance.enforce(index.count, in_sight, SO_FAR)
+        if is_costly and n_transitions > _EXTRAPOLATE_AFTER and len(layers) > 2:
+            more = min(final_size(layers, index.count), n_states) / index.count
+            n_seen = min(int(more * index.n_seen), n_states)
+            allowance.enforce_at_this_rate(int(more * index.count), n_seen, int(more * in_sight))
+
     while done < index.count and (rows is not None or index.count < n_states):
         report("Enumerating reachable states", done)
         if done == layer_end:
             layer_end = index.count
             layers.append(layer_end - done)
-        in_sight = n_transitions * index.count // max(done, 1)
-        if len(waiting := index.keys[done:]) > layout.batch_size:
-            in_sight = n_transitions + extrapolated(layout, waiting[sampled(len(waiting))], len(waiting))
-            allowance.enforce(index.count, in_sight, SO_FAR)
-        if looks_ahead and n_transitions > _EXTRAPOLATE_AFTER and len(layers) > 2:
-            more = min(final_size(layers, index.count), n_states) / index.count
-            n_seen = min(int(more * index.n_seen), n_states)
-            allowance.enforce_at_this_rate(int(more * index.count), n_seen, int(more * in_sight))
-        batch = Batch(layout, waiting[: min(layout.batch_size, layer_end - done)])
+        look_ahead()
+        batch = Batch(layout, index.keys[done : min(done + layout.batch_size, layer_end)])
         done, n_transitions = done + len(batch), n_transitions + batch.n_transitions
         # The successors of one pair are distinct states.
         allowance.enforce(max(index.count, int(batch.counts.max())), n_transitions, SO_FAR)
-        stretches = []
+        stretches: list[tuple[NDArray[np.int32], Floats]] = []
         for keys, probabilities in batch.successors():
+            if len(stretches) == 1 and is_costly:  # The first stretch of a long batch may already tell.
+                look_ahead()
             stretches.append((index.add(keys), probabilities))
             allowance.enforce(index.count, job=SO_FAR)
             limits.STATES.enforce(index.n_seen, SO_FAR)

@@ -13,7 +13,7 @@ from abstraction.factored.modelling.space import Codes
 from abstraction.factored.search.lao import WORK, Search
 from abstraction.runtime import Floats, Ints, SizeLimitError, count_text, limits
 
-_BRIEF_SHARE = 10
+_BRIEF_SHARE = 25
 _MOST_STARTS = 100_000
 
 

@@ -3,8 +3,10 @@ from pathlib import Path
 import pytest
 
 import domains
-from abstraction import SizeLimitError, abstract, solve
+import gata
+from abstraction import SizeLimitError, abstract, check, evaluate, solve
 from domains import rddl
+from mdp_transfer import compare
 from tests.domains.rddl.against_simulator import largest_deviation
 
 LAMPS = Path(__file__).with_name("lamps")
@@ -64,3 +66,44 @@ def test_the_comparison_notices_a_wrong_chance(tmp_path):
     text = (LAMPS / "domain.rddl").read_text().replace("Bernoulli(0.5)", "Bernoulli(0.25)")
     (tmp_path / "wrong.rddl").write_text(text)
     assert largest_deviation(rddl.load(tmp_path / "wrong.rddl", LAMPS / "two.rddl"), LAMPS / "two.rddl", 100) > 4.5
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(
+    ("name", "method", "start_value"),
+    [
+        ("CrossingTraffic_MDP_ippc2011/5", "auto", -6.936511),
+        ("CrossingTraffic_MDP_ippc2011/7", "search", -8.307309),
+        ("CrossingTraffic_MDP_ippc2011/10", "search", -11.826736),
+        ("TriangleTireworld_MDP_ippc2014/5", "auto", 76.418370),
+    ],
+)
+def test_values_without_the_ground_states(name, method, start_value):
+    model = rddl.load(name)
+    best = solve(model, method=method)
+    assert best.start_value == pytest.approx(start_value, abs=1e-6)
+    assert best.details()["states"] < 6000
+    low, high = evaluate(model, best, episodes=300).interval
+    assert abs(start_value - (low + high) / 2) < high - low
+
+
+@pytest.mark.compiled
+def test_the_classes_of_a_model_that_cannot_be_enumerated():
+    table = compare(rddl.load("TriangleTireworld_MDP_ippc2014/10"), ["model", "q_star", "a_star", "pi_star"])
+    assert table["states"].tolist()[1:] == [346, 323, 284, 183]
+
+
+@pytest.mark.compiled
+def test_gata_plans_on_a_model_that_cannot_be_enumerated():
+    source, target = (rddl.load(f"TriangleTireworld_MDP_ippc2014/{number}") for number in (1, 10))
+    assert gata.fit([source], "q_star").solve(target).start_value == pytest.approx(-7.314853, abs=1e-6)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(
+    "source",
+    [LAMPS / "three.rddl", "CrossingTraffic_MDP_ippc2011/3", "Blackjack_arcade", "TSP_or", "TowerOfHanoi_arcade"],
+)
+def test_the_reduction_is_a_bisimulation(source):
+    model = rddl.load(source)
+    assert check(model, model.reduced().labels, "model")

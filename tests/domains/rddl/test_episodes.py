@@ -107,6 +107,9 @@ def test_guards_bound_a_counter_without_a_horizon(build, cpf, values):
         ((N + "K : { non-fluent, int, default = 2.5 };", "n' = n;", "K"), "2.5"),
         ((N + "k : { interm-fluent, int };", "k = n / 2; n' = n;", "k"), "not of the type int; use floor"),
         ((X + Y, "x' = x + y; y' = y;"), "not of the type bool"),
+        ((X + "k : { action-fluent, bool };", "x' = x;"), "default|unexpected"),
+        ((X + "K : { non-fluent, real };", "x' = x;", "K"), "K"),
+        (("x : { state-fluent, bool };", "x' = x;"), "<x>|unexpected"),
         ((X, "x' = x;", "1; reward = 2"), "reward twice"),
     ],
 )
