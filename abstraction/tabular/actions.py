@@ -18,8 +18,8 @@ def without_repeated_actions(mdp: MDP) -> MDP:
     # Equal sums only suggest equal actions.
     if any((array != array[:, like]).any() for array in arrays):
         return mdp
-    if (mdp.transitions != mdp.transitions[rows[:, like].ravel()]).nnz:
+    if (mdp.transitions - mdp.transitions[rows[:, like].ravel()]).count_nonzero():
         return mdp
-    rewards, available, ends = (array[:, kept] for array in arrays)
+    rewards, available, ends = mdp.rewards[:, kept], mdp.available[:, kept], mdp.ends[:, kept]
     moves, actions = mdp.transitions[rows[:, kept].ravel()], tuple(mdp.actions[action] for action in kept)
     return MDP.trusted(moves, rewards, mdp.discount, mdp.features, actions, available, ends, mdp.start, mdp.horizon)
