@@ -19,7 +19,7 @@ import softhom
 from abstraction import MDP, Model, Result, evaluate, solve
 from benchmarks.harness import Row, best_time, main, mean_ratio, verify
 from benchmarks.models import counter, grid_pairs, random_model, room, shuffled
-from mdp_transfer import transfer
+from mdp_transfer import speedup, transfer
 from softhom.programme.reference import CANON_BACKEND, cvxpy_problem
 
 _TIME_LIMITS = {"SCS": "time_limit_secs", "CLARABEL": "time_limit", "OSQP": "time_limit"}
@@ -182,13 +182,25 @@ def _repaired(sources: list[Model], target: Model) -> Result:
 
 
 def warm_starts() -> Iterator[Row]:
+    """`softhom.speedup` uses the margin. A method that gives a plain result starts from its values alone."""
     target, source = resolutions("gridworld", 31, 7)
-    pairs = {"31×31 from 7×7": (target, source), "31×31 from the control": (target, meaningless(source, 0))}
-    for case, (target, source) in pairs.items():
-        for job, learning in [("planning", False), ("Q-learning", True)]:
-            row = softhom.speedup(source, target, trials=5, learning=learning).iloc[0]
-            note = f"{row['speedup']:.3g}x in seconds; {row['miss_rate']:.0%} missed"
-            yield Row(f"{job} from a lifted start", case, row["work_speedup"], "x in work", note=note)
+    plain = {
+        "lifted values alone": lambda *_: softhom.fit(target, source),
+        "optimal values alone": lambda *_: solve(target),
+    }
+    tables = {
+        "planning": softhom.speedup(source, target, trials=5),
+        "Q-learning, with the margin": softhom.speedup(source, target, trials=5, learning=True),
+        "Q-learning, the control with the margin": softhom.speedup(
+            meaningless(source, 0), target, trials=5, learning=True
+        ),
+    }
+    for name, method in plain.items():
+        tables[f"Q-learning, {name}"] = speedup(lambda _: target, methods=[method], m=1, trials=5, learning=True)
+    for job, table in tables.items():
+        row = table.iloc[0]
+        note = f"{row['speedup']:.3g}x in seconds; {row['miss_rate']:.0%} missed"
+        yield Row(job, "31×31 from 7×7", row["work_speedup"], "x in work", note=note)
 
 
 def rows() -> Iterator[Row]:

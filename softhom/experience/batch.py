@@ -22,7 +22,7 @@ def learn(
     source: Model,
     *,
     features: Features = None,
-    samples: int = 5000,
+    samples: int | None = None,
     reward_weight: float = 0.09,
     iterations: int | None = None,
     seed: int = 0,
@@ -36,15 +36,23 @@ def learn(
         source: A model with the target's actions, in the same order or under the same names.
         features: A function from one observation to a vector, "linear" (the observation itself) or "tabular". By
             default text and single whole numbers are tabular, and all else is linear.
-        samples: How many random steps to take, if `experience` is an environment.
+        samples: How many random steps to take, if `experience` is an environment; by default 5,000.
         reward_weight: The weight of the rewards' error against the transitions', as a share of their variance.
         iterations: The most steps of L-BFGS: by default 50, or 300 for a tabular map.
         seed: Seeds the environment and the random actions; the learning itself draws nothing.
+
+    Returns:
+        The map, which is also a policy: call it on an observation.
+
+    Reference:
+        Sorg and Singh, Transfer via Soft Homomorphisms, 2009.
     """
     mdp, reward_weight = listed_source(source), checked_positive(reward_weight, "reward_weight")
     if (n_actions := getattr(getattr(experience, "action_space", None), "n", mdp.n_actions)) != mdp.n_actions:
         raise InputError(f"The target has {n_actions} actions and the source {mdp.n_actions}; give both the same.")
-    steps, tables = read_experience(experience, samples, seed), SourceTables(mdp)
+    if samples is not None and not hasattr(experience, "action_space"):
+        raise InputError("`samples` is for an environment; leave it out, and slice the steps to use fewer of them.")
+    steps, tables = read_experience(experience, 5000 if samples is None else samples, seed), SourceTables(mdp)
     low, high = tables.reward_range(steps.rewards)
     if low == high:
         raise InputError(f"All {len(steps):,} steps paid {low:g}, so nothing shows the goal; give more experience.")

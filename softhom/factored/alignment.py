@@ -22,6 +22,7 @@ from softhom.maps.factored_map import Axis
 _SLACK = 1.5  # Lengths within this factor count as equal.
 _LEAST_STEPS = 6  # A shorter stretch of the source must still tell near from far, so all features then slow down.
 _BEND = 6  # The higher this power, the longer a compressed stretch keeps its step.
+_PLATEAU = 0.7  # In a longer task with no goal, most of the target maps this far along the source.
 _LEAK = 0.15  # The most weight that a state beside a passage puts on it. With a third, it would walk into the wall.
 
 
@@ -105,7 +106,11 @@ class Alignment:
             even = self.even[first : last + 1]
             return np.array([np.interp(even, even[[0, -1]], [begin, end]), np.arange(first, last + 1)])
         shares = np.linspace(0, 1, 16 * (last - first) + 1)
-        offsets = natural * shares + max(excess, 0) * shares**_BEND  # A short one stops before the source's edge.
+        taken = shares**_BEND
+        if not self.theirs.is_goal[kept]:  # The source's far edge changes what is best near it, so keep away from it.
+            later = 1 - (1 - _PLATEAU) * ((1 - shares) / (1 - _PLATEAU)) ** _BEND
+            taken = np.where(shares < _PLATEAU, _PLATEAU * (shares / _PLATEAU) ** _BEND, later)
+        offsets = natural * shares + max(excess, 0) * taken  # A short stretch stops before the source's edge.
         places = begin + offsets if kept == first else end - offsets[::-1]
         return np.array([places, first + np.arange(len(shares)) / 16])
 

@@ -1,6 +1,6 @@
 """Sorg and Singh's quadratic programme, solved to a duality gap."""
 
-from abstraction import Model
+from abstraction import InputError, Model
 from softhom.maps.adaptation import Adaptation
 from softhom.maps.soft_map import SoftMap, checked_weight, listed_pair
 from softhom.programme.descent import minimise
@@ -14,7 +14,7 @@ def least_squares(
     source: Model,
     *,
     reward_weight: float = 1.0,
-    tol: float = 1e-6,
+    tol: float | None = None,
     constraints: Constraints | None = None,
     solver: str | None = None,
 ) -> SoftMap:
@@ -27,16 +27,30 @@ def least_squares(
         target: The model to act in.
         source: The model whose values are lifted.
         reward_weight: The weight of the rewards' residuals against the transitions'.
-        tol: The duality gap at which to stop, as a share of the objective.
+        tol: The duality gap at which to stop, as a share of the objective; by default 1e-6.
         constraints: A function from the cvxpy variable F to a list of further convex constraints.
         solver: A cvxpy solver to use in place of ours, at its own tolerance. With `constraints`, by default CLARABEL.
+
+    Returns:
+        The map, with its `.objective` and the `.gap` that is left.
+
+    Example:
+        >>> import domains
+        >>> found = least_squares(domains.load("counter:bits=4"), domains.load("counter:bits=3"))
+        >>> found.matrix.argmax(axis=1).tolist()[6:10]
+        [6, 7, 0, 1]
+
+    Reference:
+        Sorg and Singh, Transfer via Soft Homomorphisms, 2009.
     """
     target, source = listed_pair(target, source)
     adaptation, weight = Adaptation.by_name(target, source), checked_weight(reward_weight)
     adapted = adaptation.apply(target, source)
     if constraints is None and solver is None:
         objective, start = Objective.of_rewards(target, adapted, weight), bisimilar_map(target, adapted)
-        matrix = minimise(objective, tol, None if start is None else start.toarray())
+        matrix = minimise(objective, 1e-6 if tol is None else tol, None if start is None else start.toarray())
+    elif tol is not None:
+        raise InputError("With `constraints` or `solver`, cvxpy stops at its own tolerance; leave out `tol`.")
     else:
         matrix = solve_with_cvxpy(target, adapted, weight, constraints, str(solver or "CLARABEL").upper())
     return SoftMap(target, source, matrix, adaptation, reward_weight=weight, method="least squares")

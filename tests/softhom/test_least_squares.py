@@ -160,7 +160,7 @@ def test_own_constraints():
 
 @pytest.mark.parametrize(
     "options",
-    [{"tol": 0}, {"reward_weight": -1}, {"solver": "none"}, {"constraints": [1]}, {"constraints": lambda _: [True]}],
+    [{"tol": 0}, {"tol": 0.1, "solver": "scs"}, {"reward_weight": -1}, {"solver": "none"}, {"constraints": [1]}, {"constraints": lambda _: [True]}],
 )
 def test_bad_options(options):
     with pytest.raises(InputError):

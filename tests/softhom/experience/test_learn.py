@@ -180,3 +180,8 @@ def test_a_meaningless_source_teaches_nothing():
     sources = [source, *(meaningless(source, seed) for seed in range(5))]
     real, *controls = (average_reward(learn(steps, one), 5000) / average_reward(chase, 5000) for one in sources)
     assert np.median(controls) <= 0.3 < 0.85 <= real
+
+
+def test_a_count_of_samples_is_not_ignored():
+    with pytest.raises(InputError, match="`samples` is for an environment"):
+        learn(collect(CatAndMouse(), 100, 0), domains.load("gridworld:size=3"), samples=50)
