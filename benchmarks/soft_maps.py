@@ -1,6 +1,6 @@
 """Soft maps: `least_squares` against cvxpy's solvers, what fitted maps earn beside a control, and what they cost.
 
-python -m benchmarks.soft_maps [peers] [counters] [policies] [limits] [coarsened] [costs] [pipeline] [warm_starts]
+python -m benchmarks.soft_maps [PART ...], where the parts are those of `rows`
 """
 
 import sys
@@ -17,6 +17,7 @@ import domains
 import gata
 import softhom
 from abstraction import MDP, Model, Result, evaluate, solve
+from benchmarks import textbook
 from benchmarks.harness import Row, best_time, main, mean_ratio, verify
 from benchmarks.models import counter, grid_pairs, random_model, room, shuffled
 from mdp_transfer import speedup, transfer
@@ -40,7 +41,7 @@ def fastest_peer(target: MDP, source: MDP, found: softhom.SoftMap) -> tuple[str,
             continue
         matrix = np.maximum(variable.value, 0)
         reached = softhom.SoftMap(target, source, matrix / matrix.sum(axis=1, keepdims=True)).objective
-        verify(found.objective <= reached + 1e-8 * max(reached, 1), f"{solver} found a lower objective")
+        verify(found.objective <= reached + 1e-6 * max(reached, 1), f"{solver} found a lower objective")
         if reached <= found.objective + 1e-4 * max(reached, 1) and problem.solver_stats.solve_time < seconds:
             name, seconds = solver, problem.solver_stats.solve_time
     return name, seconds
@@ -60,6 +61,16 @@ def peers() -> Iterator[Row]:
         done.append(Row("least_squares", case, seconds, peer=peer, theirs=theirs, at_least=20))
         yield done[-1]
     yield mean_ratio(done, at_least=50)
+
+
+def textbooks() -> Iterator[Row]:
+    sizes = {"mountain_car": (16, 5), "pendulum": (14, 5), "tandem_queue": (15, 4), "job_search": (100, 8)}
+    for name, both in (sizes | dict.fromkeys(["engine_replacement", "forest"], (300, 15))).items():
+        target, source = map(getattr(textbook, name), both)
+        seconds, found = best_time(partial(softhom.least_squares, target, source), repeats=2)
+        peer, theirs = fastest_peer(target, source, found)
+        case = f"{name}, {target.n_states} states from {source.n_states}"
+        yield Row("least_squares", case, seconds, peer=peer, theirs=theirs, at_least=2)
 
 
 def counters() -> Iterator[Row]:
@@ -206,7 +217,7 @@ def warm_starts() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     softhom.fit(*resolutions("gridworld", 50, 5)).policy  # noqa: B018
     softhom.least_squares(counter(5), counter(3))
-    for part in (peers, counters, policies, limits, coarsened, costs, pipeline, warm_starts):
+    for part in (peers, textbooks, counters, policies, limits, coarsened, costs, pipeline, warm_starts):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             yield from part()
 

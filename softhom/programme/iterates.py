@@ -33,9 +33,9 @@ def spectral(objective: Quadratic, start: Point) -> Iterator[Point]:
     moved, moved_gradient = np.empty(matrix.shape), np.empty(matrix.shape)
     lengths, recent = _StepLengths(), deque([value], _MEMORY)
     while True:
-        projected_step(matrix, gradient, objective.preconditioner, lengths.next, moved)
+        projected_step(matrix, gradient, *objective.metric, lengths.next, moved)
         reached = objective(moved, moved_gradient)
-        size, bend, change = secant_products(matrix, gradient, moved, moved_gradient, objective.preconditioner)
+        size, bend, change = secant_products(matrix, gradient, moved, moved_gradient, *objective.metric)
         lengths.observe(size, bend, change)
         if reached > max(recent) * _RISE and bend > 0:
             # Go back to the lowest point of the parabola. The gradient is linear, so that needs no further pass.
@@ -60,10 +60,10 @@ def accelerated(objective: Quadratic, start: Point) -> Iterator[Point]:
             ahead -= present
             ahead *= -run / (run + 3)
             ahead += present
-        projected_step(other, other_gradient, objective.preconditioner, length, moved)
+        projected_step(other, other_gradient, *objective.metric, length, moved)
         reached, too_long = objective(moved, other_gradient), False
         if rose := reached > value * _RISE:
-            size, bend, _ = secant_products(matrix, gradient, moved, other_gradient, objective.preconditioner)
+            size, bend, _ = secant_products(matrix, gradient, moved, other_gradient, *objective.metric)
             too_long = length * bend > 0.3 * size
         if too_long:  # Growth fades, or the momentum would be lost again and again.
             length, growth = 0.75 * length, 0.7 * growth

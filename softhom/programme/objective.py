@@ -17,6 +17,7 @@ from softhom.programme.kernels import frank_wolfe_gap, subtract_target
 
 MAP_ENTRIES = Limit("MDP_TRANSFER_MAX_MAP_ENTRIES", 100_000_000, "map entries")
 
+_STEEP = 30  # With a smaller sum of squared outputs, the diagonal is preconditioner enough.
 _CHUNK_CELLS = 2**15  # Residuals are formed a few rows at a time, so that they never leave the cache.
 _DENSE_SHARE = 1 / 40  # A source with more of its table filled is multiplied faster as a dense array.
 
@@ -60,6 +61,15 @@ class Quadratic(ABC):
     @abstractmethod
     def preconditioner(self) -> Floats:
         """About 1 / the Hessian's diagonal, and 0 for the entries that must stay 0."""
+
+    @cached_property
+    def steep(self) -> Floats:
+        """A direction u, left out of the preconditioner, along which each row has the curvature u·uᵀ; or no entries."""
+        return np.zeros(0)
+
+    @property
+    def metric(self) -> tuple[Floats, Floats]:
+        return self.preconditioner, self.steep
 
     def gap(self, matrix: Floats, gradient: Floats, value: float) -> float:
         """A bound on value − optimum: by convexity the optimum is above the tangent, and it is never negative."""
@@ -122,10 +132,20 @@ class Objective(Quadratic):
         return matrix
 
     @cached_property
+    def steep(self) -> Floats:
+        # Large rewards make one direction far steeper than the rest, which no diagonal can make up for.
+        if np.square(self.source_outputs).sum() < _STEEP:
+            return np.zeros(0)
+        directions, sizes, _ = np.linalg.svd(self.source_outputs, full_matrices=False)
+        return np.asarray(directions[:, 0] * sizes[0] if sizes[0] ** 2 >= 0.9 * (sizes @ sizes) else np.zeros(0))
+
+    @cached_property
     def preconditioner(self) -> Floats:
         target, source = self.target, self.source
         inflow = np.bincount(target.transitions.indices, target.transitions.data**2, target.n_states)
         outflow = source.transitions.power(2).sum(axis=1).reshape(source.rewards.shape).sum(axis=1)
         steepness = outflow + np.square(self.source_outputs).sum(axis=1) + 0.01
+        if len(self.steep):
+            steepness = np.maximum(steepness - self.steep**2, outflow + 0.01)
         preconditioner: Floats = self.allowed / np.add.outer(inflow, steepness)
         return preconditioner

@@ -10,6 +10,7 @@ import softhom
 from abstraction import MDP, FactoredMDP, InputError, Rule, Term, evaluate, learning_cost, solve
 from benchmarks.models import room
 from benchmarks.soft_maps import drawn_grid_pairs, meaningless, resolutions, scorer
+from mdp_transfer import plots
 from softhom.factored.alignment import _best_matches
 from tests.softhom.pairs import dense, with_actions
 
@@ -170,3 +171,8 @@ def test_a_lifted_start_saves_q_learning_steps_and_a_meaningless_one_does_not():
         for aids in ({}, *(softhom.fit(target, one).for_learner() for one in (source, meaningless(source, 0))))
     )
     assert 5 * warm <= cold <= control
+
+
+def test_a_map_too_large_for_a_matrix_is_drawn_by_feature():
+    ax = plots.soft_map(softhom.coarsen(domains.load("savings:resolution=1000000000"), 11))
+    assert np.allclose(ax.lines[0].get_xydata(), np.linspace([0, 0], [1, 10], 11))

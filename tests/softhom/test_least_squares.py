@@ -160,7 +160,14 @@ def test_own_constraints():
 
 @pytest.mark.parametrize(
     "options",
-    [{"tol": 0}, {"tol": 0.1, "solver": "scs"}, {"reward_weight": -1}, {"solver": "none"}, {"constraints": [1]}, {"constraints": lambda _: [True]}],
+    [
+        {"tol": 0},
+        {"tol": 0.1, "solver": "scs"},
+        {"reward_weight": -1},
+        {"solver": "none"},
+        {"constraints": [1]},
+        {"constraints": lambda _: [True]},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(InputError):
@@ -198,3 +205,13 @@ def test_transitions_still_decide_where_large_rewards_are_matched():
     target, source = (mdp.replace(rewards=1e6 * mdp.rewards) for mdp in (counter(4), counter(3)))
     found = softhom.least_squares(target, source, constraints=lambda matrix: [matrix[0, 1] == 0])
     assert found.matrix.argmax(axis=1).tolist() == [state % 8 for state in range(16)]
+
+
+@pytest.mark.parametrize("scale", [30, pytest.param(1e4, marks=pytest.mark.compiled)])
+def test_large_rewards_of_states_cost_few_iterations(scale):
+    pair = random_mdp(7, 1, illegal=True), random_mdp(5, 2)
+    target, source = (mdp.replace(rewards=scale * mdp.rewards[:, [0, 0]]) for mdp in pair)
+    sums = programme.Objective.of_rewards(target, source, 1.0)
+    found = descent.descend(sums, sums.uniform(), 300)
+    assert found.converged
+    assert found.value <= (1 + 1e-6) * softhom.least_squares(target, source, solver="clarabel").objective
