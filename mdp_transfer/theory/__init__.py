@@ -4,7 +4,8 @@ from hypothesis import assume
 
 from mdp_transfer.theory import oracles, strategies
 from mdp_transfer.theory.claims import CATALOGUE
-from mdp_transfer.theory.conjectures.claim import Claim, Outcome, conjecture, nontrivial, require
+from mdp_transfer.theory.conjectures.claim import Claim, at_most, conjecture, nontrivial, require
+from mdp_transfer.theory.conjectures.outcome import Outcome
 from mdp_transfer.theory.conjectures.printing import as_code
 from mdp_transfer.theory.verifying import classify, verify
 
@@ -14,6 +15,7 @@ __all__ = [
     "Outcome",
     "as_code",
     "assume",
+    "at_most",
     "classify",
     "conjecture",
     "nontrivial",

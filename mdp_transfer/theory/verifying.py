@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -16,10 +17,12 @@ from abstraction.speedup import draw_seeds, with_provenance
 from mdp_transfer.studies import Study
 from mdp_transfer.theory import strategies
 from mdp_transfer.theory.claims import CATALOGUE
-from mdp_transfer.theory.conjectures.claim import ERROR, HOLDS, REFUTED, SHRINKS, Claim, nontrivial
+from mdp_transfer.theory.conjectures.claim import SHRINKS, Claim, nontrivial
+from mdp_transfer.theory.conjectures.outcome import ERROR, HOLDS, REFUTED, Outcome
 from mdp_transfer.theory.conjectures.printing import as_code
 
-_BATCH = 250  # Examples in one task, so that a long run spreads over workers and loses little when it is stopped.
+_FIRST_BATCH = 250  # Examples in a claim's first task, so that a run which is stopped early has tried every claim.
+_BATCH = 5000  # Those in each later one: enough for a local search to get somewhere.
 _SEARCH = 3000  # A known counterexample is sought for this long, however few examples were asked for.
 _BRIEF_SHRINKING = 10  # Its stored form is already minimal.
 
@@ -33,12 +36,13 @@ def verify(
     claims: Iterable[Claim] | None = None,
     run: Study | None = None,
 ) -> pd.DataFrame:
-    """Test the catalogue, and give a row per claim.
+    """Test the catalogue. Returns a row per claim.
 
     The columns are `claim`, `source`, `result` ("holds", "refuted" or "error"), `expected`, `as_expected`, `examples`,
     `nontrivial` (their share), `seconds`, `statement`, `hypotheses`, and for a failure its `reason` and the
-    `counterexample` found, as code. A statement listed as false comes out as expected only if the search refutes it,
-    and so does its `stored_counterexample`.
+    `counterexample` found, as code. For a bound, `ratio` is the largest value/bound found, and `tightest` the example
+    that gave it. A statement listed as false comes out as expected only if the search refutes it, and so does its
+    `stored_counterexample`.
 
     Args:
         only: Keep the claims whose name or source contains this text, or any of several. `*` stands for anything.
@@ -52,8 +56,7 @@ def verify(
     job = _Job(seed, checked_count(shrinks, "`shrinks`", least=0), None if claims is None else _by_name(claims))
     study = run or Study()
     chosen = _matching(job.claims, only)
-    sizes = [min(_BATCH, count - done) for done in range(0, count, _BATCH)]
-    # Batch by batch, so that a run which is stopped has tried every claim.
+    sizes = [min(_FIRST_BATCH, count), *(min(_BATCH, count - done) for done in range(_FIRST_BATCH, count, _BATCH))]
     tasks = [
         (claim.name, f"{claim.name} batch={batch} examples={size if claim.expected == HOLDS else _SEARCH}")
         for batch, size in enumerate(sizes)
@@ -62,8 +65,9 @@ def verify(
     ]
     batches: dict[str, list[Row]] = {claim.name: [] for claim in chosen}
     for (name, task), rows in zip(tasks, study(job, [task for _, task in tasks]), strict=True):
-        batches[name] += rows or [_batch_row(ERROR, reason=study.failures[task])]
-    table = pd.DataFrame([_summary(claim, batches[claim.name]) for claim in chosen]).astype({"nontrivial": float})
+        batches[name] += rows or [_batch_row(Outcome(ERROR, 0, reason=study.failures[task]))]
+    table = pd.DataFrame([_summary(claim, batches[claim.name]) for claim in chosen])
+    table = table.astype({"nontrivial": float, "ratio": float})
     return with_provenance(table, {"examples": count, "claims": list(batches)}, seed)
 
 
@@ -78,7 +82,7 @@ def classify(
 ) -> pd.DataFrame:
     """Test whether `scheme`, a function from an MDP to labels, always gives a partition in each of the five classes.
 
-    It gives a row per class, with `result`, `examples`, `nontrivial` (the share on which it merged states), `reason`
+    It returns a row per class, with `result`, `examples`, `nontrivial` (the share on which it merged states), `reason`
     and `counterexample`. By default the `models` are a mix of planted and random ones. The rest is as for `verify`.
     """
     if not callable(scheme):
@@ -126,21 +130,20 @@ class _Job:
         elif (stored := claim.test_on(**claim.counterexample)).result == REFUTED:
             found = claim.test(count, seed, shrinks=_BRIEF_SHRINKING)
         else:
-            return [_batch_row(ERROR, reason=f"The stored counterexample does not refute it. {stored.reason}".strip())]
-        seconds = time.perf_counter() - began
-        return [_batch_row(found.result, found.examples, found.nontrivial, seconds, found.reason, found.code)]
+            found = Outcome(ERROR, 0, reason=f"The stored counterexample does not refute it. {stored.reason}".strip())
+        return [_batch_row(found, time.perf_counter() - began)]
 
 
-def _batch_row(
-    result: str, examples: int = 0, share: float | None = None, seconds: float = 0, reason: str = "", code: str = ""
-) -> Row:
+def _batch_row(found: Outcome, seconds: float = 0) -> Row:
     return {
-        "result": result,
-        "examples": examples,
-        "nontrivial": share,
+        "result": found.result,
+        "examples": found.examples,
+        "nontrivial": found.nontrivial,
+        "ratio": found.ratio,
         "seconds": seconds,
-        "reason": reason,
-        "counterexample": code,
+        "reason": found.reason,
+        "counterexample": found.code,
+        "tightest": as_code(found.tightest or {}),
     }
 
 
@@ -149,6 +152,8 @@ def _summary(claim: Claim, batches: list[Row]) -> Row:
     shown = min(failures, key=lambda row: (row["result"] == ERROR, len(row["counterexample"])), default=batches[0])
     tried = sum(row["examples"] for row in batches)
     marked = [row["nontrivial"] * row["examples"] for row in batches if row["nontrivial"] is not None]
+    # Rows from an older record have no ratio.
+    tightest = max((row for row in batches if row.get("ratio") is not None), key=itemgetter("ratio"), default={})
     return {
         "claim": claim.name,
         "source": claim.source,
@@ -157,11 +162,13 @@ def _summary(claim: Claim, batches: list[Row]) -> Row:
         "as_expected": shown["result"] == claim.expected,
         "examples": tried,
         "nontrivial": sum(marked) / tried if marked else None,
+        "ratio": tightest.get("ratio"),
         "seconds": sum(row["seconds"] for row in batches),
         "statement": claim.statement,
         "hypotheses": claim.hypotheses,
         "reason": shown["reason"],
         "counterexample": shown["counterexample"],
+        "tightest": tightest.get("tightest", ""),
         "stored_counterexample": as_code(claim.counterexample or {}),
     }
 

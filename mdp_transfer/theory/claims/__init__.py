@@ -1,6 +1,7 @@
 """The catalogue: every theorem and bound that the library relies on, and the statements that look true but are not.
 
-Each check runs the library's own algorithms, and judges them by the oracles.
+Each check runs the library's own algorithms, and judges them by the oracles. Only the bound that a claim states goes
+through `at_most`, so that its ratio says how tight that bound is.
 """
 
 from mdp_transfer.theory.claims import (

@@ -15,8 +15,9 @@ from abstraction.runtime import Floats
 from abstraction.tabular import listed
 from mdp_transfer.theory import oracles, strategies
 from mdp_transfer.theory.claims.certificates import FACTORED, some_features
-from mdp_transfer.theory.claims.stating import ANY_MODEL, claim, planned, require_loss
-from mdp_transfer.theory.conjectures.claim import nontrivial, require
+from mdp_transfer.theory.claims.stating import ANY_MODEL, ANY_STEPS, claim, planned, require_loss
+from mdp_transfer.theory.conjectures.claim import at_most, nontrivial, require
+from mdp_transfer.theory.strategies import Planted
 
 _EPSILONS = st.sampled_from([0.5, 0.25, 1.0, 2.0])
 _SCHEMES = st.sampled_from(["q_star", "model", "a_star", "pi_star"])
@@ -43,7 +44,7 @@ def _require_bound(phi: BaseAbstraction, proved: float) -> None:
     """The library must state the bound that is proved: a smaller one may be false where no example here shows it."""
     stated = phi.epsilon_bound
     require(stated is not None and oracles.close(stated, proved), f"the bound is {stated}, not {proved:.6g}")
-    require_loss(listed(phi.ground), planned(phi), proved)
+    at_most(oracles.loss(listed(phi.ground), planned(phi)), proved)
 
 
 def _steps(mdp: MDP) -> float:
@@ -69,6 +70,18 @@ def approximate_q_star(mdp: MDP, epsilon: float, weights: Floats) -> None:
     _require_bound(_within_epsilon(mdp, "q_star", epsilon, weights), 2 * epsilon * _steps(mdp) ** 2)
 
 
+@claim("Ours", case=strategies.planted("q_star", epsilon=1, **ANY_STEPS), weights=strategies.weights)
+def approximate_q_star_values(case: Planted, weights: Floats) -> None:
+    """Through any blocks whose Q* agree within ε, the abstract MDP's Q* is within ε/(1 − γ) of the ground one.
+
+    Assumes: γ < 1; any weights.
+    """
+    mdp, best = case.mdp, oracles.optimal_q(case.mdp)[0]
+    errors = np.abs(planned(Abstraction(*case, weights)).q[mdp.available] - best[mdp.available])
+    nontrivial(errors.max() > oracles.SLACK)
+    at_most(errors, _steps(mdp))
+
+
 @claim("Ours", mdp=_noisy("a_star"), epsilon=_EPSILONS, weights=partial(strategies.weights, positive=True))
 def approximate_a_star(mdp: MDP, epsilon: float, weights: Floats) -> None:
     """With V* within ε, and one action within ε of optimal throughout, planning loses at most (1 + 2γ)εn²/w.
@@ -86,7 +99,9 @@ def approximate_pi_star(mdp: MDP, epsilon: float, weights: Floats) -> None:
 
     Assumes: γ < 1, or a horizon.
     """
-    require(_within_epsilon(mdp, "pi_star", epsilon, weights).epsilon_bound is None, "a bound is claimed")
+    lifted = planned(phi := _within_epsilon(mdp, "pi_star", epsilon, weights))
+    require(phi.epsilon_bound is None, "a bound is claimed")
+    at_most(oracles.loss(mdp, lifted), lifted.loss_bound)
 
 
 @claim("Ours", mdp=_noisy("model", 0.02), epsilon=_EPSILONS, weights=strategies.weights)
@@ -106,7 +121,7 @@ def metric_bounds_values(mdp: MDP) -> None:
     """
     d, v = distances(mdp), oracles.optimal_q(mdp)[-1].max(axis=1)
     nontrivial(np.ptp(v) > oracles.TIE)
-    require((np.abs(v[:, None] - v) <= d + oracles.SLACK).all(), "two values are further apart than their states")
+    at_most(np.abs(v[:, None] - v), d)
     require(oracles.close(d, d.T) and oracles.close(np.diag(d), 0), "d is not symmetric with a zero diagonal")
     require((d[:, None] <= d[:, :, None] + d + oracles.SLACK).all(), "d breaks the triangle inequality")
 
@@ -145,7 +160,7 @@ def outcome_max_loss(mdp: MDP, scheme: str, max_loss: float) -> None:
     lifted = planned(phi)
     nontrivial(phi.n_states < mdp.n_states)
     require(oracles.certificate(mdp, lifted) <= max_loss + oracles.SLACK, "the certificate is above `max_loss`")
-    require_loss(mdp, lifted, max_loss)
+    at_most(oracles.loss(mdp, lifted), max_loss)
 
 
 @claim("Ours", mdp=strategies.mdps(min_states=4, ends=True), scheme=_SCHEMES, max_states=st.integers(1, 3))
@@ -175,7 +190,7 @@ def approximate_gata(model: FactoredMDP, scheme: str, epsilon: float) -> None:
     condition = ("q_star", epsilon * _steps(table) * spread) if scheme == "model" else (scheme, epsilon)
     require(oracles.in_class(table, labels, *condition), f"{learned.features} merges states that are too far apart")
     if scheme == "q_star":
-        require_loss(table, learned.solve(model, repair=False), 2 * epsilon * _steps(table) ** 2)
+        at_most(oracles.loss(table, learned.solve(model, repair=False)), 2 * epsilon * _steps(table) ** 2)
 
 
 @claim("Ours", model=FACTORED, kept=some_features, max_loss=st.sampled_from([1.0, 4.0, 16.0]), listed=st.booleans())
@@ -191,3 +206,4 @@ def approximate_repair(model: FactoredMDP, kept: list[str], max_loss: float, lis
     require(plan.loss_bound <= max_loss + oracles.SLACK, f"repair stopped at a bound of {plan.loss_bound:.6g}")
     require(before > max_loss - oracles.SLACK or not plan.added, f"repair added {plan.added} for nothing")
     require_loss(table, plan, plan.loss_bound)
+    at_most(oracles.loss(table, plan), max_loss)

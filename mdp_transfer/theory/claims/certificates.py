@@ -13,7 +13,7 @@ from abstraction.runtime import Ints
 from mdp_transfer.theory import oracles, strategies
 from mdp_transfer.theory.claims.planning import undiscounted_mazes
 from mdp_transfer.theory.claims.stating import ANY_MODEL, IDLING, claim, planned, require_loss
-from mdp_transfer.theory.conjectures.claim import nontrivial, require
+from mdp_transfer.theory.conjectures.claim import at_most, nontrivial, require
 from mdp_transfer.theory.strategies import Tasks
 
 FACTORED = strategies.factored_mdps(horizons=(None, 3, None), ends=True, illegal=True)
@@ -74,7 +74,7 @@ def certificate(mdp: MDP, values: Ints, policy: Ints) -> None:
     bound = loss_bound(mdp, guess)
     require(oracles.close(bound, oracles.certificate(mdp, guess)), f"{bound:.6g} is not the formula's value")
     nontrivial(bound > oracles.SLACK)
-    require_loss(mdp, guess, bound)
+    at_most(oracles.loss(mdp, guess), bound)
 
 
 @claim("Ours", model=FACTORED)
@@ -104,7 +104,7 @@ def certificate_factored(model: FactoredMDP, kept: list[str]) -> None:
     wanted = oracles.certificate(table, lifted)
     nontrivial(wanted > oracles.SLACK)
     require(oracles.close(lifted.loss_bound, wanted), f"the bound is {lifted.loss_bound:.6g}, not {wanted:.6g}")
-    require_loss(table, lifted, lifted.loss_bound)
+    at_most(oracles.loss(table, lifted), lifted.loss_bound)
 
 
 @claim("Ours", model=FACTORED, kept=some_features, listed=st.booleans())

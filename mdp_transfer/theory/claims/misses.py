@@ -11,7 +11,7 @@ import gata
 from abstraction.runtime import Floats
 from mdp_transfer.theory import oracles
 from mdp_transfer.theory.claims.stating import claim, deterministic
-from mdp_transfer.theory.conjectures.claim import nontrivial, require
+from mdp_transfer.theory.conjectures.claim import at_most, nontrivial, require
 
 _FEATURES = {"f": [0, 0, 1, 1], "g": [0, 1, 0, 1]}
 _TASKS = [
@@ -54,9 +54,8 @@ def miss_bound(probabilities: Floats, m: int) -> None:
     """
     bound, missed = gata.miss_bound(2, m), _miss_probability(probabilities, m, votes=1)
     nontrivial(missed > bound / 2)
-    require(
-        missed <= bound + oracles.TIE <= 2 / (math.e * m), f"the probability is {missed:.6g} and the bound {bound:.6g}"
-    )
+    at_most(missed, bound, tolerance=oracles.TIE)
+    require(bound <= 2 / (math.e * m), f"the bound is {bound:.6g}, above n/(e·m)")
     worst = _miss_probability(np.array([m - 1, 1, 1]) / (m + 1), m, votes=1)
     require(oracles.close(worst, bound, oracles.TIE), f"the worst family gives {worst:.6g}, not {bound:.6g}")
 
@@ -70,7 +69,7 @@ def miss_bound_with_votes(probabilities: Floats, setting: tuple[int, int]) -> No
     votes, m = setting
     bound, missed = gata.miss_bound(2, m, votes), _miss_probability(probabilities, m, votes)
     nontrivial(missed > 0 and bound < 1)
-    require(missed <= bound + oracles.TIE, f"the probability is {missed:.6g} and the bound {bound:.6g}")
+    at_most(missed, bound, tolerance=oracles.TIE)
 
 
 @claim(
@@ -97,4 +96,4 @@ def miss_sources_needed(probabilities: Floats, risk: float, confidence: float) -
         if rate > risk and unseen <= more
     )
     nontrivial(needs.sum() > risk)
-    require(unlucky <= 1 - confidence, f"{m} sources are too few with probability {unlucky:.6g}")
+    at_most(unlucky, 1 - confidence, tolerance=0)

@@ -13,7 +13,7 @@ from abstraction.runtime import Floats
 from domains.worlds import theorem2_source, theorem2_target
 from mdp_transfer.theory import oracles, strategies
 from mdp_transfer.theory.claims.stating import ANY_STEPS, claim, deterministic, require_loss
-from mdp_transfer.theory.conjectures.claim import nontrivial, require
+from mdp_transfer.theory.conjectures.claim import at_most, nontrivial, require
 from mdp_transfer.theory.strategies import Pair, Planted
 from mdp_transfer.theory.strategies.sketches import whole_numbers
 
@@ -97,7 +97,8 @@ def sorg_lemma_2(pair: Pair) -> None:
     lifted, q = softhom.SoftMap(*pair), oracles.optimal_q(pair.source)
     costs = q.max(axis=2) @ pair.matrix.T - [stage.v for stage in oracles.stages(lifted)]
     nontrivial(_is_soft(pair))
-    require((costs >= -oracles.SLACK).all() and (costs <= _k(pair.matrix, q) + oracles.SLACK).all(), "it costs more")
+    require((costs >= -oracles.SLACK).all(), "one action for all earns more than one for each")
+    at_most(costs, _k(pair.matrix, q))
     require(oracles.close(softhom.bounds(lifted).k or 0, _k(pair.matrix, q).max()), "K is not the largest K_{m,s}")
 
 
@@ -112,7 +113,7 @@ def sorg_lemma_3(pair: Pair) -> None:
     k = _k(pair.matrix, oracles.optimal_q(pair.source.replace(horizon=steps))).max()
     nontrivial(_is_soft(pair))
     require(oracles.close(softhom.bounds(lifted).k_bound or 0, k / (1 - discount), 1e-4), "the bound is not K/(1 − γ)")
-    _require_within(errors, -np.inf, k / (1 - discount))
+    at_most(errors.max(), k / (1 - discount))
 
 
 @claim("Sorg Theorem 1", pair=strategies.soft_pairs(horizons=(None, 3, None), ends=True))
@@ -124,6 +125,7 @@ def sorg_theorem_1(pair: Pair) -> None:
     lifted, errors = _errors(pair)
     nontrivial(_is_soft(pair))
     _require_within(errors, 0, bound := softhom.bounds(lifted).k_bound)
+    at_most(errors.max(), bound or 0)
     require_loss(pair.target, lifted, bound or 0)
 
 
@@ -136,6 +138,7 @@ def sorg_theorem_1_tightened(pair: Pair) -> None:
     lifted, errors = _errors(pair)
     nontrivial(_is_soft(pair))
     _require_within(errors, 0, bound := softhom.bounds(lifted).k_infinity_bound)
+    at_most(errors.max(), bound or 0)
     require(pair is not _TORN or oracles.close(errors.max(), bound or 0), "the bound is not attained")
 
 
@@ -306,7 +309,8 @@ def approximate_map(pair: Pair, look_ahead: bool, actions: list[int]) -> None:
     _require_within(errors, *found.residual_q_error)
     if not look_ahead:
         _require_within(np.array(found.q_error), *found.residual_q_error)
-    require_loss(pair.target, lifted, min(found.residual_bound, found.certificate))
+    require_loss(pair.target, lifted, found.certificate)
+    at_most(oracles.loss(pair.target, lifted), found.residual_bound)
     sequence = actions[: pair.target.horizon]
     values, carried = _sequence_values(pair.target, sequence), softhom.open_loop_values(lifted, sequence)
     require(oracles.close(carried.values, values, carried.error_bound + oracles.TIE), "an open-loop value is off")

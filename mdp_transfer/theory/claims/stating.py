@@ -37,11 +37,10 @@ def planned(phi: BaseAbstraction) -> Any:
     return phi.lift(solve(phi.mdp))
 
 
-def require_loss(mdp: MDP, result: Result, at_most: float = 0.0) -> float:
-    """Require that the result's policy truly loses no more than this, and give what it loses."""
+def require_loss(mdp: MDP, result: Result, most: float = 0.0) -> None:
+    """Require that the result's policy truly loses no more than this. It is for side conditions, and steers nothing."""
     lost = oracles.loss(mdp, result)
-    require(lost <= at_most + oracles.SLACK, f"the policy loses {lost:.6g}, which is more than {at_most:.6g}")
-    return lost
+    require(lost <= most + oracles.SLACK, f"the policy loses {lost:.6g}, which is more than {most:.6g}")
 
 
 def deterministic(successors: ArrayLike, rewards: ArrayLike, discount: float, **parts: Any) -> MDP:

@@ -1,34 +1,31 @@
-"""A claim is a function that should pass on every example of some strategies. Testing it searches for one that fails.
-
-The same seed gives the same outcome. Hypothesis keeps no database here, and writes only to a temporary folder.
-"""
+"""A claim is a function that should pass on every example of some strategies, and these are the checks it makes."""
 
 import dis
 import inspect
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import hypothesis
-from hypothesis import configuration, errors
+import numpy as np
+from hypothesis import errors
 from hypothesis import strategies as st
+from numpy.typing import ArrayLike
 
-from abstraction import InputError, watching
+from abstraction import InputError
 from abstraction.runtime import checked_count
-from mdp_transfer.theory.conjectures.printing import as_code
+from mdp_transfer.theory.conjectures.outcome import ERROR, HOLDS, REFUTED, Margin, Outcome, Trial
+from mdp_transfer.theory.conjectures.search import Search
 
-HOLDS, REFUTED, ERROR = "holds", "refuted", "error"
 SHRINKS = 300
 
 Check = Callable[..., object]
 Given = st.SearchStrategy[Any] | Callable[[Any], st.SearchStrategy[Any]]
 """A strategy, or a function that makes one from the value drawn for the claim's first argument."""
 
-_marks: ContextVar[list[bool]] = ContextVar("marks")
+_trial: ContextVar[Trial] = ContextVar("trial")
 
 
 def require(condition: object, reason: str) -> None:
@@ -37,44 +34,54 @@ def require(condition: object, reason: str) -> None:
         raise AssertionError(reason)
 
 
+def at_most(value: ArrayLike, bound: ArrayLike, *, tolerance: float = 1e-5) -> bool:
+    """Refute the claim unless value ≤ bound, and steer the search towards examples that come close.
+
+    Arrays are compared entry by entry. Of several calls on one example, the closest counts.
+
+    Args:
+        value: What is bounded, such as a loss.
+        bound: What the claim says that it cannot pass.
+        tolerance: What either may be off by. The default covers the solvers at theirs; lower it for tiny values.
+
+    Returns:
+        True, so that a claim can return it. If the bound is broken it raises AssertionError.
+
+    Example:
+        >>> from hypothesis import strategies as st
+        >>> @conjecture(n=st.integers(1, 9))
+        ... def squares(n):
+        ...     at_most(n * n, 10 * n)
+        >>> outcome = squares.test()
+        >>> outcome.result, outcome.ratio, outcome.tightest
+        ('holds', 0.9, {'n': 9})
+    """
+    values, bounds = (part.ravel().tolist() for part in np.broadcast_arrays(np.asarray(value, float), bound))
+    if not values:
+        return True
+    margin, found, allowed = max((_margin(*pair, tolerance), *pair) for pair in zip(values, bounds, strict=True))
+    trial = _trial.get(Trial())
+    trial.margin = max(margin, trial.margin or margin)
+    require(margin.closeness <= 1, f"{found:.6g} is more than the bound, {allowed:.6g}")
+    return True
+
+
+def _margin(value: float, bound: float, tolerance: float) -> Margin:
+    if value != value or bound != bound:
+        raise ValueError(f"at_most cannot compare {value} with {bound}.")
+    if value > bound + tolerance:
+        return Margin(value / bound if bound > 0 else np.inf, max(value, 0), value > 0)
+    if value < -tolerance:  # A ratio means nothing here, so the difference steers, and ranks below any ratio.
+        return Margin(1e-6 / (1 + abs(bound - value)) if value > -np.inf else 0, 0, False)
+    if value <= tolerance or bound == np.inf:
+        return Margin(0.0, 0, tolerance < bound < np.inf)
+    return Margin(min(value / bound, 1.0), value, True)
+
+
 def nontrivial(condition: object) -> None:
     """Say whether the present example puts the claim to a real test. Outcomes give the share that did."""
-    _marks.get([]).append(bool(condition))
-
-
-@dataclass(frozen=True, repr=False)
-class Outcome:
-    """What a search found. It is true if the claim survived.
-
-    Attributes:
-        result: "holds", "refuted", or "error" if the check raised something other than a failed assertion.
-        examples: How many were tried, up to the first failure. Those that `assume` turned away are not counted.
-        nontrivial: The share of them that the check marked with `nontrivial`, or None if it marked nothing.
-        counterexample: The simplest failing arguments found, by name.
-        reason: The message of that failure.
-    """
-
-    result: str
-    examples: int
-    nontrivial: float | None = None
-    counterexample: Mapping[str, Any] | None = None
-    reason: str = ""
-
-    @property
-    def code(self) -> str:
-        """The counterexample as Python that can be pasted; empty if there is none."""
-        return as_code(self.counterexample) if self.counterexample else ""
-
-    def __bool__(self) -> bool:
-        return self.result == HOLDS
-
-    def __repr__(self) -> str:
-        count = f"{self.examples:,} example{'s' * (self.examples != 1)}"
-        if self:
-            share = "" if self.nontrivial is None else f", {self.nontrivial:.0%} of them non-trivial"
-            return f"Survived {count}{share}."
-        verdict = "Refuted" if self.result == REFUTED else "The check itself failed"
-        return f"# {verdict} after {count}: {' '.join(self.reason.split())}\n{self.code}"
+    trial = _trial.get(Trial())
+    trial.nontrivial = bool(condition) and trial.nontrivial is not False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,16 +112,22 @@ class Claim:
         return HOLDS if self.counterexample is None else REFUTED
 
     def test(self, examples: int = 500, seed: int = 0, *, shrinks: int = SHRINKS) -> Outcome:
-        """Try up to `examples` examples. If one fails, spend up to `shrinks` more checks on making it simpler."""
+        """Returns the outcome of up to `examples` examples. A failure gets `shrinks` more checks to make it simpler."""
         examples, seed = checked_count(examples, "The number of examples"), checked_count(seed, "The seed", least=0)
-        return _Search(self, checked_count(shrinks, "`shrinks`", least=0)).run(examples, seed)
+        shrinks = checked_count(shrinks, "`shrinks`", least=0)
+        try:
+            return Search(partial(_judge, self.check), _arguments(self.given), seed, shrinks).run(examples)
+        except errors.Unsatisfiable:
+            raise InputError(f"No example met the assumptions of {self.name}; plant what it assumes.") from None
+        except errors.Flaky:
+            raise InputError(f"{self.name} gave two answers for one example; seed what it draws.") from None
 
     def test_on(self, **arguments: Any) -> Outcome:
-        """Try one example."""
+        """Returns the outcome of one example."""
         return replace(self, given={name: st.just(value) for name, value in arguments.items()}).test(1)
 
     def described_by(self) -> object:
-        """What stands for the claim in a study's record."""
+        """Returns what stands for the claim in a study's record."""
         given = {name: made if callable(made) else repr(made) for name, made in self.given.items()}
         return self.name, self.check, given
 
@@ -126,9 +139,10 @@ class Claim:
 
 
 def conjecture(**given: Given) -> Callable[[Check], Claim]:
-    """Turn a function into a `Claim`, with a strategy for each of its arguments. Its docstring is the statement.
+    """Returns a decorator that makes a `Claim` of a function, given a strategy for each of its arguments.
 
-    In place of a strategy, give a function that makes one from the first argument, such as `strategies.weights`.
+    Its docstring is the statement. In place of a strategy, give a function that makes one from the first argument, such
+    as `strategies.weights`.
     """
 
     def decorate(check: Check) -> Claim:
@@ -165,92 +179,18 @@ def _arguments(draw: st.DrawFn, given: Mapping[str, Given]) -> dict[str, Any]:
     return drawn
 
 
-class _Failed(Exception):
-    """Tells Hypothesis to shrink this example."""
-
-
-class _Enough(BaseException):
-    """Stops Hypothesis, whose own limit on shrinking is in seconds, and so would differ between machines."""
-
-
-@dataclass
-class _Search:
-    claim: Claim
-    shrinks_left: int
-    marks: list[bool | None] = field(default_factory=list)
-    simplest: Outcome | None = None
-    size: float = float("inf")
-
-    def run(self, examples: int, seed: int) -> Outcome:
-        @hypothesis.seed(seed)
-        @hypothesis.settings(
-            hypothesis.settings.get_profile("default"),
-            max_examples=examples,
-            database=None,
-            deadline=None,
-            phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
-            report_multiple_bugs=False,
-            suppress_health_check=list(hypothesis.HealthCheck),
-            verbosity=hypothesis.Verbosity.quiet,
-        )
-        @hypothesis.given(_arguments(self.claim.given))
-        def attempt(arguments: dict[str, Any]) -> None:
-            self.attempt(arguments)
-
-        try:
-            # The progress of thousands of tiny solves would only hide that of the study.
-            with _temporary_storage(), watching(None), suppress(_Failed, _Enough):
-                attempt()
-        except errors.Unsatisfiable:
-            raise InputError(f"No example met the assumptions of {self.claim.name}; plant what it assumes.") from None
-        except errors.Flaky:
-            raise InputError(f"{self.claim.name} gave two answers for one example; seed what it draws.") from None
-        marked = any(mark is not None for mark in self.marks)
-        share = sum(map(bool, self.marks)) / len(self.marks) if marked else None
-        found = Outcome(HOLDS, 0) if self.simplest is None else self.simplest
-        return replace(found, examples=len(self.marks), nontrivial=share)
-
-    def attempt(self, arguments: dict[str, Any]) -> None:
-        if self.simplest is not None:
-            if not self.shrinks_left:
-                raise _Enough
-            self.shrinks_left -= 1
-        result, reason, mark = _judge(self.claim.check, arguments)
-        if self.simplest is None:
-            self.marks.append(mark)
-        # A refutation must not shrink into a crash, nor the other way round.
-        if result != HOLDS and (self.simplest is None or result == self.simplest.result):
-            if (size := len(as_code(arguments))) <= self.size:
-                self.simplest, self.size = Outcome(result, 0, None, arguments, reason), size
-            raise _Failed
-
-
-def _judge(check: Check, arguments: Mapping[str, Any]) -> tuple[str, str, bool | None]:
-    """The result on one example, the reason for it, and whether the example was non-trivial."""
-    marks: list[bool] = []
-    token, result, reason = _marks.set(marks), HOLDS, ""
+def _judge(check: Check, arguments: Mapping[str, Any]) -> Trial:
+    token = _trial.set(trial := Trial())
     try:
         answer = check(**arguments)
         if answer is not None and not answer:
-            result, reason = REFUTED, getattr(answer, "witness", None) or f"the check returned {answer}"
+            trial.result, trial.reason = REFUTED, getattr(answer, "witness", None) or f"the check returned {answer}"
     except errors.HypothesisException:
         raise
     except AssertionError as error:
-        result, reason = REFUTED, str(error) or "an assertion failed"
+        trial.result, trial.reason = REFUTED, str(error) or "an assertion failed"
     except Exception as error:
-        result, reason = ERROR, f"{type(error).__name__}: {error}"
+        trial.result, trial.reason = ERROR, f"{type(error).__name__}: {error}"
     finally:
-        _marks.reset(token)
-    return result, reason, all(marks) if marks else None
-
-
-@contextmanager
-def _temporary_storage() -> Iterator[None]:
-    """Even with no database, Hypothesis caches things, by default in the working folder."""
-    before: Any = configuration.storage_directory(intent_to_write=False)
-    with tempfile.TemporaryDirectory() as folder:
-        configuration.set_hypothesis_home_dir(folder)
-        try:
-            yield
-        finally:
-            configuration.set_hypothesis_home_dir(getattr(before, "path", before))
+        _trial.reset(token)
+    return trial

@@ -5,10 +5,13 @@
   block choose between those differently, and their rewards make up the difference.
 - q_star, a_star, pi_star: the moves are free. Q* is drawn with the pattern that the class asks for, and the rewards
   follow from it, as R = Q* − γPV*.
+
+With ε, whatever the class compares is then raised by 0, ε/2 or ε in each state and action.
 """
 
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Literal, NamedTuple, Unpack
 
 import numpy as np
@@ -16,7 +19,8 @@ from hypothesis import strategies as st
 
 from abstraction import FIVE_CLASSES, MDP, InputError
 from abstraction.runtime import Bools, Floats, Ints, checked_count, unknown
-from mdp_transfer.theory.strategies.sketches import DISCOUNTS, Options, Sketch, sketches
+from mdp_transfer.theory import oracles
+from mdp_transfer.theory.strategies.sketches import DISCOUNTS, Options, Sketch, sketches, whole_numbers
 
 Ties = Literal["whole", "common"]
 
@@ -28,13 +32,16 @@ class Planted(NamedTuple):
     labels: Ints
 
 
-def planted(*schemes: str, ties: Ties = "whole", **options: Unpack[Options]) -> st.SearchStrategy[Planted]:
-    """Models with a partition in one of these classes; by default, in any of the five.
+def planted(
+    *schemes: str, ties: Ties = "whole", epsilon: float = 0.0, **options: Unpack[Options]
+) -> st.SearchStrategy[Planted]:
+    """Returns a strategy for models with a partition in one of these classes; by default, in any of the five.
 
     Args:
         schemes: Names from `FIVE_CLASSES`. A "q_pi" model has two states more than the options say.
         ties: Whether the states of an a_star or pi_star block share their "whole" set of optimal actions, or only
             have one in "common".
+        epsilon: The states of a block meet the class's condition within this, and often no more closely.
         options: Those of `mdps`. Only "model" can be planted under a horizon or at discount 1.
     """
     chosen = schemes or FIVE_CLASSES
@@ -46,7 +53,13 @@ def planted(*schemes: str, ties: Ties = "whole", **options: Unpack[Options]) -> 
     drawn = sketches(**options)
     if set(chosen) != {"model"} and (any(options.get("horizons", ())) or 1 in options.get("discounts", DISCOUNTS)):
         raise InputError('Only "model" can be planted under a horizon or at discount 1; it is in every class.')
-    return st.builds(partial(_plant, ties), st.sampled_from(chosen), drawn)
+    if not isinstance(epsilon, Real) or not 0 <= epsilon < np.inf:
+        raise InputError(f"`epsilon` is {epsilon!r}; give a number from 0 up.")
+    if not epsilon:
+        return st.builds(partial(_plant, ties), st.sampled_from(chosen), drawn)
+    # As many are drawn for every size, so that a state can come or go without disturbing the other arguments.
+    halves = whole_numbers((2, options.get("max_states", 5) + 2, options.get("max_actions", 3)), 0, 2)
+    return st.builds(partial(_plant_within, ties, epsilon), st.sampled_from(chosen), drawn, halves)
 
 
 def merging_labels(blocks: Ints) -> Ints:
@@ -78,6 +91,23 @@ def _plant(ties: Ties, scheme: str, sketch: Sketch) -> Planted:
         gaps, legal = np.where(best, 0, sketch.reward % 3 + (ties == "whole")), sketch.legal | best
     moves, v = sketch.moves(), sketch.value if scheme == "pi_star" else sketch.value[leader]
     return Planted(sketch.model(moves, rewards_for(v, gaps, moves, sketch.discount), legal), labels)
+
+
+def _plant_within(ties: Ties, epsilon: float, scheme: str, sketch: Sketch, halves: Ints) -> Planted:
+    mdp, labels = _plant(ties, scheme, sketch)
+    raised, strayed = epsilon * halves[:, : mdp.n_states, : mdp.n_actions] / 2
+    moves = oracles.moves(mdp)
+    if scheme == "model":  # Moving half of ε from each of two distributions leaves them within ε in L1.
+        share, elsewhere = np.minimum(strayed / 2, 1)[..., None], np.eye(mdp.n_states)[sketch.value % mdp.n_states]
+        moves, rewards = (1 - share) * moves + share * elsewhere[:, None], mdp.rewards + raised
+    elif scheme == "q_pi":
+        rewards = mdp.rewards + (1 - mdp.discount) * raised
+    else:
+        q = oracles.optimal_q(mdp)[0]
+        v = q.max(axis=1, keepdims=True)
+        q = v - (v - q) * epsilon / 2 + raised  # With gaps near ε, the states of a block can prefer different actions.
+        rewards = np.where(mdp.available, q - mdp.discount * moves @ q.max(axis=1), 0).round(10)
+    return Planted(sketch.model(moves, rewards, mdp.available), labels)
 
 
 def _bisimilar_moves(sketch: Sketch, labels: Ints, leader: Ints) -> Floats:

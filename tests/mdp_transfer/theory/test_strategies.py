@@ -22,6 +22,13 @@ def test_a_planted_partition_is_in_its_class_and_often_in_no_finer_one(scheme):
         assert np.mean([not oracles.in_class(*case, FIVE_CLASSES[place - 1]) for case in cases]) > 0.3
 
 
+@pytest.mark.parametrize("scheme", FIVE_CLASSES)
+def test_a_partition_planted_within_epsilon_often_needs_it(scheme):
+    cases = drawn(strategies.planted(scheme, epsilon=0.5, ends=True, illegal=True, min_states=4))
+    assert all(oracles.merges(case.labels) and oracles.in_class(*case, scheme, 0.5) for case in cases)
+    assert any(not oracles.in_class(*case, scheme, 0.2) for case in cases)
+
+
 def test_planted_models_have_ties_of_both_kinds():
     for ties, whole in (("whole", True), ("common", False)):
         cases = drawn(strategies.planted("a_star", ties=ties))
@@ -61,6 +68,7 @@ def test_a_printed_model_is_the_same_model():
     [
         (lambda: strategies.planted("qstar"), "Did you mean 'q_star'"),
         (lambda: strategies.planted("q_star", horizons=[3]), "under a horizon"),
+        (lambda: strategies.planted(epsilon=-1), "from 0 up"),
         (lambda: strategies.mdps(max_states=1), "max_states"),
         (lambda: strategies.mdps(discounts=0.9), "lists to choose from"),
         (lambda: strategies.soft_pairs(illegal=True), "no illegal actions"),

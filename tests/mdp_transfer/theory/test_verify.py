@@ -1,6 +1,8 @@
 """`verify`, from Python and from the command line."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import strategies as st
@@ -58,6 +60,13 @@ def test_a_record_resumes(tmp_path):
     first, second = (verify("miss_sources", examples=260, run=Study(record=tmp_path / "record")) for _ in range(2))
     assert first["examples"].item() == 260
     assert first.equals(second)  # Even the seconds, so nothing ran again.
+
+
+def test_a_record_from_before_ratios_resumes(tmp_path):
+    record = shutil.copy(Path(__file__).parent / "record-without-ratios.jsonl", tmp_path)
+    saved = Study(record=record).saved_rows()
+    (row,) = verify("miss_sources", examples=300, run=Study(record=record)).itertuples()
+    assert (row.result, row.examples, row.seconds, row.tightest) == ("holds", 300, saved["seconds"].sum(), "")
 
 
 @pytest.mark.compiled

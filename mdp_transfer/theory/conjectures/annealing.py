@@ -1,0 +1,109 @@
+"""Local search among the examples of any strategy, as a Hypothesis backend.
+
+An example is the list of numbers that its strategy drew, and a neighbour has a few of them changed: a reward, a
+successor, a label. The strategy then builds it as usual, so whatever structure it plants is kept.
+
+The walk is simulated annealing at one temperature (Löscher and Sagonas, "Targeted Property-Based Testing", 2017). It
+climbs value²/bound. On value/bound alone it tends to settle on tiny models, in which whole numbers leave no small step.
+Every fifth step starts from the best value/bound instead, so that a bound which fails only at small values is caught.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from random import Random
+from typing import Any
+
+from hypothesis.control import current_build_context
+from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, HypothesisProvider
+
+from mdp_transfer.theory.conjectures.outcome import Margin
+
+BACKEND = "mdp-transfer"
+
+_TEMPERATURE = 0.05  # A step that loses this share of the height is taken about once in e times.
+_SMALL_STEPS = 0.3  # The share of changes that go to a near value; the others go to any.
+_POLISH_EVERY = 5
+_TIE = 1 - 1e-9
+
+_walk: ContextVar["Walk"] = ContextVar("walk")
+
+
+class Walk:
+    """Where the search stands. It is told how each example did, and inside `leading` it chooses the next ones."""
+
+    def __init__(self, seed: int) -> None:
+        self.random = Random(seed)
+        self.here: list[Any] = []
+        self.best: list[Any] = []
+        self.height = self.closeness = 0.0
+        self.steps = 0
+
+    def tell(self, margin: Margin) -> None:
+        """Move to the example that is being tested, or stay."""
+        nodes = current_build_context().data.nodes
+        drawn = [node.value for node in nodes if not node.was_forced and isinstance(node.value, int | float)]
+        if margin.closeness >= self.closeness * _TIE:
+            self.best, self.closeness = drawn, max(margin.closeness, self.closeness)
+        height = margin.closeness * (margin.size or margin.closeness)
+        allowance = self.random.random() ** _TEMPERATURE if self.steps else 1
+        if height >= self.height * allowance * _TIE and not self._is_polishing:
+            self.here, self.height = drawn, height
+
+    def step(self) -> Iterator[tuple[Any, bool]]:
+        """Returns the numbers of the example to start from, each with whether to change it."""
+        self.steps += 1
+        numbers = self.best if self._is_polishing else self.here
+        changed: set[int] = set()
+        while numbers and (not changed or self.random.random() < 0.5):
+            changed.add(self.random.randrange(len(numbers)))
+        return ((number, place in changed) for place, number in enumerate(numbers))
+
+    @contextmanager
+    def leading(self) -> Iterator[None]:
+        """Returns a block in which tests with `backend=BACKEND` draw the neighbours of this walk."""
+        AVAILABLE_PROVIDERS[BACKEND] = f"{__name__}.{Neighbour.__name__}"
+        token = _walk.set(self)
+        try:
+            yield
+        finally:
+            _walk.reset(token)
+
+    @property
+    def _is_polishing(self) -> bool:
+        return self.steps % _POLISH_EVERY == 1
+
+
+class Neighbour(HypothesisProvider):
+    """Draws one neighbour. A number that no longer fits its place, and any text, is drawn afresh."""
+
+    def __init__(self, data: Any, /) -> None:
+        super().__init__(data)
+        self.random, self.numbers = _walk.get().random, _walk.get().step()
+
+    def draw_boolean(self, p: float = 0.5) -> bool:
+        old, change = next(self.numbers, (None, True))
+        return old != change if type(old) is bool and 0 < p < 1 else self.random.random() < p
+
+    def draw_integer(self, min_value: int | None = None, max_value: int | None = None, **rest: Any) -> int:
+        old, change = next(self.numbers, (None, True))
+        low, high = -math.inf if min_value is None else min_value, math.inf if max_value is None else max_value
+        if type(old) is int and (not change or self.random.random() < _SMALL_STEPS):
+            new = old + (self.random.choice((-1, 1)) if change else 0)
+            if low <= new <= high:
+                return new
+        if min_value is None or max_value is None:
+            return super().draw_integer(min_value, max_value, **rest)
+        return self.random.randint(min_value, max_value)
+
+    def draw_float(self, *, min_value: float = -math.inf, max_value: float = math.inf, **rest: Any) -> float:
+        old, change = next(self.numbers, (None, True))
+        if type(old) is float:
+            reach = max_value - min_value if max_value - min_value < math.inf else abs(old) + 1
+            new = old + self.random.gauss() * reach * 100 ** -self.random.random() if change else old
+            if min_value < new < max_value and abs(new) >= rest["smallest_nonzero_magnitude"]:
+                return new
+            if not change and min_value <= old <= max_value:
+                return old
+        return super().draw_float(min_value=min_value, max_value=max_value, **rest)
