@@ -16,6 +16,7 @@ NAMES = (
     "rddl",
     "rddl_episodes",
     "census",
+    "claims",
     "commands",
     "scaling",
 )

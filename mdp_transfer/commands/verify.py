@@ -6,7 +6,7 @@ import typer
 
 from mdp_transfer.commands.options import Format, FormatOption, PlotFile, RecordFile, Scheduler, Seed, Workers, words
 
-_SHOWN = ("claim", "source", "result", "expected", "examples", "nontrivial")
+_SHOWN = ("claim", "source", "result", "expected", "examples", "nontrivial", "ratio")
 
 
 def verify(
@@ -16,7 +16,7 @@ def verify(
     ] = None,
     examples: Annotated[int, typer.Option(min=1, help="How many examples to try for each claim.")] = 40,
     details: Annotated[
-        bool, typer.Option("--details", help="Also print each statement, its hypotheses and its counterexample.")
+        bool, typer.Option("--details", help="Also print each statement, its hypotheses and an example.")
     ] = False,
     seed: Seed = 0,
     workers: Workers = 1,
@@ -34,7 +34,8 @@ def verify(
         table = theory.verify(words(only), examples=examples, seed=seed, run=Study(workers, scheduler, record))
     if form is Format.TABLE:
         shares = table["nontrivial"].map("{:.0%}".format, na_action="ignore")
-        show(table.assign(nontrivial=shares), form, _SHOWN)
+        ratios = table["ratio"].map("{:.2f}".format, na_action="ignore")
+        show(table.assign(nontrivial=shares, ratio=ratios), form, _SHOWN)
         for row in table.to_dict("records"):
             if details or not row["as_expected"]:
                 print(_described(row))
@@ -56,4 +57,7 @@ def _described(row: dict[object, str]) -> str:
     code = row["stored_counterexample"] if row["as_expected"] else row["counterexample"]
     notes = [f"{row['claim']} ({row['source']}): {row['result']}", row["statement"], f"Assumes: {row['hypotheses']}"]
     notes += [] if row["as_expected"] else [f"Expected: {row['expected']}. {row['reason']}"]
+    if row["result"] == "holds" and row["tightest"]:
+        code = row["tightest"]
+        notes.append(f"The largest value/bound was {row['ratio']:.3g}, at:")
     return "\n".join(["", *(f"# {line}" for note in notes for line in wrap(note, 116)), *code.splitlines()])
