@@ -13,7 +13,7 @@ from abstraction.runtime import unknown
 from abstraction.storage import is_saved, load_model
 from domains.catalogue import WORLDS, find_world
 from domains.readers.gym import from_gymnasium
-from domains.readers.tables import ColumnNames, Table, holds_steps, read_table
+from domains.readers.tables import ColumnNames, Table, holds_steps, read_model
 from domains.specs import is_drawn, split_spec
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -34,7 +34,7 @@ def load(
     Args:
         spec: A built-in world ("color-counter:d=50"), "gym:Taxi-v4", "rddl:SysAdmin_MDP_ippc2011/1", or the path of a
             table (.csv), a saved model (.npz) or an RDDL file. Or else an object: a model, a Gymnasium environment or
-            its table `P`, or anything that `read_table` takes.
+            its table `P`, or anything that `read_table` takes. A log gives an `Estimate`, as from `read_log`.
         discount: By default the source's own, or 0.95 if it has none.
         horizon: By default the source's own, if it has one.
         columns: For a table, as in `read_table`. So are `rewards` and `stops`, which may also follow its path, as in
@@ -50,7 +50,7 @@ def load(
         source, own = split_table_spec(spec) if isinstance(spec, str | os.PathLike) else (spec, {})
         if twice := own.keys() & options.keys():
             raise InputError(f"{spec} already gives {min(twice)}; give it once.")
-        return read_table(
+        return read_model(
             _checked_file(source) if isinstance(source, Path) else source, discount, horizon=horizon, **own, **options
         )
     if options:

@@ -9,6 +9,8 @@ import pandas as pd
 from abstraction import SCHEMES, BaseAbstraction, Fitted, InputError, Model, Result, abstract
 from abstraction.core import Milestone, checked_model
 from abstraction.runtime import ShownAsTable, short_list
+from gata.evidence.findings import Finding, strongest
+from gata.evidence.plan import with_caution
 from gata.repair.goal import Goal
 from gata.repair.loop import legal_reduction, plan_on
 from gata.repair.plan import Plan, TreePlan
@@ -18,7 +20,7 @@ from gata.trees.tree import Tree
 
 
 def matching_names(model: Model) -> dict[str, str]:
-    """The name under which each feature is matched between tasks: its group's, or else its own."""
+    """Returns the name under which each feature is matched between tasks: its group's, or else its own."""
     groups = model.groups
     return {name: groups.get(name, name) for name in model.feature_names}
 
@@ -34,6 +36,7 @@ class LearnedFeatures(ShownAsTable, Fitted):
         votes: For each feature or group of the sources, the number of sources that needed it.
         n_sources: The number of sources.
         epsilon: Effects up to this size were ignored.
+        evidence: What tests found of each feature of the sources that were estimated from steps.
     """
 
     scheme: str
@@ -42,9 +45,10 @@ class LearnedFeatures(ShownAsTable, Fitted):
     votes: tuple[tuple[str, int], ...] = ()
     n_sources: int = 0
     epsilon: float = 0.0
+    evidence: tuple[Finding, ...] = ()
 
     def features_of(self, model: Model) -> tuple[str, ...]:
-        """The features of `model` that are kept. One that no source had is dropped."""
+        """Returns the features of `model` that are kept. One that no source had is dropped."""
         if self._is_read_off_target:
             return abstract(checked_model(model, "The target"), self.scheme).reads
         matches, kept = matching_names(checked_model(model, "The target")), {*self.features, *self.members}
@@ -52,7 +56,7 @@ class LearnedFeatures(ShownAsTable, Fitted):
         return tuple(name for name, match in matches.items() if match in groups)
 
     def project(self, model: Model) -> BaseAbstraction:
-        """Step 5 alone: `model` reduced to the kept features, and any that a block needs to have a legal action.
+        """Returns `model` reduced to the kept features, and any that a block needs to have a legal action (step 5).
 
         The answer has `.features`, `.n_states`, the reduced `.mdp`, and `.lift` for a result on it.
         """
@@ -71,7 +75,8 @@ class LearnedFeatures(ShownAsTable, Fitted):
         """Plan in the reduced target, and certify the policy on the ground target.
 
         Args:
-            target: A tabular or factored model. A factored one is not enumerated.
+            target: A tabular or factored model. A factored one is not enumerated. An estimate gives an
+                `EstimatedPlan`, and repair adds only features that pass its tests.
             repair: Add features until the policy is certified. Without it, as in the paper, only those are added that
                 a block needs to have a legal action, and `loss_bound` says what may be lost.
             max_loss: Stop repairing once the loss is certified to be at most this. By default, once it is optimal.
@@ -82,7 +87,8 @@ class LearnedFeatures(ShownAsTable, Fitted):
         Returns:
             The plan. If repair meets a limit it is the best so far, with its bound, and its `status` says so.
         """
-        return plan_on(target, self.features_of(target), Goal(repair, max_loss, tol, from_start, max_states))
+        plan = plan_on(target, self.features_of(target), Goal(repair, max_loss, tol, from_start, max_states))
+        return with_caution(plan, tol) if target.n_steps else plan
 
     def for_learner(self, target: Model) -> dict[str, Any]:
         return {"through": self.project(target)}
@@ -94,6 +100,7 @@ class LearnedFeatures(ShownAsTable, Fitted):
     def milestones(self, result: Result, fit_seconds: float, solve_seconds: float) -> list[Milestone]:
         plan = cast(Plan, result)
         status = f"added {', '.join(plan.added)}" if plan.added and plan.status == "ok" else plan.status
+        status = plan.caveat if status == "ok" and hasattr(plan, "caveat") else status
         return [
             Milestone("learn features", fit_seconds, features=self.features),
             Milestone("gata with repair", solve_seconds, plan.n_states, plan.features, plan, status),
@@ -104,13 +111,18 @@ class LearnedFeatures(ShownAsTable, Fitted):
         return self.scheme in SCHEMES and not SCHEMES[self.scheme].needs_sources
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per feature or group of the sources: the `votes` for it, and whether it is `kept`."""
+        """Returns a row per feature or group of the sources: the `votes` for it, and whether it is `kept`.
+
+        If sources were estimates, it also has the columns of `Estimate.evidence`, from the one that says most.
+        """
         table = pd.DataFrame(list(self.votes), columns=["feature", "votes"])
-        return table.assign(kept=table["feature"].isin(self.features))
+        table["kept"] = table["feature"].isin(self.features)
+        return table.merge(strongest(self.evidence), how="left") if self.evidence else table
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain fields that JSON can hold, and that `gata.from_dict` reads back."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """Returns plain fields that JSON can hold, and that `gata.from_dict` reads back."""
+        parts = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "evidence"}
+        return parts | ({"evidence": [list(finding) for finding in self.evidence]} if self.evidence else {})
 
     def __repr__(self) -> str:
         if self._is_read_off_target:
@@ -125,7 +137,7 @@ class LearnedTree(LearnedFeatures):
     tree: Tree
 
     def project(self, model: Model) -> BaseAbstraction:
-        """`model` in blocks: one for each leaf and each combination of the features that the leaf keeps."""
+        """Returns `model` in blocks: one for each leaf and each combination of the features that the leaf keeps."""
         return legal_reduction(checked_model(model, "The target"), Contexts(self.tree))[1]
 
     def solve(
@@ -147,7 +159,7 @@ class LearnedTree(LearnedFeatures):
         return None
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per rule: `when` it applies, and what to do `then`."""
+        """Returns a row per rule: `when` it applies, and what to do `then`."""
         return self.tree.to_frame()
 
     def to_dict(self) -> dict[str, Any]:
@@ -158,13 +170,14 @@ class LearnedTree(LearnedFeatures):
 
 
 def from_dict(given: Mapping[str, Any]) -> LearnedFeatures:
-    """Learned features, or a learned tree, from the fields that `to_dict` gave."""
+    """Returns learned features, or a learned tree, from the fields that `to_dict` gave."""
     try:
         if isinstance(given["features"], str):
             raise TypeError("`features` is not a list")
         parts: dict[str, Any] = dict(given)
         parts |= {name: tuple(map(str, given.get(name, ()))) for name in ("features", "members")}
         parts["votes"] = tuple((str(name), int(count)) for name, count in given.get("votes", ()))
+        parts["evidence"] = tuple(Finding.from_plain(*row) for row in given.get("evidence", ()))
         if "tree" in given:
             parts["tree"] = Tree.from_list(given["tree"])
         return (LearnedTree if "tree" in given else LearnedFeatures)(**parts)

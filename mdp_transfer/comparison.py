@@ -12,7 +12,7 @@ from abstraction.schemes import SchemeLike, named_schemes, require_approximate
 from abstraction.speedup import with_provenance
 from domains import NamedFamily
 from mdp_transfer import soft_scheme  # noqa: F401
-from mdp_transfer.measuring import measure_schemes
+from mdp_transfer.measuring import INTERVAL, measure_schemes
 from mdp_transfer.studies import Study
 from mdp_transfer.tables import from_rows
 
@@ -58,6 +58,9 @@ def compare(
         keeps its row, and `status` says why; where the model is factored, the row has the features that suffice and the
         size of their projection.
 
+        Of an estimate from a log, the schemes get the pooled counts of the features that pass its tests, and
+        `start_loss_low` and `start_loss_high` are a 95% interval.
+
     Example:
         >>> import domains
         >>> compare(domains.load("color-counter:d=5"), ["q_star", "a_star"])["states"].tolist()
@@ -71,7 +74,7 @@ def compare(
         require_approximate(next(iter(named.values())))
     requests = [request | {"from_start": True} for request in requests] if from_start else requests
     if isinstance(mdp, Model) and trials is None and run is None:
-        return from_rows(measure_schemes(mdp, named, requests), COLUMNS)
+        return _table(measure_schemes(mdp, named, requests))
     tasks = [mdp] if isinstance(mdp, Model) else mdp
     if not callable(tasks) and (isinstance(tasks, str) or not isinstance(tasks, Sequence) or not tasks):
         raise InputError(f"Cannot compare on {tasks!r}; give a model, a list of them or a family (see `domains.load`).")
@@ -82,7 +85,12 @@ def compare(
     rows = [row for found in (run or Study())(trial, range(first, first + count)) for row in found]
     for row in rows:  # JSON, in which a study passes its rows, has no tuples.
         row["features"] = None if row.get("features") is None else tuple(row["features"])
-    return with_provenance(from_rows(rows, ("task", "seed", *COLUMNS)), trial, seed)
+    return with_provenance(_table(rows, "task", "seed"), trial, seed)
+
+
+def _table(rows: list[Row], *first: str) -> pd.DataFrame:
+    interval = INTERVAL if any(INTERVAL[0] in row for row in rows) else ()
+    return from_rows(rows, (*first, *COLUMNS[:-2], *interval, *COLUMNS[-2:]))
 
 
 @dataclass(frozen=True)

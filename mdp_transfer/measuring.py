@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import cast
 
 import gata
 from abstraction import (
@@ -21,10 +22,18 @@ from abstraction import (
     true_loss,
 )
 from abstraction.core import Row, checked_model
+from abstraction.learning import Estimate, intervals
 from abstraction.runtime import report
 from abstraction.schemes import named_schemes
 from abstraction.tabular import listed, without_repeated_actions
 
+INTERVAL = ("start_loss_low", "start_loss_high")
+"""The columns that only an estimate's rows have."""
+
+_OF_THE_ESTIMATE = (
+    "The losses and bounds hold for the estimate only. Its counts allow a loss from the start between `low` and `high` "
+    "(95%)."
+)
 _QUICK_SECONDS = 1.0
 _LARGEST_PLAN = 4096  # In states. Where there is no table, a row should not take longer than one.
 _UPPER_BOUND = (
@@ -37,13 +46,15 @@ def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: 
     """The ground row, then a row for each scheme; an approximate one gets a row for each of `requests`."""
     checked_model(mdp)
     if schemes is None:
-        schemes = named_schemes([*["structure"] * mdp.declares_structure, *FIVE_CLASSES, "homomorphism"])
+        schemes = named_schemes(
+            [*["structure"] * (mdp.declares_structure or mdp.n_steps > 0), *FIVE_CLASSES, "homomorphism"]
+        )
     jobs = [
         (name, scheme, request)
         for name, scheme in schemes.items()
         for request in (requests if scheme.approximate and requests != [{"epsilon": 0}] else [{}])
     ]
-    comparison = _Comparison(mdp)
+    comparison = _EstimateComparison(cast(Estimate, mdp)) if mdp.n_steps else _Comparison(mdp)
     report("Solving the ground model")
     ground = measure_ground(mdp) | {"scheme": "ground", "epsilon": 0.0}
     if "seconds" in ground:
@@ -58,6 +69,7 @@ def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: 
             rows[-1]["status"] = str(error)
             if isinstance(error, SizeLimitError):
                 comparison.bound(rows[-1], scheme)
+    comparison.finish(rows)
     loss = "start_loss" if any(request.get("from_start") for request in requests) else "loss"
     for row in rows:
         row["frontier"] = loss in row and not any(_beats(other, row, loss) for other in rows if loss in other)
@@ -132,12 +144,16 @@ class _Comparison:
         except InputError as error:  # At discount 1, averaging can make a loop that pays for ever.
             row["status"] = f"The abstract MDP has no solution. {error}"
             return
-        lifted = phi.lift(solution)
+        row["policy"] = lifted = phi.lift(solution)
         bound = phi.epsilon_bound
         row.update(plan_seconds=plan.seconds, loss_bound=lifted.loss_bound)
         row["epsilon_bound"] = math.nan if bound is None else bound
         shared = None if ground.declares_structure else self.solved(ground)[0]
         row["loss"], row["start_loss"] = true_loss(ground, lifted, shared)
+
+    def finish(self, rows: list[Row]) -> None:
+        for row in rows:
+            row.pop("policy", None)
 
     def bound(self, row: Row, scheme: Scheme) -> None:
         """Fill the row of a scheme that is past a limit with the features that suffice, and their projection."""
@@ -156,6 +172,23 @@ class _Comparison:
             row["plan_seconds"] = work.seconds
         elif plan and set(plan.features) <= set(features):  # Its policy is constant on these blocks too.
             row["loss_bound"] = plan.loss_bound
+
+
+class _EstimateComparison(_Comparison):
+    """The schemes run on the pooled counts of the features that passed the tests, and each loss gets an interval."""
+
+    def __init__(self, log: Estimate) -> None:
+        self.counts = cast(Estimate, log.without_exogenous().mdp).pooled().estimate
+        super().__init__(self.counts.mdp)
+
+    def finish(self, rows: list[Row]) -> None:
+        rows[0]["policy"] = self.solved(self.model)[0] if "loss" in rows[0] else None
+        measured = [row for row in rows if row.get("policy")]
+        policies = [row["policy"].on(self.model) for row in measured]
+        for row, found in zip(measured, intervals(self.counts, policies), strict=True):
+            row.update(zip(INTERVAL, found.start_loss, strict=True))
+            row["status"] = _OF_THE_ESTIMATE if row["status"] == "ok" else row["status"]
+        super().finish(rows)
 
 
 def _beats(one: Row, other: Row, loss: str) -> bool:

@@ -36,7 +36,7 @@ def cell_text(value: Any, column: str = "") -> str:
     if isinstance(value, Integral):
         return str(value) if column == "seed" else count_text(int(value))
     if isinstance(value, Real):
-        digits = 7 if column.endswith("value") else 2 if column.endswith(("seconds", "error_bound")) else 4
+        digits = 2 if column.endswith(("seconds", "error_bound", "p_value")) else 7 if column.endswith("value") else 4
         return f"{float(value):,.0f}" if 10**digits <= abs(float(value)) < 1e12 else f"{float(value):.{digits}g}"
     return printable(str(value))
 

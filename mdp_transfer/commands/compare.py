@@ -1,6 +1,6 @@
 """The command `compare`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -84,9 +84,14 @@ def compare(
         )
     hidden = ["seed"] if table["epsilon"].any() else ["seed", "epsilon", "epsilon_bound", "frontier"]
     show(table, form, [name for name in table.columns if name not in hidden])
+    log: Any = tasks if getattr(tasks, "n_steps", 0) else None
+    if log and form is Format.TABLE:
+        typer.echo()
+        show(log.evidence(), form)
     if plot:
         from mdp_transfer import plots
 
-        plots.save_figure(plots.size_against_loss(table), plot)
+        kept = log and log.without_exogenous().mdp.structure()
+        plots.save_figure(plots.dependency_graph(log, kept) if log else plots.size_against_loss(table), plot)
     if study and study.failures:
         raise typer.Exit(1)

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abstraction import MDP, InputError, estimate_model
-from abstraction.learning import checked_flags, checked_numbers, checked_outcomes, depends_on
-from abstraction.runtime import Bools, Floats, Ints, ShownAsTable, add_work, checked_count, report
+from abstraction.learning import as_array, checked_flags, checked_numbers, checked_outcomes, depends_on, random_walk
+from abstraction.runtime import Bools, Floats, Ints, ShownAsTable, add_work, checked_count
 
 _TIMES = ("t", "time", "step", "timestep")
 _OTHER_END_FLAGS = {"done", "dones", "terminal", "terminals", "is_terminal", "ended", "terminations", "terminateds"}
@@ -67,35 +67,9 @@ class Experience(ShownAsTable):
 
 def collect(env: Any, samples: int, seed: int = 0) -> Experience:
     """Returns steps of uniformly random actions in a Gymnasium environment, which is reset as episodes end."""
-    from gymnasium import spaces
-
-    if not isinstance(space := getattr(env, "action_space", None), spaces.Discrete):
-        raise InputError(f"The action space is {space!r}; give a Gymnasium environment with Discrete actions.")
-    samples, seed = checked_count(samples, "samples"), checked_count(seed, "The seed", least=0)
-    # Gymnasium seeds its generator as NumPy does, so the bare seed would tie our actions to its noise.
-    actions = np.random.default_rng([seed, 1]).integers(int(space.n), size=samples)
-    before, after, rewards, ended, cut = [], [], [], [], []
-    observation = as_array(env.reset(seed=seed)[0])
-    for step, action in enumerate(actions.tolist()):
-        arrival, reward, terminated, truncated, _ = env.step(action + int(space.start))
-        before.append(observation)
-        after.append(as_array(arrival))
-        rewards.append(reward)
-        ended.append(terminated)
-        cut.append(truncated)
-        observation = as_array(env.reset()[0]) if terminated or truncated else after[-1]
-        report("Collecting experience", step, samples)
+    walk = random_walk(env, checked_count(samples, "samples"), seed)
     add_work(steps=samples)
-    return replace(from_columns(before, actions, rewards, after, ended), truncated=checked_flags(cut, "truncated"))
-
-
-def as_array(observation: Any) -> NDArray[Any]:
-    """A copy of one observation. Gymnasium's Dict and Tuple observations are laid end to end, keys in order."""
-    if isinstance(observation, dict):
-        observation = tuple(observation[key] for key in sorted(observation))
-    if isinstance(observation, tuple):
-        return np.concatenate([as_array(part).ravel() for part in observation])
-    return np.array(observation)
+    return replace(from_columns(*walk[:5]), truncated=walk.truncated)
 
 
 def read_experience(experience: Any, samples: int, seed: int) -> Experience:

@@ -63,7 +63,7 @@ def read_names(
     elif parts[0].dtype.kind in "iu" and names.dtype.kind == "f" and (names.to_numpy() % 1 == 0).all():
         names = names.astype(np.int64)  # One missing next state turns a whole column into floats.
     merged, names = pd.factorize(names.infer_objects())
-    return merged[codes], names
+    return merged.astype(np.min_scalar_type(-len(names)))[codes], names  # A wide log has many such columns.
 
 
 def read_flags(sheet: Sheet, column: str | None) -> Bools:

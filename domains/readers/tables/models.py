@@ -4,17 +4,18 @@ A row that is `terminated` ends the episode, so its next state is not read. A `t
 """
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from abstraction import MDP, InputError, estimate_model
+from abstraction import MDP, InputError, Model, estimate_model
 from abstraction.core import SUM_TOLERANCE, States
 from abstraction.learning import Estimate
 from abstraction.runtime import Floats
-from abstraction.tabular import DEFAULT_DISCOUNT, from_outcomes
+from abstraction.tabular import DEFAULT_DISCOUNT, from_outcomes, listed
 from domains.readers.tables.circumstances import check_circumstances
 from domains.readers.tables.episodes import STOPS, episode_labels, first_steps, has_end_flags
 from domains.readers.tables.numbers import written_decimals
@@ -50,7 +51,7 @@ def read_table(
         ignore: Columns to leave out.
 
     Returns:
-        The model. Of a log it is that of `read_log`, with a warning if some pairs were never tried.
+        The model. Of a log it is the table of `read_log`, with a warning if some pairs were never tried.
 
     Example:
         >>> import pandas as pd
@@ -59,22 +60,40 @@ def read_table(
         MDP(1 states, 1 actions, discount=0.9)
     """
     rows = read_rows(table, *checked_columns(columns, ignore), rewards, stops)
-    task = _task(rows, discount, horizon, start)
+    return listed(_model(rows, _task(rows, discount, horizon, start), stops))
+
+
+def read_model(
+    table: Table,
+    discount: float | None = None,
+    *,
+    horizon: int | None = None,
+    columns: ColumnNames | None = None,
+    rewards: Table | None = None,
+    stops: str | None = None,
+) -> Model:
+    """Returns the model as `read_table` does, but that of a log keeps its counts."""
+    rows = read_rows(table, *checked_columns(columns, ()), rewards, stops)
+    return _model(rows, _task(rows, discount, horizon, None), stops)
+
+
+def _model(rows: Rows, task: dict[str, Any], stops: str | None) -> Model:
     if "probability" in rows.columns.roles:
         outcomes = rows.outcomes._replace(probabilities=_probabilities(rows))
         _check_states_have_rows(rows)
         return from_outcomes(outcomes.take(outcomes.probabilities > 0), rows.features, rows.actions, **task)
-    estimate = _estimate(rows, task, stops)
+    estimate = _estimate(rows, task, stops).binned()
+    counts = estimate.counts
     # A table of counts leaves out its illegal pairs, as one of probabilities does.
-    if not estimate.counts.all() and ("count" not in rows.columns.roles or rows.into_dead_ends().any()):
-        state, action = np.unravel_index(estimate.counts.argmin(), estimate.counts.shape)
+    if not counts.all() and ("count" not in rows.columns.roles or rows.into_dead_ends().any()):
+        state, action = divmod(int(counts.argmin()), estimate.n_actions)
         warnings.warn(
-            f"{rows.sheet.name} is a log in which {(estimate.counts == 0).sum():,} of {estimate.counts.size:,} "
-            f"state-action pairs are unseen, such as {rows.describe(int(state), int(action))}. They are illegal in the "
-            "estimated model, and a state never left is a dead end. `domains.read_log(...).unseen` lists them.",
-            stacklevel=2,
+            f"{rows.sheet.name} is a log in which {(counts == 0).sum():,} of {counts.size:,} state-action pairs are "
+            f"unseen, such as {replace(rows, features=estimate.features).describe(state, action)}. They are illegal in "
+            "the estimated table, and a state never left is a dead end. `domains.read_log(...).unseen` lists them.",
+            stacklevel=3,
         )
-    return estimate.mdp
+    return estimate.mdp if estimate.is_exhaustive else estimate
 
 
 def read_log(
@@ -87,11 +106,16 @@ def read_log(
     rewards: Table | None = None,
     stops: str | None = None,
     ignore: Collection[str] = (),
+    bins: int | Mapping[str, int] | None = None,
 ) -> Estimate:
-    """Estimate a model from a log of steps. The arguments are those of `read_table`.
+    """Estimate a model from a log of steps. The other arguments are those of `read_table`.
 
     The log has no `probability`, and may have `truncated`, `episode` and `step`. Without next states, each step leads
     to its episode's next row. It may also be a dict of arrays, or a dataset or episodes of Minari or d3rlpy.
+
+    Args:
+        bins: The number of bins for each real-valued feature, or for those named in a dict; 0 for none. By default
+            from 4 to 16, more for a long log with few such features.
 
     Returns:
         An `Estimate`: a model with its table as `.mdp`, its `.counts` and its `.unseen` pairs.
@@ -107,7 +131,7 @@ def read_log(
             f"{rows.sheet.name} has the column {column!r}, so it is a model; use `read_table`, or leave that column "
             f"out with {advice(ignore=column)}."
         )
-    return _estimate(rows, _task(rows, discount, horizon, start), stops)
+    return _estimate(rows, _task(rows, discount, horizon, start), stops).binned(bins)
 
 
 def _task(rows: Rows, discount: float | None, horizon: int | None, start: States | None) -> dict[str, Any]:
@@ -177,6 +201,7 @@ def _start_column(rows: Rows) -> Floats | None:
 def _estimate(rows: Rows, task: dict[str, Any], stops: str | None) -> Estimate:
     states, actions, counts, successors, rewards, ended = rows.outcomes
     sheet, roles = rows.sheet, rows.columns.roles
+    firsts = None
     if "count" in roles:
         if (bad := (counts < 0) | (counts % 1 != 0)).any():
             remedy = f"give a whole number, or {advice(probability=roles['count'])}."
@@ -191,7 +216,8 @@ def _estimate(rows: Rows, task: dict[str, Any], stops: str | None) -> Estimate:
     if stops is None and not has_end_flags(roles) and rewards.min() < 0:
         _check_dead_ends_are_cuts(rows)
     names: dict[str, Any] = {"features": rows.features, "action_names": rows.actions}
-    return estimate_model(states, actions, rewards, successors, ended, **task, **names)
+    estimate = estimate_model(states, actions, rewards, successors, ended, **task, **names)
+    return estimate if firsts is None else replace(estimate, n_episodes=int(firsts.sum()))
 
 
 def _check_dead_ends_are_cuts(rows: Rows) -> None:

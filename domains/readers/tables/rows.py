@@ -122,7 +122,10 @@ def _numbered(columns: dict[str, tuple[Ints, "pd.Index[Any]"]], by_value: bool) 
     numbers: Ints = np.zeros(1, np.int64)
     for codes, names in columns.values():
         ranks = pd.factorize(names, sort=True)[1].get_indexer(names) if by_value else np.arange(len(names))
-        numbers = pd.factorize(numbers * len(names) + ranks[codes], sort=by_value)[0]
+        if (int(numbers.max()) + 1) * len(names) >= 2**63:
+            numbers = pd.factorize(numbers, sort=by_value)[0]
+        numbers = numbers * len(names) + ranks[codes]
+    numbers = pd.factorize(numbers, sort=by_value)[0]
     example = np.empty(numbers.max() + 1, np.int64)
     example[numbers] = np.arange(len(numbers))
     return numbers, pd.DataFrame({name: names[codes[example]] for name, (codes, names) in columns.items()})

@@ -1,71 +1,17 @@
-"""The maximum-likelihood model of observed steps.
-
-A pair's outcomes get the shares in which they were seen, and its reward is the mean of those seen. A pair that was
-never tried is illegal. Nothing is known of a state that was never left, so it is taken at its worst: it absorbs, and
-pays the lowest reward seen, or 0 if that is lower (the pessimistic MDP of Kidambi et al., MOReL, 2020).
-"""
+"""An estimate from columns of steps, and the checks of such columns."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from abstraction.core import Derivation, Model, States
-from abstraction.learning.estimate_start import beginnings
-from abstraction.runtime import Bools, Floats, InputError, Ints, ShownAsTable, frozen, limits
-from abstraction.tabular import MDP, Outcomes
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Estimate(ShownAsTable, Model):
-    """A model that was estimated from steps, and keeps them.
-
-    Attributes:
-        mdp: The estimated table, through which every verb works.
-        counts: How often each state and action was tried, (S, A).
-        steps: The steps as columns, in the numbers of `mdp`. Their `probabilities` say how often each row was seen.
-    """
-
-    mdp: MDP
-    counts: Ints
-    steps: Outcomes
-
-    def __post_init__(self) -> None:
-        vars(self).update(discount=self.mdp.discount, horizon=self.mdp.horizon, actions=self.mdp.actions)
-
-    def listed(self) -> MDP:
-        return self.mdp
-
-    def replace(self, **changes: Any) -> Self:
-        if counted := changes.keys() & {"transitions", "rewards", "available", "ends"}:
-            raise InputError(f"An estimate's {min(counted)} come from its counts; replace them in `estimate.mdp`.")
-        return replace(self, mdp=self.mdp.replace(**changes))
-
-    def with_features(self, function: Derivation) -> Self:
-        return replace(self, mdp=self.mdp.with_features(function))
-
-    @property
-    def unseen(self) -> pd.DataFrame:
-        """A row for each pair that was never tried: the state's features and the action."""
-        return self._pairs(*np.nonzero(self.counts == 0))
-
-    def to_frame(self) -> pd.DataFrame:
-        """Returns a row for each state and action, with its count."""
-        states, actions = np.divmod(np.arange(self.counts.size), self.n_actions)
-        return pd.concat([self._pairs(states, actions), pd.Series(self.counts.ravel(), name="count")], axis=1)
-
-    def _table_size(self) -> int:
-        return self.counts.size
-
-    def _pairs(self, states: Ints, actions: Ints) -> pd.DataFrame:
-        return pd.concat([self.states(states), self.action_names(actions)], axis=1)
-
-    def __repr__(self) -> str:
-        return f"Estimate({self.mdp!r}, {self.counts.sum():,} steps, {(self.counts == 0).sum():,} pairs unseen)"
+from abstraction.core import States
+from abstraction.learning.estimation.estimate import Estimate
+from abstraction.learning.estimation.start import beginnings
+from abstraction.runtime import Bools, Floats, InputError, Ints, checked_names, limits
+from abstraction.tabular import Outcomes
+from abstraction.tabular.validation import feature_table, start_distribution
 
 
 def estimate_model(
@@ -119,7 +65,7 @@ def estimate_model(
     limits.STATES.enforce(n_states, "Estimating this model", "Number the states from 0 without gaps.")
     limits.CELLS.enforce(n_states * n_actions, "Estimating this model", "Number the actions from 0 without gaps.")
 
-    steps = Outcomes(origins, choices, np.ones(len(pays)), arrivals, pays.copy(), ended)
+    steps, n_episodes = Outcomes(origins, choices, np.ones(len(pays)), arrivals, pays.copy(), ended), 0
     if counts is not None:
         times = checked_numbers(counts, "count", None)
         if not times.any():
@@ -129,34 +75,12 @@ def estimate_model(
         cut = None if truncated is None else checked_flags(truncated, "truncated")
         labels = None if episodes is None else pd.factorize(np.asarray(episodes), use_na_sentinel=False)[0]
         if (began := beginnings(steps, cut, labels, n_states)) is not None:
-            start = began / began.sum()
-    tries, parts = _counted(steps, n_states, n_actions)
+            start, n_episodes = began / began.sum(), int(began.sum())
     if start is None:
-        start = tries.any(axis=1) / tries.any(axis=1).sum()
-    mdp = MDP(discount=discount, features=features, actions=action_names, start=start, horizon=horizon, **parts)
-    return Estimate(mdp, frozen(tries), Outcomes._make(map(frozen, steps)))
-
-
-def _counted(steps: Outcomes, n_states: int, n_actions: int) -> tuple[Ints, dict[str, Any]]:
-    """How often each pair was tried, and the arrays of the estimated table."""
-    pairs, weights, going = steps.states * n_actions + steps.actions, steps.probabilities, ~steps.ended
-
-    def per_pair(values: Floats) -> Any:
-        return np.bincount(pairs, values, n_states * n_actions).reshape(n_states, n_actions)
-
-    counts = per_pair(weights).astype(np.int64)
-    tries, available = np.maximum(counts, 1), counts > 0
-    rewards = per_pair(weights * steps.rewards) / tries
-    # Every state needs a legal action, so one that was never left repeats the action that led there.
-    dead_ends, entered_by = np.flatnonzero(~available.any(axis=1)), np.zeros(n_states, np.int64)
-    entered_by[steps.successors[going]] = steps.actions[going]
-    repeats = dead_ends * n_actions + entered_by[dead_ends]
-    available.flat[repeats], rewards.flat[repeats] = True, min(steps.rewards.min(), 0)
-    places = np.r_[pairs[going], repeats], np.r_[steps.successors[going], dead_ends]
-    moves = sp.csr_array((np.r_[weights[going], np.ones(len(repeats))], places), shape=(counts.size, n_states))
-    moves.data /= np.repeat(tries.ravel(), np.diff(moves.indptr))
-    ends = per_pair(weights * steps.ended) / tries
-    return counts, {"transitions": moves, "rewards": rewards, "available": available, "ends": ends}
+        start = (is_left := np.bincount(steps.states, minlength=n_states) > 0) / is_left.sum()
+    table = pd.DataFrame({"state": np.arange(n_states)}) if features is None else feature_table(features, n_states)
+    names = tuple(range(n_actions)) if action_names is None else checked_names(action_names, "action")
+    return Estimate(steps, table, names, start_distribution(start, table), discount, horizon, n_episodes=n_episodes)
 
 
 def checked_outcomes(rewards: ArrayLike, terminated: ArrayLike | None, **others: ArrayLike) -> tuple[Floats, Bools]:

@@ -1,0 +1,1 @@
+"""Models from observed steps: counting them, testing which features matter, and what the counts leave uncertain."""

@@ -1,0 +1,71 @@
+"""Real-valued features in bins that hold equally many of a log's states."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from abstraction.core import States, by_name
+from abstraction.runtime import Floats, InputError, checked_count, unknown
+
+_FEWEST_BINS, _MOST_BINS = 4, 16
+
+
+class Bins(NamedTuple):
+    """The `edges` between bins, each of which belongs to the bin above it, and the median of each bin."""
+
+    edges: Floats
+    middles: Floats
+
+    def middle_of(self, values: Any) -> Floats:
+        """Returns the median of each value's bin. The outer bins have no end."""
+        if not np.isfinite(numbers := _as_numbers(pd.Series(values))).all():
+            raise InputError("A binned feature has a value that is no finite number; give one in every state.")
+        return self.middles[self.edges.searchsorted(numbers, "right")]
+
+
+def choose_bins(features: pd.DataFrame, n_steps: int, bins: int | Mapping[str, int] | None) -> dict[str, Bins]:
+    """Returns the bins of each feature that is named in `bins`, or else is real-valued."""
+    if isinstance(bins, Mapping):
+        for name in bins.keys() - set(features.columns):
+            raise unknown("feature", name, list(features.columns))
+        counts = dict(bins)
+    else:
+        real = [name for name, column in features.items() if _is_real_valued(column, n_steps)]
+        # A regression on d features is best served by about n^(1/(d + 2)) bins each (Györfi et al., 2002, chapter 4).
+        usual = int(np.clip(round(n_steps ** (1 / (len(real) + 2))), _FEWEST_BINS, _MOST_BINS))
+        counts = dict.fromkeys(map(str, real), usual if bins is None else checked_count(bins, "`bins`", least=0))
+    return {name: _bins(features[name], n) for name, n in counts.items() if checked_count(n, "`bins`", least=0)}
+
+
+def in_bins(states: States, bins: Mapping[str, Bins]) -> States:
+    """Returns the states, with the median of its bin for each real value."""
+    if not bins or (named := by_name(states)) is None:
+        return states
+    table = named if isinstance(named, pd.DataFrame) else pd.DataFrame([named])
+    return table.assign(**{name: own.middle_of(table[name]) for name, own in bins.items() if name in table})
+
+
+def _is_real_valued(column: "pd.Series[Any]", n_steps: int) -> bool:
+    """Whether it holds fractions, with too many distinct ones for each to be counted on its own."""
+    if column.dtype.kind not in "fO" or len(values := column.drop_duplicates()) <= max(2 * _MOST_BINS, n_steps**0.5):
+        return False
+    if not np.isfinite(_as_numbers(values.iloc[:_MOST_BINS])).all():  # Names are told quickly.
+        return False
+    return bool(np.isfinite(numbers := _as_numbers(values)).all() and (numbers % 1).any())
+
+
+def _as_numbers(column: "pd.Series[Any]") -> Floats:
+    """NaN for what is no number. A file's "1.50" is read as a name, and may have a decimal comma."""
+    if column.dtype.kind not in "biuf":
+        column = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+    return column.to_numpy(float, na_value=np.nan)
+
+
+def _bins(column: "pd.Series[Any]", count: int) -> Bins:
+    if not np.isfinite(values := np.sort(_as_numbers(column))).all():
+        raise InputError(f"The feature {column.name!r} does not hold finite numbers; leave it out of `bins`.")
+    count = min(count, len(values))
+    firsts = np.unique(values.searchsorted(values[np.arange(count) * len(values) // count]))
+    return Bins(values[firsts[1:]], values[(firsts + np.r_[firsts[1:], len(values)] - 1) // 2])
