@@ -13,6 +13,7 @@ from abstraction import SCHEMES
 from abstraction.speedup import summarise as summarise_speedup
 from gata.discovery.learning import Learning
 from gata.discovery.sufficient import SufficientFeatures
+from gata.evidence.plan import EstimatedPlan
 from gata.fitting import fit
 from gata.learned import LearnedFeatures, LearnedTree, from_dict
 from gata.method import Gata, Relational
@@ -24,6 +25,7 @@ from gata.trees.tree import Tree
 
 __all__ = [
     "SCHEMES",
+    "EstimatedPlan",
     "Gata",
     "LearnedFeatures",
     "LearnedPolicy",

@@ -1,7 +1,7 @@
 """Steps 1 to 4 of GATA: find the features that each source needs, and keep those that enough sources need."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 from abstraction import SCHEMES, InputError, Model, Scheme
 from abstraction.core import checked_sources
@@ -10,6 +10,8 @@ from abstraction.schemes import SchemeLike, ValueScheme, as_scheme
 from gata.discovery.learning import Learning
 from gata.discovery.source import Source
 from gata.discovery.trees import fit_tree
+from gata.evidence.environments import with_estimates
+from gata.evidence.findings import Finding
 from gata.learned import LearnedFeatures, LearnedTree, matching_names
 from gata.relational.learned import LearnedPolicy
 from gata.relational.selection import fit_relational
@@ -21,16 +23,18 @@ def fit(
 ) -> LearnedPolicy: ...
 @overload
 def fit(
-    sources: Iterable[Model] | Model = ...,
+    sources: Any = ...,
     scheme: SchemeLike | None = ...,
     *,
     epsilon: float | None = ...,
     votes: int = ...,
     tree: bool = ...,
     learn: Learning | bool = ...,
+    steps: int | None = ...,
+    seed: int = ...,
 ) -> LearnedFeatures: ...
 def fit(
-    sources: Iterable[Model] | Model = (),
+    sources: Any = (),
     scheme: SchemeLike | None = None,
     *,
     epsilon: float | None = None,
@@ -38,11 +42,14 @@ def fit(
     tree: bool = False,
     learn: Learning | bool = False,
     relational: bool = False,
+    steps: int | None = None,
+    seed: int = 0,
 ) -> LearnedFeatures | LearnedPolicy:
     """Learn from solved tasks which features matter.
 
     Args:
-        sources: Any models. Features are matched by name, or by group; their ranges may differ.
+        sources: Any models. Features are matched by name, or by group; their ranges may differ. In an
+            estimate from a log, relevance is decided by statistical tests. A Gymnasium environment is run for `steps`.
         scheme: A name in `SCHEMES`, a `Scheme`, or a function from an MDP to a label for each state. By default
             "q_star". "structure" ignores the sources, and keeps what the target's rewards, legal actions and ends need.
         epsilon: Drop features for as long as any two merged states meet the scheme's condition within this.
@@ -51,6 +58,8 @@ def fit(
         learn: Run Q-learning on the sources in place of solving them: True, or a `Learning` with its settings.
         relational: Choose from features such as "the share of its neighbours that run", which carry over to a task
             with other objects, and learn a policy over them. The scheme is then "pi_star".
+        steps: The number of random steps to take in each source that is an environment. By default 100,000.
+        seed: The seed of those steps.
 
     Returns:
         The learned `.features`. Their `.solve(target)` plans in the reduced target, and certifies the policy.
@@ -63,6 +72,7 @@ def fit(
     Reference:
         Walsh, Li and Littman, Transferring State Abstractions Between MDPs, 2006.
     """
+    sources = with_estimates(sources, steps, seed)
     if relational:
         if as_scheme(scheme or "pi_star") is not SCHEMES["pi_star"] or epsilon or votes != 1 or tree or learn:
             raise InputError('Relational features take the scheme "pi_star" and no other option; leave those out.')
@@ -93,6 +103,7 @@ class Ballot:
     def __init__(self) -> None:
         self.votes: dict[str, int] = {}
         self.groups: dict[str, str] = {}
+        self.findings: list[Finding] = []
         self.n_sources = 0
 
     @classmethod
@@ -111,12 +122,14 @@ class Ballot:
         needed = {matches[name] for name in source.features(prefer=wanted)}
         self.votes |= {match: self.votes.get(match, 0) + (match in needed) for match in matches.values()}
         self.groups |= {name: match for name, match in matches.items() if name != match}
+        self.findings += source.findings
         self.n_sources += 1
 
     def result(self, scheme: str, threshold: int, epsilon: float = 0.0) -> LearnedFeatures:
         kept = tuple(name for name, count in self.votes.items() if count >= threshold)
         members = tuple(name for name, group in self.groups.items() if self.votes[group] >= threshold)
-        return LearnedFeatures(scheme, kept, members, tuple(self.votes.items()), self.n_sources, epsilon)
+        votes, evidence = tuple(self.votes.items()), tuple(self.findings)
+        return LearnedFeatures(scheme, kept, members, votes, self.n_sources, epsilon, evidence)
 
 
 def _check_options(scheme: Scheme, epsilon: float, votes: int, tree: bool, learning: object) -> None:

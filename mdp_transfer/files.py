@@ -10,6 +10,7 @@ import gata
 import softhom
 from abstraction import MDP, BaseAbstraction, InputError, Model, Result
 from abstraction.core import checked_model
+from abstraction.learning import Estimate
 from abstraction.storage import (
     Content,
     FilePath,
@@ -51,6 +52,8 @@ def save(value: object, path: FilePath) -> None:
 
     An abstraction or a map is saved with its models. A file that was there stays as it was if anything fails.
     """
+    if isinstance(value, Estimate):  # Its table is saved, and not its steps.
+        value = value.listed()
     form = next((form for form in _FORMATS if isinstance(value, form.type)), None)
     if form is None:
         raise InputError(

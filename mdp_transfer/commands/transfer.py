@@ -23,14 +23,18 @@ from mdp_transfer.commands.options import (
 
 
 def transfer(
-    target: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    target: Annotated[str | None, typer.Argument(help=f"{MODEL_HELP} By default a source that is a log.")] = None,
     source: Annotated[list[str] | None, typer.Option(metavar="MODEL", help="A source. Repeat it for more.")] = None,
     more_sources: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     family: Annotated[str | None, typer.Option(help=f"Draw sources from a family. {FAMILY_HELP}")] = None,
     m: Annotated[int, typer.Option("-m", min=1, help="The number of sources to draw from the family.")] = 3,
     method: Annotated[
-        str, typer.Option(help="gata+soft, gata, soft, relational, or your own module:name.")
-    ] = "gata+soft",
+        str | None,
+        typer.Option(
+            help="gata+soft, gata, soft, relational, or your own module:name. "
+            "[default: gata+soft, or gata if the target is a log]"
+        ),
+    ] = None,
     scheme: Annotated[
         str | None, typer.Option(help="The scheme for learning features (by default q_star), or module:function.")
     ] = None,
@@ -55,9 +59,14 @@ def transfer(
     from mdp_transfer.commands.output import show, showing_progress
 
     with showing_progress():
-        specs = [target, *(source or []), *(more_sources or [])]
+        specs = [*([target] if target else []), *(source or []), *(more_sources or [])]
         columns = columns_by_spec(column, [*specs, family])
-        task, *sources = [domains.load(spec, discount, horizon, columns=columns[spec]) for spec in specs]
+        models = {spec: domains.load(spec, discount, horizon, columns=columns[spec]) for spec in dict.fromkeys(specs)}
+        sources = [models[spec] for spec in specs[bool(target) :]]
+        log = next((model for model in sources if model.n_steps), None)
+        if not (task := models[target] if target else log):
+            raise typer.BadParameter("there is nothing to transfer to; give a TARGET.")
+        method = method or ("gata" if task.n_steps else "gata+soft")
         if family:
             sources += map(
                 domains.family(family, discount, horizon, columns=columns[family]), range(seed * m, (seed + 1) * m)
@@ -72,6 +81,9 @@ def transfer(
     show(stages, form)
     if result.method == "relational" and form is Format.TABLE:
         typer.echo(f"\nThe features, with how much each matters; x is what the action is about.\n{result.learned}")
+    if getattr(result.learned, "evidence", None) and form is Format.TABLE:
+        typer.echo()
+        show(result.learned.to_frame(), form)
     if save_features:
         files.save(result.learned, save_features)
     if save_map:
@@ -83,4 +95,4 @@ def transfer(
     if plot:
         from mdp_transfer import plots
 
-        plots.save_figure(plots.transfer_overview(result), plot)
+        plots.save_figure(plots.transfer_overview(result, log), plot)

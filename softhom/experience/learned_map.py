@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abstraction import InputError
+from abstraction.learning import as_array
 from abstraction.runtime import Bools, Floats, Ints, frozen
 from softhom.experience.encoding import FeatureFunction, Linear, Tabular
 from softhom.experience.objective import softmax
-from softhom.experience.steps import as_array, frame_observations
+from softhom.experience.steps import frame_observations
 
 _CELLS_AT_ONCE = 1 << 17
 

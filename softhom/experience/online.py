@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from abstraction import InputError, Model, precise
+from abstraction.learning import as_array
 from abstraction.runtime import Floats, checked_count
 from softhom.experience.batch import checked_positive, listed_source, minimised
 from softhom.experience.encoding import Features, Tabular, choose_encoding
 from softhom.experience.learned_map import LearnedMap
 from softhom.experience.objective import Objective, SourceTables, smoother
-from softhom.experience.steps import Experience, as_array, distinct_observations, from_columns
+from softhom.experience.steps import Experience, distinct_observations, from_columns
 
 _ADAM_RATE, _MOMENTUM, _DECAY = 0.07, 0.9, 0.999
 _SURPRISE = 3  # A reward this many times the range so far shows that the earlier ones were noise.
