@@ -4,11 +4,11 @@ The components are found as in Pearce, A space-efficient algorithm for finding s
 a form of Tarjan's algorithm. SciPy's does not promise an order.
 """
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime import Bools, interruptibly, kernel
@@ -42,36 +42,28 @@ def components(table: Table, rows: Indices | None = None) -> Components:
 def strong_components(begins: Indices, ends: Indices, successors: Indices) -> Components:
     """Returns the components of the graph in which state s leads to successors[begins[s]:ends[s]]."""
     size = len(begins)
-    order, bounds, lows = np.empty(size, np.uint32), np.zeros(size + 1, np.uint32), np.zeros(size, np.uint32)
-    stacks = np.empty((4, size), np.uint32)
-    count = interruptibly(lambda: _depth_first(begins, ends, successors, order, bounds, lows, *stacks), size)
+    order, bounds, spare = np.empty(size, np.uint32), np.zeros(size + 1, np.uint32), np.zeros((5, size), np.uint32)
+    count = interruptibly(lambda: _depth_first(begins, ends, successors, order, bounds, spare), size)
     return Components(order, bounds[: count + 1])
 
 
-def layers(table: Table, goals: Bools) -> tuple[Indices, Indices]:
+def layers(table: Table, goals: Bools) -> Components:
     """Returns the states, nearest to a goal first, and where each distance starts. Those that reach none come last."""
     first, starts, successors, *_ = table.arrays
     size, found, spans = len(goals), int(np.count_nonzero(goals)), starts[first]
     order, bounds, seen = np.empty(size, np.uint32), np.zeros(size + 2, np.uint32), goals.copy()
     order[:found] = np.flatnonzero(goals)
 
-    def search() -> tuple[int, int]:
-        moves = sp.csr_array(
-            (np.ones(len(successors), bool), successors.view(np.int32), spans.view(np.int32)), (size, size)
-        )
-        back = moves.tocsc()
-        return _breadth_first(
-            back.indptr.astype(np.int32), back.indices.astype(np.int32, copy=False), seen, order, bounds, found
-        )
-
-    depth, found = interruptibly(search, table.cost // 10)
+    links = (np.ones(len(successors), bool), successors.view(np.int32), spans.view(np.int32))
+    back = interruptibly(sp.csr_array(links, (size, size)).tocsc, table.cost // 10)
+    depth, found = interruptibly(partial(_breadth_first, back.indptr, back.indices, seen, order, bounds, found), size)
     order[found:], bounds[depth + 1] = np.flatnonzero(~seen), size
-    return order, bounds[: depth + 2].copy()
+    return Components(order, bounds[: depth + 2].copy())
 
 
 @kernel
 def _breadth_first(
-    starts: NDArray[np.int32], predecessors: NDArray[np.int32], seen: Bools, order: Indices, bounds: Indices, found: int
+    starts: Any, predecessors: Any, seen: Bools, order: Indices, bounds: Indices, found: int
 ) -> tuple[int, int]:
     depth = 0
     while bounds[depth] < found:
@@ -87,18 +79,10 @@ def _breadth_first(
 
 @kernel
 def _depth_first(
-    begins: Indices,
-    ends: Indices,
-    successors: Indices,
-    order: Indices,
-    bounds: Indices,
-    lows: Indices,
-    path: Indices,
-    entries: Indices,
-    numbers: Indices,
-    waiting: Indices,
+    begins: Indices, ends: Indices, successors: Indices, order: Indices, bounds: Indices, spare: Indices
 ) -> int:
     """lows[s] is 0 until s is met, then the least number that s is known to reach, then _LAST − its component."""
+    lows, path, entries, numbers, waiting = spare[0], spare[1], spare[2], spare[3], spare[4]
     count, met, n_waiting, placed = 0, 0, 0, 0
     for root in range(len(begins)):
         if lows[root]:

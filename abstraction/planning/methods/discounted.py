@@ -4,6 +4,7 @@ A method is a generator of values. Each is backed up and checked, and the method
 """
 
 from collections.abc import Callable, Generator, Iterator
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -16,6 +17,10 @@ from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import policy_sweep
 from abstraction.planning.methods.table import Table
 from abstraction.runtime import Floats
+
+_EVALUATION_COST = 200  # Solving a policy's equations takes about as long as reading this many entries a state.
+
+
 
 
 def solve_discounted(
@@ -35,26 +40,24 @@ def solve_discounted(
 
 
 def _auto(table: Table, now: Progress) -> Iterator[Floats]:
-    """Modified policy iteration while it converges fast, then policy iteration with Gauss-Seidel between policies."""
+    """Modified policy iteration while it converges fast, then Gauss-Seidel for a good start, then policy iteration."""
     if table.n_states <= DENSE_STATES:
         yield from _policy_iteration(table, now)
     v = yield from _modified_policy_iteration(table, now, while_fast=True)
-    # Evaluating a policy costs about as much as backing up 48 rows a state, so Gauss-Seidel may spend that first.
-    parts, width = None, len(table.ends) / table.n_states
-    if sweeps := int(48 / width):
-        parts = components(table)
-        if len(parts.bounds) <= len(v) and len((distances := layers(table, v == v.max()))[1]) > 3 * WINDOW:
-            backward_sweep(table, v, *distances, now.goal / 8)
-        else:
-            gauss_seidel(table, v, parts, now.goal / 4, sweeps)
+    sweeps, parts = _EVALUATION_COST * table.n_states / table.cost, cache(lambda: components(table))
+    has_cycles = sweeps >= 4 and len(parts().bounds) <= table.n_states
+    if has_cycles and len((distances := layers(table, v == v.max())).bounds) > 3 * WINDOW:
+        backward_sweep(table, v, distances, now.goal / 8)
+    elif sweeps >= 1:
+        gauss_seidel(table, v, parts(), now.goal / 4, int(sweeps))
     for rounds in count(1):
         yield v
         # Early policies need only rough values. Without progress they get better ones, so that policies cannot cycle.
-        target = max(now.backup.spread / 100 * 0.5**now.idle, now.goal / 4)
-        v = policy_values(table, now.backup.rows, now.backup.v, target)
-        if sweeps := int(2 * rounds / width):  # Many rounds mean that improvements have far to travel.
-            parts = parts or components(table)
-            gauss_seidel(table, v, parts, now.goal / 4, sweeps)
+        target = now.backup.spread * min(0.01, now.switched / 10) * 0.5**now.idle
+        v = policy_values(table, now.backup.rows, now.backup.v, max(target, now.goal / 4))
+        # Many rounds mean that improvements have far to travel. Sweeps in every round would bias the greedy policy.
+        if rounds % 2 == 0 and (more := int(sweeps * rounds / 10)):
+            gauss_seidel(table, v, parts(), now.goal / 4, more)
 
 
 def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:
@@ -72,21 +75,20 @@ def _modified_policy_iteration(
 ) -> Generator[Floats, None, Floats]:
     """Sweep each policy until the span of its residuals has shrunk: the more, the fewer states changed their action.
 
-    With `while_fast`, returns a lower bound on V* once ten sweeps, or four policies, fail to quarter the span.
+    With `while_fast`, returns a lower bound on V* once progress is slow.
     """
-    rows, history = np.full_like(now.backup.rows, len(table.ends)), []
+    history = []
     while True:
-        switches, rows = np.count_nonzero(rows != now.backup.rows), now.backup.rows
-        if switches:
-            chain = table.following(rows)
+        if now.switched:
+            chain = table.following(now.backup.rows)
         v, spans = now.backup.v, [_span(table, now.backup.low, now.backup.high)]
         history.append(spans[0])
         # The more rows a state has, the more an improvement costs beside these sweeps.
-        target = max(spans[0] * min(switches / len(v), 0.2 * len(v) / len(table.ends)), now.goal / 2)
-        for _ in range(100):
+        target = max(spans[0] * min(3 * now.switched, 0.5 * len(v) / len(table.ends)), now.goal / 2)
+        for _ in range(4 if len(history) == 1 else 100):  # The first policy is only a guess.
             v, low, high = policy_sweep(chain, v)
             spans.append(_span(table, low, high))
-            if while_fast and (_is_slow(spans, 10) or _is_slow(history, 4)):
+            if while_fast and _is_slow(spans, history, table.discount):
                 return v + min(low, 0) * table.discount / (1 - table.discount)
             if spans[-1] <= target:
                 break
@@ -110,8 +112,14 @@ def _by_components(table: Table, now: Progress, parts: Components) -> Iterator[F
         yield v
 
 
-def _is_slow(spans: list[float], steps: int) -> bool:
-    return len(spans) > steps and 4 * spans[-1] > spans[-1 - steps]
+def _is_slow(spans: list[float], history: list[float], discount: float) -> bool:
+    """Whether the last five policies failed to halve the span, or sweeps gain little beyond what the discount gives."""
+
+    def leaves(past: list[float], steps: int, share: float) -> bool:
+        return len(past) > steps and past[-1] > share * past[-1 - steps]
+
+    hardly_mixes = leaves(spans, 4, 0.9 * discount**4) or leaves(spans, 10, 0.5 * discount**10)
+    return leaves(history, 5, 0.5) or (hardly_mixes and leaves(spans, 4, 0.85**4))
 
 
 def _span(table: Table, low: float, high: float) -> float:

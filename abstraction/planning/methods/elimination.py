@@ -6,32 +6,47 @@ cycles and narrow bands are factored exactly, and no chain can take more than it
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from abstraction.planning.methods.components import components
-from abstraction.planning.methods.table import ROUNDING, Indices, Table
+from abstraction.planning.methods.table import ROUNDING, Arrays, Indices, Table
 from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
 _FILL_COST = 4  # Storing an entry counts as this many multiplications, which bounds the memory too.
+_TINY = 1e-300  # Arithmetic on denormal numbers is slow.
+_WIDE = 16  # A row's further entries earn no allowance: they are small, and quick to sweep.
+
+
+class _Factors(NamedTuple):
+    """For the i-th state in order, the row of L starts at marks[2i] and that of U at marks[2i + 1]."""
+
+    order: Indices
+    bounds: Indices
+    marks: Indices
+    columns: Indices
+    weights: Floats
+    inverse_pivots: Floats
 
 
 def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
     """Returns a function that roughly solves (I − γP)x = b, made with at most `effort` multiplications an entry."""
     size, parts = chain.n_states, components(chain)
-    room = min(chain.cost * effort // _FILL_COST, 2**31) + chain.cost + size
-    marks, columns, weights = np.zeros(2 * size + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
-    factors, places = (*parts, marks, columns, weights, np.empty(size)), np.empty(size, np.uint32)
-    places[parts.order] = np.arange(size, dtype=np.uint32)
-    spare = (places, np.zeros(size), np.empty(size + 1, np.uint32), np.empty(size, np.uint32))
-    arguments: tuple[Any, ...] = (*chain.arrays[1:4], chain.discount, *factors, *spare, effort)
-    interruptibly(lambda: _eliminate(*arguments), chain.cost * effort // 10)
+    room = min(min(chain.cost, _WIDE * size) * effort // _FILL_COST + 2 * chain.cost, 2**32 - 1)
+    factors = _Factors(
+        *parts, np.zeros(2 * size + 1, np.uint32), np.empty(room, np.uint32), np.empty(room), np.empty(size)
+    )
+    row, lists = np.zeros(size), np.empty((3, size + 1), np.uint32)
+    lists[0, parts.order] = np.arange(size, dtype=np.uint32)
+    interruptibly(
+        lambda: _eliminate(chain.arrays, chain.discount, factors, row, lists, effort), chain.cost * effort // 10
+    )
     add_work(size)
 
     def solve(right: Floats) -> Floats:
         x = np.empty(size)
-        _substitute(*factors, right, np.empty(size), x)
+        _substitute(factors, right, np.empty(size), x)
         add_work(size)
         return x
 
@@ -39,30 +54,16 @@ def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
 
 
 @kernel
-def _eliminate(
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    discount: float,
-    order: Indices,
-    bounds: Indices,
-    marks: Indices,
-    columns: Indices,
-    weights: Floats,
-    repeats: Floats,
-    places: Indices,
-    row: Floats,
-    touched: Indices,
-    earlier: Indices,
-    effort: int,
-) -> None:
-    """Write row i of L from marks[2i], and of U from marks[2i + 1]. `repeats` holds the inverse pivots."""
+def _eliminate(arrays: Arrays, discount: float, factors: _Factors, row: Floats, lists: Indices, effort: int) -> None:
+    """`row` gathers a state's weights. `touched` lists those that are set, `earlier` those left to eliminate."""
+    (_, starts, successors, probabilities, _), (order, bounds, marks, columns, weights, inverses) = arrays, factors
+    places, touched, earlier = lists[0], lists[1], lists[2]
     zero, one, two = np.uint64(0), np.uint64(1), np.uint64(2)
     used, spent, allowed, room = zero, 0.0, 0.0, 1 / (len(columns) - len(order))
     for part in range(len(bounds) - 1):
         for i in range(np.uint64(bounds[part]), np.uint64(bounds[part + 1])):
             begin, end = np.uint64(starts[order[i]]), np.uint64(starts[order[i] + one])
-            allowed += effort * float(end - begin + one)
+            allowed += effort * min(float(end - begin + one), _WIDE)
             share = max(spent / allowed, used * room, 1e-5)
             drop, count, head, tail, own = (share * share * share) ** 2, zero, zero, zero, True
             while True:  # Add the state's own row, then in place of each earlier state that state's row of U.
@@ -87,40 +88,30 @@ def _eliminate(
                 begin, end, share = np.uint64(marks[two * k + one]), np.uint64(marks[two * k + two]), row[k]
                 columns[used], weights[used], used = k, share, used + one
                 spent += float(end - begin) + _FILL_COST
-            marks[two * i + one], repeats[i] = used, 1 / max(1 - row[i], ROUNDING)
+            marks[two * i + one], inverses[i] = used, 1 / max(1 - row[i], ROUNDING)
             for place in range(count):
                 j = touched[place]
                 if j > i and row[j] > drop:
-                    columns[used], weights[used], used = j, row[j] * repeats[i], used + one
+                    columns[used], weights[used], used = j, row[j] * inverses[i], used + one
                     spent += _FILL_COST
                 row[j] = 0
             marks[two * i + two] = used
 
 
 @kernel
-def _substitute(
-    order: Indices,
-    bounds: Indices,
-    marks: Indices,
-    columns: Indices,
-    weights: Floats,
-    repeats: Floats,
-    right: Floats,
-    ordered: Floats,
-    x: Floats,
-) -> None:
-    one, two = np.uint64(1), np.uint64(2)
+def _substitute(factors: _Factors, right: Floats, ordered: Floats, x: Floats) -> None:
+    (order, bounds, marks, columns, weights, inverses), one, two = factors, np.uint64(1), np.uint64(2)
     for part in range(len(bounds) - 1):
         begin, end = np.uint64(bounds[part]), np.uint64(bounds[part + 1])
         for ahead in range(end - begin):
             i = begin + ahead
-            total = right[order[i]] + 1e-280  # Values must not fade into denormal numbers, which are slow.
+            total = right[order[i]]
             for entry in range(np.uint64(marks[two * i]), np.uint64(marks[two * i + one])):
                 total += weights[entry] * ordered[columns[entry]]
-            ordered[i] = total * repeats[i]
+            ordered[i] = total * inverses[i] if abs(total) > _TINY else 0.0
         for back in range(end - begin):
             i = end - one - back
             total = ordered[i]
             for entry in range(np.uint64(marks[two * i + one]), np.uint64(marks[two * i + two])):
                 total += weights[entry] * ordered[columns[entry]]
-            x[order[i]] = ordered[i] = total
+            x[order[i]] = ordered[i] = total if abs(total) > _TINY else 0.0

@@ -5,12 +5,10 @@ iteration algorithm for Markov decision processes, 2007, and Dai and Hansen, Pri
 priority queue, 2007.
 """
 
-from typing import Any
-
 import numpy as np
 
 from abstraction.planning.methods.components import Components
-from abstraction.planning.methods.table import Indices, Table
+from abstraction.planning.methods.table import Arrays, Indices, Table
 from abstraction.runtime import Floats, add_work, kernel, report
 
 WINDOW = 40
@@ -27,26 +25,26 @@ def gauss_seidel(table: Table, v: Floats, parts: Components, goal: float, sweeps
     """
     part, done, worst = 0, 0, 0.0
     while part < len(parts.bounds) - 1:
-        arguments: tuple[Any, ...] = (table.discount, v, *parts, float(goal), sweeps, _budget(table), part, done)
-        part, done, change, backups = _by_components(*table.arrays, *arguments)
+        arguments = (parts, float(goal), sweeps, _budget(table), part, done)
+        part, done, change, backups = _by_components(table.arrays, table.discount, v, *arguments)
         worst = max(worst, change)
         add_work(backups)
         report("Solving", int(parts.bounds[part]), len(v))
     return worst
 
 
-def backward_sweep(table: Table, v: Floats, order: Indices, bounds: Indices, goal: float) -> None:
+def backward_sweep(table: Table, v: Floats, parts: Components, goal: float) -> None:
     """Improve `v` in place, along the `layers` of distance to a goal. It should start below the optimal values.
 
     A move may slip away from the goal, so a window of layers is swept, which takes in one more layer each time and
     drops those that move by no more than `goal`. Where play drifts towards the goal, one call solves the model.
     """
-    oldest, newest = 0, 0
-    while oldest < len(bounds) - 1:
-        arguments: tuple[Any, ...] = (table.discount, v, order, bounds, float(goal), _budget(table), oldest, newest)
-        oldest, newest, backups = _by_layers(*table.arrays, *arguments)
+    oldest, newest, width = 0, 0, WINDOW
+    while oldest < len(parts.bounds) - 1:
+        arguments = (parts, float(goal), _budget(table), oldest, newest, width)
+        oldest, newest, width, backups = _by_layers(table.arrays, table.discount, v, *arguments)
         add_work(backups)
-        report("Solving", int(bounds[oldest]), len(v))
+        report("Solving", int(parts.bounds[oldest]), len(v))
 
 
 def _budget(table: Table) -> int:
@@ -55,19 +53,10 @@ def _budget(table: Table) -> int:
 
 @kernel
 def _update(
-    first: Indices,
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    rewards: Floats,
-    discount: float,
-    v: Floats,
-    order: Indices,
-    begin: np.int64,
-    end: np.int64,
-    step: np.int64,
+    arrays: Arrays, discount: float, v: Floats, order: Indices, begin: np.int64, end: np.int64, step: np.int64
 ) -> tuple[float, int]:
     """Back up the states order[begin:end:step]. Returns the largest change and the number of rows."""
+    first, starts, successors, probabilities, rewards = arrays
     change, backups, one = 0.0, 0, np.uint64(1)
     while begin != end:
         state, best, begin = order[np.uint64(begin)], -np.inf, begin + step
@@ -92,15 +81,10 @@ def _update(
 
 @kernel
 def _by_components(
-    first: Indices,
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    rewards: Floats,
+    arrays: Arrays,
     discount: float,
     v: Floats,
-    order: Indices,
-    bounds: Indices,
+    parts: Components,
     goal: float,
     sweeps: int,
     budget: int,
@@ -108,12 +92,12 @@ def _by_components(
     done: int,
 ) -> tuple[int, int, float, int]:
     """Go on from `done` sweeps of component `part`, for about `budget` backups."""
-    worst, spent = 0.0, 0
+    (order, bounds), worst, spent = parts, 0.0, 0
     while part < len(bounds) - 1 and spent < budget:
         begin, end = np.int64(bounds[part]), np.int64(bounds[part + 1])
         step = np.int64(-1 if done % 2 else 1)
         start, stop = (begin, end) if step > 0 else (end - 1, begin - 1)
-        change, rows = _update(first, starts, successors, probabilities, rewards, discount, v, order, start, stop, step)
+        change, rows = _update(arrays, discount, v, order, start, stop, step)
         change, done, spent = change if end - begin > 1 else 0.0, done + 1, spent + rows
         if change <= goal or done >= sweeps:
             part, done, worst = part + 1, 0, change if change > worst else worst
@@ -122,31 +106,19 @@ def _by_components(
 
 @kernel
 def _by_layers(
-    first: Indices,
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    rewards: Floats,
-    discount: float,
-    v: Floats,
-    order: Indices,
-    bounds: Indices,
-    goal: float,
-    budget: int,
-    oldest: int,
-    newest: int,
-) -> tuple[int, int, int]:
+    arrays: Arrays, discount: float, v: Floats, parts: Components, goal: float, budget: int, oldest: int, newest: int, width: int
+) -> tuple[int, int, int, int]:
     """Go on from the window of layers `oldest` to `newest`, for about `budget` backups."""
-    count, spent = len(bounds) - 1, 0
+    (order, bounds), count, spent = parts, len(parts.bounds) - 1, 0
     while oldest < count and spent < budget:
         newest += 1
         moving = newest + 1
         for layer in range(oldest, min(newest, count)):
             start, stop, step = np.int64(bounds[layer]), np.int64(bounds[layer + 1]), np.int64(1)
-            change, rows = _update(
-                first, starts, successors, probabilities, rewards, discount, v, order, start, stop, step
-            )
+            change, rows = _update(arrays, discount, v, order, start, stop, step)
             moving, spent = min(moving, layer) if change > goal else moving, spent + rows
+        if moving <= newest + 1 - width and width > WINDOW // 5:  # Layers do not settle, so a wide window is wasted.
+            width -= 1
         # The layer before the first that moved stays too, since it has yet to see that change.
-        oldest = min(max(oldest, moving - 1, newest + 1 - WINDOW), count)
-    return oldest, newest, spent
+        oldest = min(max(oldest, moving - 1, newest + 1 - width), count)
+    return oldest, newest, width, spent

@@ -6,6 +6,8 @@ V + [low, high]/(1 − γ). A full sweep measures them, so no method that propos
 
 import math
 
+import numpy as np
+
 from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Table
 from abstraction.runtime import Floats, report
@@ -14,15 +16,23 @@ _PATIENCE = 30
 
 
 class Progress:
-    """The latest `backup`, the `goal` for the spread of its residuals, and for how many rounds it has been `idle`."""
+    """The latest `backup` of a method's values.
+
+    Attributes:
+        goal: The spread of the residuals at which to stop.
+        switched: The share of the states whose greedy row has just changed.
+        idle: How many backups have passed since the least spread.
+    """
 
     def __init__(self, table: Table, v: Floats, goal: float, tie: float) -> None:
         self._table, self._asked, self._tie, self._least, self.idle = table, goal, tie, math.inf, 0
+        self._rows, self.switched = table.arrays.first[1:], 1.0
         self.measure(v)
 
     def measure(self, v: Floats) -> None:
         """Back up `v`."""
         self.backup = sweep(self._table, v, max(self._table.noise(largest(v)), self._tie))
+        self.switched, self._rows = np.count_nonzero(self.backup.rows != self._rows) / len(v), self.backup.rows
         self.idle = 0 if self.backup.spread < self._least else self.idle + 1
         self._least = min(self._least, self.backup.spread)
         self.goal = max(self._asked, 4 * self._table.noise(self.backup.size))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.planning.methods.table import Indices, Table
+from abstraction.planning.methods.table import Arrays, Indices, Table
 from abstraction.runtime import Floats, add_work, frozen, in_pieces, kernel
 
 
@@ -33,7 +33,7 @@ def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Sw
     if table.cost > 100_000 and v[0] == 0 and not v.any():  # Backing up zeros needs no transitions.
         arrays = arrays._replace(starts=frozen(np.zeros(len(arrays.starts), np.uint32)))
     q, best, rows = np.empty(len(table.ends)), np.empty(len(v)), np.empty(len(v), np.uint32)
-    parts = in_pieces(_sweep, len(v), table.cost, *arrays, table.discount, v, tie, q, best, rows)
+    parts = in_pieces(_sweep, len(v), table.cost, arrays, table.discount, v, tie, q, best, rows)
     fall, high, size = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
     if counted:
         add_work(len(q))
@@ -43,7 +43,7 @@ def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Sw
 def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
     """Returns R + γPv for a table with one row a state, and the least and the most by which that exceeds `v`."""
     out = np.empty(len(v))
-    lows, highs = zip(*in_pieces(_follow, len(v), chain.cost, *chain.arrays[1:], chain.discount, v, out), strict=True)
+    lows, highs = zip(*in_pieces(_follow, len(v), chain.cost, chain.arrays, chain.discount, v, out), strict=True)
     add_work(len(v))
     return out, min(lows), max(highs)
 
@@ -65,21 +65,10 @@ def _mean(entry: np.uint64, end: np.uint64, successors: Indices, probabilities: 
 
 @kernel
 def _sweep(
-    begin: int,
-    end: int,
-    first: Indices,
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    rewards: Floats,
-    discount: float,
-    v: Floats,
-    tie: float,
-    q: Floats,
-    best: Floats,
-    rows: Indices,
+    begin: int, end: int, arrays: Arrays, discount: float, v: Floats, tie: float, q: Floats, best: Floats, rows: Indices
 ) -> tuple[float, float, float]:
     # Unsigned counters spare a test for negative indices, and `a if a > b else b` is one instruction, unlike max.
+    first, starts, successors, probabilities, rewards = arrays
     fall, high, size, one = -np.inf, -np.inf, 0.0, np.uint64(1)
     for state in range(np.uint64(begin), np.uint64(end)):
         top, choice = -np.inf, np.uint64(first[state])
@@ -100,17 +89,8 @@ def _sweep(
 
 
 @kernel
-def _follow(
-    begin: int,
-    end: int,
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    rewards: Floats,
-    discount: float,
-    v: Floats,
-    out: Floats,
-) -> tuple[float, float]:
+def _follow(begin: int, end: int, arrays: Arrays, discount: float, v: Floats, out: Floats) -> tuple[float, float]:
+    _, starts, successors, probabilities, rewards = arrays
     low, high = np.inf, -np.inf
     for state in range(np.uint64(begin), np.uint64(end)):
         mean = _mean(np.uint64(starts[state]), np.uint64(starts[state + np.uint64(1)]), successors, probabilities, v)

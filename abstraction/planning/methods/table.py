@@ -96,11 +96,11 @@ class Table:
         rows, size = rows.astype(np.uint32, copy=False), len(rows)
         starts, old = np.zeros(size + 1, np.uint32), self.arrays.starts
         np.cumsum(old[1:].take(rows) - old.take(rows), out=starts[1:])
-        copy = (starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]), np.empty(size))
-        ends = np.zeros(size) if not self.leaks else self.ends.take(rows)
-        in_pieces(_copy_rows, size, int(starts[-1]) + size, *self.arrays[1:], rows, *copy)
-        arrays = Arrays(*map(frozen, (np.arange(size + 1, dtype=np.uint32), *copy)))
-        return self._surveyed(arrays, frozen(ends), self.discount)
+        first, entries = np.arange(size + 1, dtype=np.uint32), int(starts[-1])
+        copy = Arrays(first, starts, np.empty(entries, np.uint32), np.empty(entries), np.empty(size))
+        in_pieces(_copy_rows, size, entries + size, self.arrays, rows, copy)
+        ends = self.ends.take(rows) if self.leaks else np.zeros(size)
+        return self._surveyed(Arrays(*map(frozen, copy)), frozen(ends), self.discount)
 
     def first_rows(self, allowed: Bools) -> Indices:
         """Each state's first allowed row, or the number of rows if it has none."""
@@ -129,21 +129,9 @@ def _survey(
 
 
 @kernel
-def _copy_rows(
-    begin: int,
-    end: int,
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    rewards: Floats,
-    rows: Indices,
-    new_starts: Indices,
-    new_successors: Indices,
-    new_probabilities: Floats,
-    new_rewards: Floats,
-) -> None:
+def _copy_rows(begin: int, end: int, old: Arrays, rows: Indices, new: Arrays) -> None:
     for state in range(np.uint64(begin), np.uint64(end)):
-        entry, new_rewards[state] = np.uint64(starts[rows[state]]), rewards[rows[state]]
-        for place in range(np.uint64(new_starts[state]), np.uint64(new_starts[state + np.uint64(1)])):
-            new_successors[place], new_probabilities[place] = successors[entry], probabilities[entry]
+        entry, new.rewards[state] = np.uint64(old.starts[rows[state]]), old.rewards[rows[state]]
+        for place in range(np.uint64(new.starts[state]), np.uint64(new.starts[state + np.uint64(1)])):
+            new.successors[place], new.probabilities[place] = old.successors[entry], old.probabilities[entry]
             entry += np.uint64(1)

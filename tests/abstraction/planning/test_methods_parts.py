@@ -57,7 +57,7 @@ def test_sweeps_in_place_reach_the_optimum_however_often_they_pause(discount, en
     mdp = slippery(6, -1 - np.random.default_rng(0).random(36), discount, final=[0])
     table, (v, w) = Table.of(mdp), np.full((2, 36), -100.0)
     assert in_place.gauss_seidel(table, v, components(table), 1e-10, 1000) <= 1e-10
-    in_place.backward_sweep(table, w, *layers(table, np.arange(36) == 0), 1e-10)
+    in_place.backward_sweep(table, w, layers(table, np.arange(36) == 0), 1e-10)
     assert_allclose([v, w], [programmed_optimum(mdp)] * 2, atol=1e-6)
 
 
