@@ -21,8 +21,6 @@ from abstraction.runtime import Floats
 _EVALUATION_COST = 200  # Solving a policy's equations takes about as long as reading this many entries a state.
 
 
-
-
 def solve_discounted(
     table: Table, tol: float, initial: Floats | None, tie: float = 0.0, method: str = "auto"
 ) -> Estimate:

@@ -64,7 +64,8 @@ def _bicgstab(chain: Table, solve: Callable[[Floats], Floats], right: Floats, sh
     def apply(x: Floats) -> Floats:
         add_work(len(x))
         report("Solving")
-        return x - chain.discount * (moves @ x)
+        product: Floats = x - chain.discount * (moves @ x)
+        return product
 
     matrix, inverse = (LinearOperator(moves.shape, function, dtype=float) for function in (apply, solve))
     with np.errstate(all="ignore"):

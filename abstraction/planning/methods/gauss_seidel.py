@@ -106,7 +106,15 @@ def _by_components(
 
 @kernel
 def _by_layers(
-    arrays: Arrays, discount: float, v: Floats, parts: Components, goal: float, budget: int, oldest: int, newest: int, width: int
+    arrays: Arrays,
+    discount: float,
+    v: Floats,
+    parts: Components,
+    goal: float,
+    budget: int,
+    oldest: int,
+    newest: int,
+    width: int,
 ) -> tuple[int, int, int, int]:
     """Go on from the window of layers `oldest` to `newest`, for about `budget` backups."""
     (order, bounds), count, spent = parts, len(parts.bounds) - 1, 0

@@ -100,7 +100,7 @@ class Table:
         copy = Arrays(first, starts, np.empty(entries, np.uint32), np.empty(entries), np.empty(size))
         in_pieces(_copy_rows, size, entries + size, self.arrays, rows, copy)
         ends = self.ends.take(rows) if self.leaks else np.zeros(size)
-        return self._surveyed(Arrays(*map(frozen, copy)), frozen(ends), self.discount)
+        return self._surveyed(Arrays._make(frozen(np.asarray(part)) for part in copy), frozen(ends), self.discount)
 
     def first_rows(self, allowed: Bools) -> Indices:
         """Each state's first allowed row, or the number of rows if it has none."""
