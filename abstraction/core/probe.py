@@ -88,9 +88,9 @@ class TableProbe(Probe):
     def __init__(self, table: "Tabular", features: Sequence[str]) -> None:
         self.table, self.features = table, tuple(features)
         self._codes, self.values = np.empty((len(features), table.n_states), np.int64), []
+        columns = table.features
         for row, name in enumerate(features):
-            column = table.features[name]
-            self._codes[row], values = pd.factorize(column, sort=pd.api.types.is_numeric_dtype(column))
+            self._codes[row], values = _factorised(columns[name])
             self.values.append(values)
         self.guards = () if table.available.all() else table.feature_names
 
@@ -145,6 +145,19 @@ class TableProbe(Probe):
     @cached_property
     def _can_end(self) -> bool:
         return bool(self.table.ends.any())
+
+
+def _factorised(column: "pd.Series[Any]") -> tuple[Any, Any]:
+    """A column's codes and values. A run of whole numbers needs no hashing."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
+        numbers = column.to_numpy(np.int64)
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < len(numbers):
+            codes, seen = numbers - low, np.zeros(high - low + 1, bool)
+            seen[codes] = True
+            if seen.all():
+                return codes, pd.RangeIndex(low, high + 1)
+    return pd.factorize(column, sort=pd.api.types.is_numeric_dtype(column))
 
 
 @kernel
