@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from abstraction import MDP, Model
+from abstraction.core import Probe
 from abstraction.runtime import Floats, Ints, limits
 from softhom.factored.alignment import Alignment, aligned
 from softhom.factored.survey import Survey
@@ -35,12 +36,12 @@ def factored_map(target: Model, source: MDP) -> tuple[FactoredMap | None, bool]:
     if not names or not limits.STATES.allows(prod(map(len, theirs.values))):
         return None, False
     survey, named = Survey(ours), named_matching(target, source)
-    pairs = [] if named is None else [_Pair(target, source, survey, named)]
+    pairs = [] if named is None else [_Pair(target, source, survey, theirs, named)]
     # Actions that have only numbers may be in any order.
     if not pairs or (target.actions == tuple(range(target.n_actions)) and pairs[0].unlike_moves > _NEARLY_EXACT):
         plain = tuple(range(source.n_actions))
-        closest = (pairs[0] if named == plain else _Pair(target, source, survey, plain)).closest_actions()
-        pairs += [_Pair(target, source, survey, closest)] if closest != named else []
+        closest = (pairs[0] if named == plain else _Pair(target, source, survey, theirs, plain)).closest_actions()
+        pairs += [_Pair(target, source, survey, theirs, closest)] if closest != named else []
     pair = min(pairs, key=lambda pair: pair.unlike_moves)
     found = pair.best_map()
     return found, found.residual <= _NEARLY_EXACT or (pair.unlike_moves <= _USEFUL and names != ["state"])
@@ -62,11 +63,11 @@ def _same(ours: Any, theirs: Any) -> Axis | None:
 class _Pair:
     """The target's survey beside that of the whole source, whose actions are put in the order of `matching`."""
 
-    def __init__(self, target: Model, source: MDP, ours: Survey, matching: tuple[int, ...]) -> None:
+    def __init__(self, target: Model, source: MDP, ours: Survey, probe: Probe, matching: tuple[int, ...]) -> None:
         self.target, self.source, self.ours = target, source, ours
         self.unit = Adaptation(one_hot(matching, source))
-        is_same = matching == tuple(range(source.n_actions))
-        probe = (source if is_same else self.unit.restate(source)).probe(ours.probe.features)
+        if matching != tuple(range(source.n_actions)):
+            probe = self.unit.restate(source).probe(probe.features)
         self.theirs = Survey(probe, np.arange(source.n_states))
         self.lattice = Lattice(self.theirs.codes, list(map(len, probe.values)))
         self.values = list(zip(ours.probe.values, probe.values, strict=True))
@@ -108,7 +109,9 @@ class _Pair:
             lacking = (self._weights(axes) @ ~theirs.legal > 0) & ours.legal[self.compared]
             adaptation = with_stand_ins(adaptation) if lacking.any() else adaptation
         by_name, residual = dict(zip(ours.probe.features, axes, strict=True)), max((payoffs + moves) / 2, is_silent)
-        return FactoredMap(self.target, self.source, by_name, adaptation, residual=residual, probe=ours.probe)
+        return FactoredMap(
+            self.target, self.source, by_name, adaptation, residual=residual, probe=ours.probe, lattice=self.lattice
+        )
 
     def _residuals(self, axes: list[Axis]) -> tuple[float, float]:
         """How unlike their images the sampled pairs pay and end, and how unlike they move."""

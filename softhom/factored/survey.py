@@ -56,7 +56,8 @@ class Profile:
 
     @cached_property
     def _surplus(self) -> Floats:
-        return np.maximum(self.payoffs - np.quantile(self.payoffs, 0.5, axis=0, method="lower"), 0)
+        usual: Floats = np.sort(self.payoffs, axis=0)[(len(self.codes) - 1) // 2]
+        return np.maximum(self.payoffs - usual, 0)
 
 
 class Survey:
@@ -104,7 +105,7 @@ class Survey:
 
 def _at_jumps(traits: Floats) -> Floats:
     """The traits that are well above 0 and well above a neighbour's, with 0 in place of the others."""
-    around = np.pad(traits, [(1, 1), (0, 0)], "edge")
+    around = np.concatenate([traits[:1], traits, traits[-1:]])
     return np.where((traits > _JUMP) & (traits - np.minimum(around[:-2], around[2:]) > _JUMP), traits, 0)
 
 

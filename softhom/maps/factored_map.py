@@ -17,7 +17,7 @@ from softhom.maps.interpolation import Lattice
 from softhom.maps.lifting import greedy, lifted_q
 from softhom.maps.soft_map import SoftMap
 
-_CELLS_AT_ONCE = 2**16
+_CELLS_AT_ONCE = 2**17
 
 
 class Axis(NamedTuple):
@@ -62,11 +62,12 @@ class FactoredMap(SoftMap):
         method: str = "factored",
         residual: float | None = None,
         probe: Probe | None = None,
+        lattice: Lattice | None = None,
     ) -> None:
         known = {} if residual is None else {"residual": float(residual)}
         self._store(target, source, adaptation, look_ahead, 1.0, method, (), axes=dict(axes), **known)
-        if probe is not None:
-            vars(self)["_probe"] = probe
+        at_hand = {"_probe": probe, "_lattice": lattice}
+        vars(self).update({name: part for name, part in at_hand.items() if part is not None})
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -114,8 +115,10 @@ class FactoredMap(SoftMap):
     def _rows(self, codes: Ints) -> sp.csr_array:
         positions = np.empty(codes.shape)
         for row, (axis, values) in enumerate(zip(self.axes.values(), self._probe.values, strict=True)):
-            is_short = len(values) < codes.shape[1]
-            positions[row] = axis(np.arange(len(values)))[codes[row]] if is_short else axis(codes[row])
+            if len(values) < codes.shape[1]:  # A look-up is quicker than a search among the knots.
+                axis(np.arange(len(values))).take(codes[row], out=positions[row], mode="clip")
+            else:
+                positions[row] = axis(codes[row])
         return self._lattice.weights(positions)
 
     def axis_frame(self) -> pd.DataFrame:
