@@ -19,7 +19,8 @@ _LAST = 2**32 - 1
 class Components(NamedTuple):
     """Component c is order[bounds[c]:bounds[c + 1]], and leads only to those before it.
 
-    Within a component the states keep their own order, which usually has neighbours close together.
+    Within a component the states keep their own order, which usually has neighbours close together. In `postorder`
+    they come as the search finishes with them, so that only a move that closes a cycle leads to a later state.
     """
 
     order: Indices
@@ -32,18 +33,18 @@ class Components(NamedTuple):
         return labels
 
 
-def components(table: Table, rows: Indices | None = None) -> Components:
+def components(table: Table, rows: Indices | None = None, postorder: bool = False) -> Components:
     """Returns the components of the graph of all moves, or of those in a policy's `rows`."""
     first, starts, successors, *_ = table.arrays
     begins, ends = (first[:-1], first[1:]) if rows is None else (rows, rows + 1)
-    return strong_components(starts[begins], starts[ends], successors)
+    return strong_components(starts[begins], starts[ends], successors, postorder)
 
 
-def strong_components(begins: Indices, ends: Indices, successors: Indices) -> Components:
+def strong_components(begins: Indices, ends: Indices, successors: Indices, postorder: bool = False) -> Components:
     """Returns the components of the graph in which state s leads to successors[begins[s]:ends[s]]."""
     size = len(begins)
     order, bounds, spare = np.empty(size, np.uint32), np.zeros(size + 1, np.uint32), np.zeros((5, size), np.uint32)
-    count = interruptibly(lambda: _depth_first(begins, ends, successors, order, bounds, spare), size)
+    count = interruptibly(lambda: _depth_first(begins, ends, successors, order, bounds, spare, postorder), size)
     return Components(order, bounds[: count + 1])
 
 
@@ -79,7 +80,13 @@ def _breadth_first(
 
 @kernel
 def _depth_first(
-    begins: Indices, ends: Indices, successors: Indices, order: Indices, bounds: Indices, spare: Indices
+    begins: Indices,
+    ends: Indices,
+    successors: Indices,
+    order: Indices,
+    bounds: Indices,
+    spare: Indices,
+    postorder: bool,
 ) -> int:
     """lows[s] is 0 until s is met, then the least number that s is known to reach, then _LAST − its component."""
     lows, path, entries, numbers, waiting = spare[0], spare[1], spare[2], spare[3], spare[4]
@@ -106,9 +113,13 @@ def _depth_first(
                 while n_waiting and lows[waiting[n_waiting - 1]] >= low:
                     n_waiting, placed = n_waiting - 1, placed + 1
                     lows[waiting[n_waiting]] = _LAST - count
+                for place in range(placed - bounds[count]):
+                    order[bounds[count] + place] = waiting[n_waiting + place]
                 count += 1
                 bounds[count] = placed
             depth -= 1
+    if postorder:
+        return count
     for part in range(count):
         entries[part] = bounds[part]
     for member in range(len(begins)):

@@ -104,7 +104,7 @@ def _topological(table: Table, now: Progress) -> Iterator[Floats]:
 
 def _by_components(table: Table, now: Progress, parts: Components) -> Iterator[Floats]:
     # Each sweep shrinks the error by the discount, so after this many only round-off can be left.
-    sweeps = int(50 / (1 - table.discount))
+    sweeps = int(50 / (1 - table.discount)) if table.discount < 1 else 1000
     while True:
         gauss_seidel(table, v := now.backup.v, parts, now.goal / 2, sweeps)
         yield v

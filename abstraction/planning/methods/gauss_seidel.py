@@ -17,15 +17,15 @@ WINDOW = 40
 _ENTRIES_A_CALL = 30_000_000  # So that Ctrl-C works.
 
 
-def gauss_seidel(table: Table, v: Floats, parts: Components, goal: float, sweeps: int) -> float:
-    """Sweep each component of `v` in place, forwards and backwards by turns, until no value moves by more than `goal`.
+def gauss_seidel(table: Table, v: Floats, parts: Components, goal: float, sweeps: int, turns: bool = True) -> float:
+    """Sweep each component of `v` in place, forwards and back by `turns`, until no value moves by more than `goal`.
 
     A component gets at most `sweeps` sweeps, and a lone state needs only one. Returns the largest change in the last
     sweep of any component, which is 0 if the only cycles are self-loops.
     """
     part, done, worst = 0, 0, 0.0
     while part < len(parts.bounds) - 1:
-        arguments = (parts, float(goal), sweeps, _budget(table), part, done)
+        arguments = (parts, float(goal), sweeps, turns, _budget(table), part, done)
         part, done, change, backups = _by_components(table.arrays, table.discount, v, *arguments)
         worst = max(worst, change)
         add_work(backups)
@@ -87,6 +87,7 @@ def _by_components(
     parts: Components,
     goal: float,
     sweeps: int,
+    turns: bool,
     budget: int,
     part: int,
     done: int,
@@ -95,10 +96,13 @@ def _by_components(
     (order, bounds), worst, spent = parts, 0.0, 0
     while part < len(bounds) - 1 and spent < budget:
         begin, end = np.int64(bounds[part]), np.int64(bounds[part + 1])
-        step = np.int64(-1 if done % 2 else 1)
+        lone = end - begin == 1
+        while lone and part < len(bounds) - 2 and bounds[part + 2] == end + 1:  # One call takes a run of lone states.
+            part, end = part + 1, end + 1
+        step = np.int64(-1 if turns and done % 2 else 1)
         start, stop = (begin, end) if step > 0 else (end - 1, begin - 1)
         change, rows = _update(arrays, discount, v, order, start, stop, step)
-        change, done, spent = change if end - begin > 1 else 0.0, done + 1, spent + rows
+        change, done, spent = 0.0 if lone else change, done + 1, spent + rows
         if change <= goal or done >= sweeps:
             part, done, worst = part + 1, 0, change if change > worst else worst
     return part, done, worst, spent
