@@ -54,7 +54,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
         target = now.backup.spread * min(0.01, now.switched / 10) * 0.5**now.idle
         v = policy_values(table, now.backup.rows, now.backup.v, max(target, now.goal / 4))
         # Many rounds mean that improvements have far to travel. Sweeps in every round would bias the greedy policy.
-        if rounds % 2 == 0 and (more := int(sweeps * rounds / 10)):
+        if rounds % 2 == 0 and (more := int(sweeps * rounds / 20)):
             gauss_seidel(table, v, parts(), now.goal / 4, more)
 
 

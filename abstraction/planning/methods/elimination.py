@@ -27,12 +27,12 @@ class _Factors(NamedTuple):
     marks: Indices
     columns: Indices
     weights: Floats
-    inverse_pivots: Floats
+    inverses: Floats  # Of the pivots.
 
 
 def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
     """Returns a function that roughly solves (I − γP)x = b, made with at most `effort` multiplications an entry."""
-    size, parts = chain.n_states, components(chain)
+    size, parts = chain.n_states, components(chain, postorder=_is_scattered(chain))
     room = min(min(chain.cost, _WIDE * size) * effort // _FILL_COST + 2 * chain.cost, 2**32 - 1)
     factors = _Factors(
         *parts, np.zeros(2 * size + 1, np.uint32), np.empty(room, np.uint32), np.empty(room), np.empty(size)
@@ -51,6 +51,13 @@ def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
         return x
 
     return solve
+
+
+def _is_scattered(chain: Table) -> bool:
+    """Whether most consecutive states lead far apart. If not, their own order is banded, and causes the least fill."""
+    starts, successors = chain.arrays.starts[:1000], chain.arrays.successors
+    jumps = np.diff(successors[starts[starts < len(successors)]].astype(np.int64))
+    return bool(2 * np.count_nonzero(np.abs(jumps) > 32) > len(jumps))
 
 
 @kernel

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from abstraction import MDP, InputError, counting, evaluate, precise, solve, watching
 from abstraction.planning.ties import value_tolerance
 from abstraction.runtime import threads
+from benchmarks import textbook
+from benchmarks.models import shuffled
 from tests.abstraction.planning.oracles import from_successors, programmed_optimum, slippery
 
 
@@ -114,8 +116,9 @@ def test_a_shortest_path_takes_few_sweeps():
 
 
 @pytest.mark.compiled
-def test_results_do_not_depend_on_the_threads(monkeypatch):
-    mdp, results = scattered(5000, 0.95), []
+@pytest.mark.parametrize("mdp", [scattered(5000, 0.95), goal_grid(70, 0.99), ring(5000, 0.999)], ids=repr)
+def test_results_do_not_depend_on_the_threads(mdp, monkeypatch):
+    results = []
     monkeypatch.setattr(threads, "_SMALLEST_PIECE", 1000)
     for count in "1", "3":
         monkeypatch.setenv("MDP_TRANSFER_THREADS", count)
@@ -124,3 +127,42 @@ def test_results_do_not_depend_on_the_threads(monkeypatch):
     monkeypatch.setenv("MDP_TRANSFER_THREADS", "many")
     with pytest.raises(InputError, match="MDP_TRANSFER_THREADS"):
         solve(mdp)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(
+    ("make", "sweeps"),
+    [
+        (lambda: textbook.seat_pricing(200, 30), 5),
+        (lambda: textbook.inventory(300, 60), 15),
+        (lambda: textbook.engine_replacement(3000), 120),
+        (lambda: textbook.mountain_car(100), 40),
+        (lambda: shuffled(textbook.two_classes(60)), 150),
+    ],
+)
+def test_textbook_models_take_few_sweeps_and_agree_with_policy_iteration(make, sweeps):
+    mdp = make()
+    with counting() as work:
+        best = solve(mdp, 1e-6)
+    assert work.backups < sweeps * mdp.rewards.size
+    assert_allclose(best.v, solve(mdp, 1e-6, method="policy_iteration").v, rtol=0, atol=2e-6)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("method", ["gauss_seidel", "topological"])
+def test_endless_sweeps_in_place_come_back_to_python_where_they_can_be_interrupted(method):
+    reports = []
+
+    def interrupt(*report):
+        reports.append(report)
+        if len(reports) == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), watching(lambda task, *_: task == "Solving" and interrupt()):
+        solve(scattered(200, 1 - 1e-10), method=method)
+
+
+def test_states_that_can_earn_nothing_are_worth_exactly_nothing():
+    mdp = slippery(11, np.arange(121) // 120.0, 0.999)
+    moves = sp.block_diag([mdp.transitions] * 2, format="csr")
+    assert not solve(MDP(moves, np.vstack([mdp.rewards, 0 * mdp.rewards]), 0.999), 1e-6).v[121:].any()

@@ -17,6 +17,7 @@ from tests.abstraction.planning.oracles import (
     slippery,
     small_model,
 )
+from tests.mdp_transfer.running import rows
 
 NAMED = sorted(set(METHODS) - {"auto"})
 GRID = slippery(11, np.random.default_rng(0).random(121), 0.8, final=[60])
@@ -27,8 +28,8 @@ def q_values(mdp, v):
 
 
 def policy_parts(mdp, v):
-    rows = np.arange(mdp.n_states) * mdp.n_actions + q_values(mdp, v).argmax(axis=1)
-    return mdp.rewards.ravel()[rows], mdp.discount * mdp.transitions.toarray()[rows]
+    chosen = np.arange(mdp.n_states) * mdp.n_actions + q_values(mdp, v).argmax(axis=1)
+    return mdp.rewards.ravel()[chosen], mdp.discount * mdp.transitions.toarray()[chosen]
 
 
 @pytest.fixture
@@ -106,3 +107,10 @@ def test_a_method_that_cannot_apply_is_refused(method, change, cause):
         solve(GRID.replace(**change), method=method)
     with pytest.raises(InputError, match=cause):
         evaluate(GRID.replace(**change), np.zeros(121, int), method=method)
+
+
+def test_the_command_passes_the_method_on():
+    line = "solve gym:FrozenLake-v1 --discount 0.95 --method "
+    exact, iterated = (rows(line + method)[0] for method in ("policy_iteration", "value_iteration"))
+    assert exact["start_value"] == pytest.approx(iterated["start_value"], abs=1e-6)
+    assert exact["error_bound"] < 1e-12 < 1e-9 < iterated["error_bound"]

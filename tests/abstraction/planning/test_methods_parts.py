@@ -31,10 +31,12 @@ def exact_values(chain):
     return np.linalg.solve(np.eye(chain.n_states) - chain.discount * chain.moves().toarray(), chain.rewards)
 
 
+@pytest.mark.parametrize("postorder", [False, True])
 @pytest.mark.parametrize("seed", range(10))
-def test_components_are_strong_and_in_topological_order(seed):
+def test_components_are_strong_and_in_topological_order(seed, postorder):
     mdp = sparse_model(seed)
-    labels, theirs = components(Table.of(mdp)).labels(), connected_components(links(mdp), connection="strong")[1]
+    labels = components(Table.of(mdp), postorder=postorder).labels()
+    theirs = connected_components(links(mdp), connection="strong")[1]
     assert_array_equal(labels[:, None] == labels, theirs[:, None] == theirs)
     states, successors = np.nonzero(links(mdp))
     assert (labels[successors] <= labels[states]).all()
