@@ -45,7 +45,7 @@ def examples(source: Model, size: int, rng: np.random.Generator) -> Examples:
     rows = rng.permutation(np.flatnonzero(((regrets > 0) & np.isfinite(regrets)).any(axis=1)))
     keys = pd.util.hash_pandas_object(table.set_index(steps)).to_numpy()[rows]
     which = pd.factorize(keys)[0]
-    which = which[: np.argmax(which >= size) or len(which)]
+    which = which[np.maximum.accumulate(which) < size]
     _, firsts, visits = np.unique(which, return_index=True, return_counts=True)
     rows = rows[firsts]
     return Examples(source, table.iloc[rows].reset_index(drop=True), steps[rows], visits, regrets[rows])

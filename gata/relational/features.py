@@ -80,6 +80,10 @@ class Values:
             self.known[feature] = np.asarray(found, np.float32)
         return self.known[feature]
 
+    def in_each_state(self, feature: Feature) -> Numbers:
+        """Returns the feature with a row for each state, even if all are the same."""
+        return np.broadcast_to(self(feature), (self.relations.n_states, self(feature).shape[1]))
+
     def table(self, names: Sequence[str], features: Sequence[Feature]) -> Numbers:
         """Returns whether each choice has each of these names, and then its features, (states, choices, columns)."""
         choices = self.relations.choices

@@ -1,7 +1,6 @@
 """What relational GATA carries from the sources to a target."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,34 +55,28 @@ class LearnedPolicy(ShownAsTable, Fitted):
             tol: The solver's tolerance, as for `abstraction.solve`.
         """
         goal, start = Goal(repair, max_loss, tol), checked_model(target, "The target").sample_start(1, seed=0)
-        if not any(choice.name in self.action_names for choice in target.relations(start).choices):
+        values = Values(target.relations(start), target.horizon)
+        if not any(choice.name in self.action_names for choice in values.relations.choices):
             names = ", ".join(self.action_names)
             raise InputError(f"The target has none of the sources' actions ({names}); give a task of their domain.")
+        for feature in self.expressions:  # One that the target lacks is refused now, and searches are charged.
+            values(feature)
         policy = RelationalPolicy(target, self._scores, any(feature.uses("steps") for feature in self.expressions))
-        policy.act(start)  # A target that lacks a feature is refused now, and the searches of its map are charged.
-        with suppress(*[SizeLimitError] * (max_loss is None)):
-            if repair:
-                return repaired(policy, target.solve(tol), goal)
-        return policy
+        try:
+            return repaired(policy, goal) if repair else policy
+        except SizeLimitError:
+            if max_loss is not None:  # That much cannot be promised.
+                raise
+            return policy
 
     def project(self, model: Model) -> Abstraction:
         """Returns the abstraction that merges the states in which each action has the same kept features."""
         SCORED.enforce(checked_model(model).n_listed * model.n_actions, "Finding the features of every state")
-        keys = [
-            pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy()
-            for part, values in batches(model, model.states(), model.horizon)
-            for table in [
-                np.column_stack(
-                    [*map(self._column, [values] * len(self.expressions), self.expressions), model.legal(part)]
-                )
-            ]
-        ]
+        keys = []
+        for part, values in batches(model, model.states(), model.horizon):
+            columns = np.column_stack([*map(values.in_each_state, self.expressions), model.legal(part)])
+            keys.append(pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy())
         return Abstraction(model, np.concatenate(keys))
-
-    @staticmethod
-    def _column(values: Values, feature: Feature) -> Any:
-        found = values(feature)
-        return np.broadcast_to(found, (values.relations.n_states, found.shape[1]))
 
     def for_learner(self, target: Model) -> dict[str, Any]:
         """Returns the policy as the learner's behaviour, with random actions mixed in (Fernández and Veloso, 2006)."""

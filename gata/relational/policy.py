@@ -1,14 +1,15 @@
 """A relational policy in one target, and its repair where the target can be solved."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from abstraction import Model, Policy, Solution
+from abstraction import ConvergenceError, Model, Policy
 from abstraction.core import States, Tabulated, Wrapper
 from abstraction.runtime import Floats, Ints, Limit, report
 from gata.relational.features import Values
@@ -31,20 +32,23 @@ def batches(model: Model, states: pd.DataFrame, steps_to_go: int | None) -> Iter
         size = max(_CELLS_AT_ONCE // max(model.n_actions, sum(relations.sizes.values()) // 8), 16)
 
 
+def _best_actions(model: Model, score: Callable[[Values], Floats], states: pd.DataFrame, steps: int | None) -> Ints:
+    chosen = [np.zeros(0, np.int64)]
+    for part, values in batches(model, states, steps):
+        scores = np.where(model.legal(part), score(values), -np.inf)
+        chosen.append((scores >= scores.max(axis=1, keepdims=True) - _TIE).argmax(axis=1))
+    return np.concatenate(chosen)
+
+
 class RelationalPolicy(Policy):
     """Takes the legal action with the best score. It reads the model's description, and never solves it."""
 
     def __init__(self, model: Model, scores: Callable[[Values], Floats], staged: bool) -> None:
-        super().__init__(model, self._act, staged=staged)
-        self._scores = scores
+        super().__init__(model, partial(_best_actions, model, scores), staged=staged)
         self._stages: dict[int | None, Ints] = {}
 
-    def _act(self, states: States, steps_to_go: int | None = None) -> Ints:
-        chosen = [np.zeros(0, np.int64)]
-        for part, values in batches(self.model, self.model.states(states), steps_to_go):
-            scores = np.where(self.model.legal(part), self._scores(values), -np.inf)
-            chosen.append((scores >= scores.max(axis=1, keepdims=True) - _TIE).argmax(axis=1))
-        return np.concatenate(chosen)
+    def _act(self, states: States, steps_to_go: int | None) -> Ints:
+        return np.asarray(self._rule(self.model.states(states), steps_to_go))  # The model fills in derived features.
 
     def _actions(self, steps_to_go: int | None) -> Ints:
         stage = steps_to_go if self.steady_from > 1 else self.model.horizon
@@ -82,10 +86,15 @@ class RepairedPolicy(Wrapper):
         return f"RepairedPolicy({self.model!r})"
 
 
-def repaired(policy: RelationalPolicy, best: Solution, goal: Goal) -> RepairedPolicy:
+def repaired(policy: RelationalPolicy, goal: Goal) -> RepairedPolicy:
     """Returns the policy with the optimal action in the states where its own loses more than `goal` allows."""
     model, stages = policy.model, []
-    allowed = max(goal.allowed(best) / effective_horizon(model) - 2 * best.error_bound, 0)
+    policy.policy_at()  # Past the size limit, this refuses before any time goes on solving.
+    best = model.solve(goal.tol)
+    allowed = goal.allowed(best) / effective_horizon(model) / 2
+    if 2 * best.error_bound > allowed > 0:  # Otherwise the solver's own error would pass for the policy's.
+        with suppress(ConvergenceError):
+            best = model.solve(allowed / 2)
     for steps in _stages(model):
         own, optimal = policy.policy_at(steps), best.at(steps)
         # At discount 1, actions that each lose nothing may still go round for ever, so the policy's values are used.

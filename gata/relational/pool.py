@@ -31,9 +31,7 @@ def pool(samples: list[Values], size: int) -> dict[Feature, float]:
     while waiting and len(found) < size:
         cost, _, feature = heapq.heappop(waiting)
         arrays = [sample(feature) for sample in samples]
-        flat = np.concatenate(
-            [np.broadcast_to(a, (n, a.shape[1])).ravel() for a, n in zip(arrays, grammar.lengths, strict=True)]
-        )
+        flat = np.concatenate([sample.in_each_state(feature).ravel() for sample in samples])
         key = feature.kind, hash(flat.tobytes())
         if key in seen or not _varies(flat):
             for sample in samples:
@@ -46,7 +44,7 @@ def pool(samples: list[Values], size: int) -> dict[Feature, float]:
             ranks = ranks if ranks[np.argmax(ranks != ranks[0])] > ranks[0] else ranks.max() - ranks
             if (key := (feature.kind, hash(ranks.tobytes()))) not in orderings:
                 orderings.add(key)
-                found[feature] = cost
+                found[feature] = cost + grammar.surcharge(feature)
         is_truth = bool(((flat == 0) | (flat == 1)).all())
         for extra, larger in grammar.extensions(feature, is_truth):
             if cost + extra <= _MOST_COMPLEX:
@@ -58,7 +56,7 @@ class _Grammar:
     """The features that can be made from what all the samples have."""
 
     def __init__(self, samples: list[Values]) -> None:
-        self._samples, self.lengths = samples, [sample.relations.n_states for sample in samples]
+        self._samples = samples
         self._all = every = [sample.relations for sample in samples]
         self._first = first = every[0]
         self.chosen_kinds = {WORLD} | {choice.kind for each in every for choice in each.choices}
@@ -120,12 +118,25 @@ class _Grammar:
         for (source, name), target in self._links.items():
             if target == kind and depth < 2:
                 yield from ((1, Feature(way, source, name, parts, wording)) for way in ("count", "share")[is_searched:])
+                # Chains cost less than single steps: in a small source they look alike, but only chains scale.
                 if source == target and not depth and (source, name) in self._orders:
-                    yield 1.25, Feature("closure", source, name, parts, wording)
+                    yield 0.75, Feature("closure", source, name, parts, wording)
                 if source == target and not depth and is_truth:
-                    yield 1.25, Feature("distance", source, name, parts)
+                    yield 0.75, Feature("distance", source, name, parts)
         if not depth:  # A mean over a small task says little about a large one, so it must earn its place.
             yield 2, Feature("mean", WORLD, "", parts, wording)
+
+    def surcharge(self, feature: Feature) -> float:
+        """What a feature pays beyond its complexity, because it fits small sources by accident or adds little."""
+        is_conjunction = feature.operation == "times" and feature.value == TRUTH  # The ranker can form it itself.
+        return 2.0 * (is_conjunction or self._reads_a_constant(feature))
+
+    def _reads_a_constant(self, feature: Feature) -> bool:
+        """A number that is fixed for each object can stand for the object's name."""
+        if feature.operation != "is":
+            return any(map(self._reads_a_constant, feature.parts))
+        values = self._first.properties[feature.kind, feature.name]
+        return len(values) == 1 and values.dtype.kind == "f"
 
     def _pairs(self, feature: Feature, is_truth: bool) -> Iterator[Priced]:
         if is_truth and feature.operation != "not":

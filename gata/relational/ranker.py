@@ -19,7 +19,6 @@ _STEPS = 600
 _BATCH = 128
 _RATE = 0.03
 _DECAY = 1e-3
-_REACH = 0.3  # How far past its range in the sources a feature is still followed, as a share of that range.
 
 
 class Lesson(NamedTuple):
@@ -129,7 +128,7 @@ def _ranges(lessons: list[Lesson]) -> tuple[NDArray[Any], ...]:
     finite = np.isfinite(rows)
     low, high = rows.min(axis=0, where=finite, initial=np.inf), rows.max(axis=0, where=finite, initial=-np.inf)
     low, high = np.where(low <= high, low, 0), np.where(low <= high, high, 0)
-    margin = _REACH * np.where(high > low, high - low, 1)
+    margin = np.where(high > low, high - low, 1)  # A trend is followed this far past the sources' range.
     rows = _clipped(rows, low - margin, high + margin)
     deviation = rows.std(axis=0, dtype=float).astype(np.float32)
     return (

@@ -16,10 +16,10 @@ _STATES = 6000
 _ROWS = 200_000  # The most pairs of a state and an action, which bounds the memory.
 _PROBED = 600
 _POOL = 400
-_KEPT = 25
-_PENALTY = 0.003  # For each unit of a feature's complexity.
+_KEPT = 30
+_PENALTY = 0.002  # For each unit of a feature's complexity.
 _NEGLIGIBLE = 0.02  # A feature is dropped once its weights are this share of the largest.
-_NETWORKS = 6
+_NETWORKS = 10
 
 
 def fit_relational(sources: list[Model], seed: int = 0) -> LearnedPolicy:
