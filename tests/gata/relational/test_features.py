@@ -101,7 +101,8 @@ def test_the_pool_has_no_repeats_and_no_constants():
     values = Values(model.relations(random_states(model, 60)), np.arange(1, 61))
     found = list(pool([values], 150))
     columns = values.table(["put-out"], found)[:, :, 1:].reshape(-1, 150).T
-    assert len(np.unique(columns, axis=0)) == 150 and (columns.min(axis=1) < columns.max(axis=1)).all()
+    assert len(np.unique(columns, axis=0)) == 150
+    assert (columns.min(axis=1) < columns.max(axis=1)).all()
     assert all(Feature.from_plain(feature) == feature and feature.sentence() for feature in found)
 
 

@@ -47,8 +47,10 @@ def test_it_beats_the_baselines_in_a_large_instance_and_shuffled_rewards_do_not(
     ours, control = (evaluate(target, each.solve(target, repair=False), episodes=100) for each in (traffic, misled))
     plain = max(evaluate(target, rule, episodes=100).interval[1] for rule in baselines(target).values())
     assert ours.interval[0] > -20 > plain >= control.interval[0]
-    assert "obstacle-at" in traffic.features[0] and "robot-at" in traffic.features[0]
-    assert traffic.to_frame()["importance"].is_monotonic_decreasing and traffic.features[0] in str(traffic)
+    assert "obstacle-at" in traffic.features[0]
+    assert "robot-at" in traffic.features[0]
+    assert traffic.to_frame()["importance"].is_monotonic_decreasing
+    assert traffic.features[0] in str(traffic)
 
 
 def test_it_acts_in_the_real_minigrid(keys):
@@ -60,7 +62,8 @@ def test_groups_carry_a_policy_to_a_larger_ring(ring):
     target = domains.load("sysadmin:machines=8")
     best, policy = solve(target), ring.solve(target, repair=False)
     loss, start_loss = true_loss(target, policy)
-    assert 0 < start_loss < 0.01 * best.start_value and loss <= policy.loss_bound
+    assert 0 < start_loss < 0.01 * best.start_value
+    assert loss <= policy.loss_bound
     assert policy.start_value == pytest.approx(best.start_value - start_loss)
     assert policy.policy.tolist() == [policy.act(state)[0] for state in target.states().to_dict("records")]
     assert (pickle.loads(pickle.dumps(policy)).act(target.states()) == policy.policy).all()
@@ -74,10 +77,12 @@ def test_repair_adds_just_the_states_where_it_errs(ring, horizon):
         stage.q[np.arange(128), own.policy_at(steps)] < stage.v - 1e-7
         for steps, stage in enumerate(solve(target, 1e-10).each_stage(), 1)
     ]
-    assert len(mended.added) == np.sum(errs) > 0 and true_loss(target, mended)[0] < 1e-6
+    assert len(mended.added) == np.sum(errs) > 0
+    assert true_loss(target, mended)[0] < 1e-6
     allowed = true_loss(target, own)[0] / 2
     partly = ring.solve(target, max_loss=allowed)
-    assert true_loss(target, partly)[0] <= allowed and len(partly.added) <= len(mended.added)
+    assert true_loss(target, partly)[0] <= allowed
+    assert len(partly.added) <= len(mended.added)
 
 
 def test_repair_leaves_no_endless_walk_at_discount_one(keys):
@@ -104,7 +109,8 @@ def test_a_derived_feature_joins_the_pool():
         return line.with_features(lambda f: {"odd": f["n"] % 2 == 1})
 
     learned = gata.fit([task(30)], relational=True)
-    assert learned.features == ("odd",) and learned.project(task(99)).n_states == 2
+    assert learned.features == ("odd",)
+    assert learned.project(task(99)).n_states == 2
     assert learned.solve(task(99), repair=False).policy.tolist() == [n % 2 for n in range(99)]
 
 
@@ -117,7 +123,8 @@ def test_the_features_serve_a_learner(keys):
     assert domains.abstract_observations(env, phi).reset(seed=50)[0] == phi.blocks(target.sample_start())[0]
     method = gata.Relational(lambda sources, relational: keys)
     table = speedup(lambda seed: target, methods=[method], m=1, learning=True, budget=2_000_000, trials=2)
-    assert table["miss_rate"].item() == 0 and table["work_speedup"].item() > 20
+    assert table["miss_rate"].item() == 0
+    assert table["work_speedup"].item() > 20
 
 
 def test_it_is_saved_as_plain_data(traffic, tmp_path):
@@ -131,7 +138,8 @@ def test_it_is_saved_as_plain_data(traffic, tmp_path):
 def test_the_command_prints_the_features_and_reuses_them(tmp_path):
     line, path = "transfer sysadmin:machines=6 --method relational", tmp_path / "ring.npz"
     first = run(f"{line} --source sysadmin:machines=4 --save-features {path}")
-    assert str(load(path)) in first.out and str(load(path)) in run(f"{line} --features {path}").out
+    assert str(load(path)) in first.out
+    assert str(load(path)) in run(f"{line} --features {path}").out
 
 
 def test_mistakes_are_named(traffic, ring):
