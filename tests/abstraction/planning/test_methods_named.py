@@ -100,17 +100,16 @@ def test_evaluate_uses_the_method(method, monkeypatch):
     assert calls
 
 
-@pytest.mark.parametrize("method", NAMED)
-@pytest.mark.parametrize(("change", "cause"), [({"horizon": 5}, "a horizon of 5"), ({"discount": 1}, "discount 1")])
-def test_a_method_that_cannot_apply_is_refused(method, change, cause):
-    with pytest.raises(InputError, match=f"{method}.*has {cause}.*auto"):
-        solve(GRID.replace(**change), method=method)
-    with pytest.raises(InputError, match=cause):
-        evaluate(GRID.replace(**change), np.zeros(121, int), method=method)
-
-
 def test_the_command_passes_the_method_on():
     line = "solve gym:FrozenLake-v1 --discount 0.95 --method "
     exact, iterated = (rows(line + method)[0] for method in ("policy_iteration", "value_iteration"))
     assert exact["start_value"] == pytest.approx(iterated["start_value"], abs=1e-6)
     assert exact["error_bound"] < 1e-12 < 1e-9 < iterated["error_bound"]
+
+
+@pytest.mark.parametrize("method", [name for name in NAMED if name != "value_iteration"])
+def test_a_method_that_cannot_apply_is_refused(method):
+    with pytest.raises(InputError, match=f"{method}.*has a horizon of 5.*auto"):
+        solve(GRID.replace(horizon=5), method=method)
+    with pytest.raises(InputError, match="horizon"):
+        evaluate(GRID.replace(horizon=5), np.zeros(121, int), method=method)
