@@ -11,6 +11,7 @@ from statistics import median
 
 import cvxpy
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 import domains
@@ -138,6 +139,11 @@ def limits() -> Iterator[Row]:
     yield _scored("the source's goal at a wall", room(30, 30, (12, 17), 0.2), room(7, 7, (0, 3), 0.2))
     yield _scored("the target's goal at a wall", room(30, 30, (0, 17), 0.2), room(7, 7, (3, 3), 0.2))
     yield _scored("four rooms from an open room", *resolutions("four-rooms", 19), *resolutions("gridworld", 7))
+    queues = (
+        textbook.tandem_queue(size).replace(features=pd.DataFrame(np.ndindex(size, size), columns=["one", "two"]))
+        for size in (120, 15)
+    )
+    yield _scored("the textbook's tandem queue at γ .998, 120 from 15", *queues)
     for case, pair in grid_pairs().items():
         yield _scored(f"{case}, without features", *(shuffled(mdp).replace(actions=list("NSEW")) for mdp in pair))
 

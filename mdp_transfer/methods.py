@@ -126,7 +126,7 @@ def register_method(method: TransferMethod) -> TransferMethod:
 
 
 def find_method(method: object, fitter: Callable[[list[Model]], gata.LearnedFeatures]) -> TransferMethod:
-    """The method that a name or a function stands for."""
+    """Returns the method that a name or a function stands for."""
     if not isinstance(method, str):
         return as_method(method)
     if method not in METHODS:

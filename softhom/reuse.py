@@ -32,7 +32,7 @@ class ReusableMap(ShownAsTable):
         object.__setattr__(self, "matrix", stochastic(self.matrix, "matrix"))
 
     def lift(self, source_rewards: Any, target_rewards: Any = None) -> SoftMap:
-        """Solve the source for these rewards, and lift its values with no new fit.
+        """Returns the soft map that lifts the source's solution for these rewards, with no new fit.
 
         Rewards are per state, or per state and action in each model's own order. The bounds are for `target_rewards`,
         which by default are the source's, carried through the map.
@@ -43,7 +43,7 @@ class ReusableMap(ShownAsTable):
         return SoftMap(_paying(self.target, target_rewards, "target_rewards"), source, self.matrix, method="reusable")
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per positive entry, as in `SoftMap.map_frame`."""
+        """Returns a row per positive entry, as in `SoftMap.map_frame`."""
         return SoftMap(self.target, self.source, self.matrix).map_frame()
 
     def _table_size(self) -> int:
@@ -60,7 +60,7 @@ class ReusableMap(ShownAsTable):
 def reusable(
     target: Model, source: Model, outputs: Any, source_outputs: Any = None, *, tol: float = 1e-6
 ) -> ReusableMap:
-    """Fit a map that matches the transitions and some outputs of the states, and ignores the rewards.
+    """Returns a map that matches the transitions and some outputs of the states, and ignores the rewards.
 
     Args:
         target: The model to act in.

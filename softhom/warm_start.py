@@ -65,9 +65,10 @@ def speedup(
     seed: int = 0,
     run: Runner = map,
 ) -> pd.DataFrame:
-    """The speedup from starting at the values that `fit` lifts, with the columns of `abstraction.speedup.summarise`.
+    """Returns the speedup from starting at what `fit` lifts, with the columns of `abstraction.speedup.summarise`.
 
-    There are two rows: "fit and warm start", and "warm start alone". Either may be below 1.
+    There are two rows: "fit and warm start", and "warm start alone". Either may be below 1. A learner gets the
+    arguments of `SoftMap.for_learner`, so it keeps the lifted policy until another is clearly better.
 
     Args:
         sources: The source, or a family from which each trial draws one.

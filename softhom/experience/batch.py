@@ -70,7 +70,7 @@ def learn(
 def minimised(
     objective: Objective, smooth: Callable[[Floats], Floats], encoding: Linear | Tabular, iterations: int | None = None
 ) -> Floats:
-    """The weights, before their blur, that L-BFGS reaches from the uniform map."""
+    """Returns the weights, before their blur, that L-BFGS reaches from the uniform map."""
     from scipy.optimize import minimize
 
     if iterations is None:

@@ -51,7 +51,7 @@ class Tabular:
         return _as_index(self.known)
 
     def including(self, observations: NDArray[Any]) -> "Tabular":
-        """This encoding, with any new ones among some distinct observations added at the end."""
+        """Returns this encoding, with any new ones among some distinct observations added at the end."""
         new = observations[self._index.get_indexer(_as_index(observations)) < 0]
         return Tabular(np.concatenate([self.known, new])) if len(new) else self
 
@@ -62,7 +62,7 @@ class Tabular:
 
 
 def choose_encoding(features: Features, observations: NDArray[Any]) -> Linear | Tabular:
-    """The encoding for these distinct observations. By default text and single whole numbers are tabular."""
+    """Returns the encoding for these distinct observations. By default text and single whole numbers are tabular."""
     if features is None:
         single = observations[0].size == 1 and observations.dtype.kind in "biu"
         features = "tabular" if single or observations.dtype.kind not in "biuf" else "linear"

@@ -53,11 +53,11 @@ class LearnedMap:
         return int(self.act(batch)[0]) if single else self.act(batch)
 
     def act(self, observations: Any) -> Ints:
-        """The number of the greedy action for each observation."""
+        """Returns the number of the greedy action for each observation."""
         return np.asarray(self.values(observations).argmax(axis=1))
 
     def values(self, observations: Any) -> Floats:
-        """The lifted action values, (n, A), in the source's units of reward."""
+        """Returns the lifted action values, (n, A), in the source's units of reward."""
         batch, size = self._batch(observations)[0], max(_CELLS_AT_ONCE // len(self.weights), 1)
         q, values = np.where(self._usable[:, None], self.source_q, 0), np.empty((len(batch), len(self.actions)))
         for first in range(0, len(batch), size):
@@ -65,11 +65,11 @@ class LearnedMap:
         return values
 
     def matrix(self, observations: Any) -> Floats:
-        """Each observation's distribution over the source's states, (n, X)."""
+        """Returns each observation's distribution over the source's states, (n, X)."""
         return softmax(self.weights, self.encoding(self._batch(observations)[0]), self._usable).T
 
     def to_frame(self, observations: Any = None) -> pd.DataFrame:
-        """A row per observation, with its action's name and lifted value; by default, those a tabular map knows."""
+        """Returns a row per observation, with its action and lifted value; by default, those a tabular map knows."""
         if observations is None:
             if not isinstance(self.encoding, Tabular):
                 raise InputError("This map has no list of observations; give those that you want to see.")
@@ -81,7 +81,7 @@ class LearnedMap:
         return pd.concat([table, chosen], axis=1)
 
     def to_parts(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
-        """Plain arrays and JSON-able fields from which `from_parts` rebuilds the map. A function is not among them."""
+        """Returns the plain arrays and JSON-able fields that `from_parts` takes. A function is not among them."""
         arrays: dict[str, NDArray[Any]] = {"weights": self.weights, "source_q": self.source_q}
         if isinstance(self.encoding, Tabular):
             arrays["known"] = self.encoding.known

@@ -34,7 +34,7 @@ class SourceTables:
         self.has_ends = bool(source.ends.any())
 
     def reward_range(self, rewards: Floats) -> tuple[float, float]:
-        """The target's rewards that stand for the source's lowest and highest.
+        """Returns the target's rewards that stand for the source's lowest and highest.
 
         Where the source mostly pays its lowest, that is matched with a typical low reward, so noise does not move it.
         """
@@ -43,7 +43,7 @@ class SourceTables:
 
 
 def smoother(source: SourceTables, encoding: Linear | Tabular) -> Callable[[Floats], Floats]:
-    """A symmetric blur of weights over neighbouring source states.
+    """Returns a symmetric blur of weights over neighbouring source states.
 
     Learning blurred weights favours maps under which like states have like weights, which fills in where samples are
     few. A tabular map is meant to be sharp, and is left alone.
@@ -66,7 +66,7 @@ def smoother(source: SourceTables, encoding: Linear | Tabular) -> Callable[[Floa
 
 
 def softmax(weights: Floats, features: Any, usable: Any) -> Floats:
-    """The map as an (X, n) array: a column for each row of `features`."""
+    """Returns the map as an (X, n) array: a column for each row of `features`."""
     logits = np.ascontiguousarray(weights @ features.T)
     logits[~usable] = -np.inf
     logits -= logits.max(axis=0)

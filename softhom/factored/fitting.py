@@ -83,7 +83,7 @@ class _Pair:
         return self._residuals(self._rescaled)[1]
 
     def best_map(self) -> FactoredMap:
-        """The map of each value onto itself if that leaves no residual, and otherwise the aligned map."""
+        """Returns the map of each value onto itself if that leaves no residual, and otherwise the aligned map."""
         same = [_same(*both) for both in self.values]
         if all(same) and (found := self._map(same)).residual < 1e-9:
             return found
@@ -94,7 +94,7 @@ class _Pair:
         return self._map([axes.get(row, axis) for row, axis in enumerate(same)])
 
     def closest_actions(self) -> tuple[int, ...]:
-        """For each of the target's actions, the source's that differs from its fellows in the most similar way."""
+        """Returns, for each target action, the source's that differs from its fellows in the most similar way."""
         ours, theirs = (part.reshape(-1, part.shape[2]) for part in self._effects_under(self._rescaled))
         ours, theirs = (part - part.mean(axis=1, keepdims=True) for part in (ours, theirs))
         return tuple((np.square(theirs).sum(axis=0) - 2 * ours.T @ theirs).argmin(axis=1).tolist())

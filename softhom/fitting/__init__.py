@@ -1,1 +1,1 @@
-"""The search for the map whose lifted policy is worth most."""
+"""`fit`, and the maps that it finds between tables without shared features."""

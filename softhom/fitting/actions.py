@@ -22,7 +22,7 @@ _CHUNK_CELLS = 2**18
 
 
 def bisimilar_matchings(target: MDP, source: MDP, unit: Adaptation) -> Iterator[Matching]:
-    """Matchings under which every target state is bisimilar to a source state, the likeliest first.
+    """Returns matchings under which every target state is bisimilar to a source state, the likeliest first.
 
     States that are bisimilar stay so when actions are removed, so a matching is built an action at a time, and given up
     at the first action that fails.
@@ -47,7 +47,7 @@ def bisimilar_matchings(target: MDP, source: MDP, unit: Adaptation) -> Iterator[
 
 
 def closest_matching(target: MDP, source: MDP, unit: Adaptation, weight: float) -> Matching:
-    """The matching that leaves the least residual, by heats of short descents. The names win a near tie."""
+    """Returns the matching that leaves the least residual, by heats of short descents. The names win a near tie."""
     named = named_matching(target, source)
     if 0 < math.perm(source.n_actions, target.n_actions) <= _MOST_MATCHINGS:
         field = list(itertools.permutations(range(source.n_actions), target.n_actions))
@@ -70,7 +70,7 @@ def closest_matching(target: MDP, source: MDP, unit: Adaptation, weight: float) 
 
 
 def matched(target: MDP, source: MDP, unit: Adaptation, matching: Matching) -> Adaptation:
-    """The adaptation that follows `matching`. If it leaves a target state no image, illegal actions get stand-ins."""
+    """Returns the adaptation for `matching`. If it leaves a target state no image, illegal actions get stand-ins."""
     adaptation = replace(unit, mixture=one_hot(matching, source))
     if source.available.all():
         return adaptation
@@ -82,7 +82,7 @@ def matched(target: MDP, source: MDP, unit: Adaptation, matching: Matching) -> A
 
 
 def refit_mixture(target: MDP, source: MDP, adaptation: Adaptation, weight: float, matrix: Floats) -> Adaptation:
-    """The mixture that leaves the least residual for this map. Every action is legal in every source state under it."""
+    """Returns the mixture that leaves the least residual for this map. Under it, every action is legal everywhere."""
     each = with_stand_ins(replace(adaptation, mixture=np.eye(source.n_actions + 1))).restate(source)
     found = descend(_MixtureObjective(target, each, weight, matrix), adaptation.mixture, 100)
     fitted = replace(adaptation, mixture=found.matrix)

@@ -1,4 +1,4 @@
-"""The maps that `fit` uses for tables without useful features."""
+"""The maps that `fit` uses for tables without shared features."""
 
 from dataclasses import replace
 from itertools import islice

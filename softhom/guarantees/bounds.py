@@ -55,7 +55,7 @@ class Bounds(ShownAsTable):
     k_infinity_bound: float | None = None
 
     def to_frame(self) -> pd.DataFrame:
-        """The fields as one row."""
+        """Returns the fields as one row."""
         return pd.DataFrame([asdict(self)])
 
 

@@ -19,7 +19,7 @@ class OpenLoopValues(NamedTuple):
 
 
 def open_loop_values(soft_map: SoftMap, actions: Iterable[Hashable]) -> OpenLoopValues:
-    """What taking these actions in turn, by name, is worth from each target state, computed in the source.
+    """Returns what taking these actions in turn, by name, is worth from each target state, computed in the source.
 
     The value is −inf where the sequence may meet an action that is illegal in the target.
     """

@@ -32,11 +32,11 @@ class Residuals:
         return cls(*residual_sizes(target, source, matrix), surplus)
 
     def broken(self, reward_scale: float, tolerance: float = EXACT) -> Bools:
-        """The pairs at which the map is no homomorphism."""
+        """Returns the pairs at which the map is no homomorphism."""
         return (self.rewards > tolerance * reward_scale) | (self.transitions > tolerance) | self.surplus
 
     def one_step_error(self, discount: float, values: Floats, ends: bool) -> float:
-        """δ = max|ε_R| + γ·max‖ε_T‖₁·span(values)/2, which bounds |ε_R + γ ε_T·values|."""
+        """Returns δ = max|ε_R| + γ·max‖ε_T‖₁·span(values)/2, which bounds |ε_R + γ ε_T·values|."""
         distance = float(self.transitions.max())
         span = float(np.ptp(np.append(values, 0) if ends else values)) if distance else 0.0
         return float(self.rewards.max()) + discount * distance * span / 2

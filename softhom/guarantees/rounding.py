@@ -33,7 +33,7 @@ class Rounding:
 
 
 def rounded(soft_map: SoftMap) -> Rounding:
-    """Send each state to its likeliest source state, and check the result."""
+    """Returns the map of each state onto its likeliest source state, and whether that is a homomorphism."""
     labels, target = np.asarray(checked_map(soft_map).sparse.argmax(axis=1), np.int64), soft_map.target
     matrix = deterministic(labels, soft_map.source.n_states)
     options = soft_map.adaptation, soft_map.look_ahead, soft_map.reward_weight

@@ -42,7 +42,7 @@ class Adaptation:
 
     @classmethod
     def by_name(cls, target: Model, source: MDP) -> Self:
-        """Each action stands for the source's action of the same name, and nothing else changes."""
+        """Returns each action stands for the source's action of the same name, and nothing else changes."""
         if set(target.actions) != set(source.actions):
             only_target = [action for action in target.actions if action not in source.actions]
             only_source = [action for action in source.actions if action not in target.actions]
@@ -53,7 +53,7 @@ class Adaptation:
         return cls(one_hot([source.actions.index(action) for action in target.actions], source))
 
     def apply(self, target: Model, source: MDP) -> MDP:
-        """The source with the target's actions, discount and horizon."""
+        """Returns the source with the target's actions, discount and horizon."""
         if self.mixture.shape != (target.n_actions, source.n_actions + 1):
             raise InputError(
                 f"The mixture has shape {self.mixture.shape}; give {(target.n_actions, source.n_actions + 1)}: a row "
@@ -65,7 +65,7 @@ class Adaptation:
         return source.replace(discount=target.discount, horizon=target.horizon)
 
     def restate(self, source: MDP, actions: tuple[Hashable, ...] | None = None) -> MDP:
-        """The source with one action per row of the mixture."""
+        """Returns the source with one action per row of the mixture."""
         n_source, n_actions = source.n_states, len(self.mixture)
         moving, staying = self.mixture[:, :-1], self.mixture[:, -1]
         totals = source.available @ moving.T + staying
@@ -147,12 +147,12 @@ def with_stand_ins(adaptation: Adaptation) -> Adaptation:
 
 
 def one_hot(matching: Sequence[int], source: MDP) -> Floats:
-    """The mixture in which target action a stands for source action `matching[a]` alone."""
+    """Returns the mixture in which target action a stands for source action `matching[a]` alone."""
     return np.eye(source.n_actions + 1)[list(matching)]
 
 
 def with_loops(moves: sp.csr_array, probabilities: Floats) -> sp.csr_array:
-    """`moves`, with a further probability (S, A) that each pair stays where it is."""
+    """Returns `moves`, with a further probability (S, A) that each pair stays where it is."""
     if probabilities.any():
         states = np.arange(probabilities.size) // probabilities.shape[1]
         moves = moves + sp.csr_array(
@@ -162,7 +162,7 @@ def with_loops(moves: sp.csr_array, probabilities: Floats) -> sp.csr_array:
 
 
 def stochastic(values: object, name: str) -> Floats:
-    """A read-only copy of a table whose rows are distributions, or an error that names the row."""
+    """Returns a read-only copy of a table whose rows are distributions, or an error that names the row."""
     table = as_floats(values, name)
     if table.ndim != 2 or not table.size:
         raise InputError(f"`{name}` has shape {table.shape}; give a table with a distribution in each row.")

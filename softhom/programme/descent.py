@@ -31,7 +31,7 @@ class Descent:
 
 
 def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float = 1e-6) -> Descent:
-    """Improve `start` until the gap is at most `tol` times the objective, or the iterations are spent.
+    """Returns `start`, improved until the gap is at most `tol` times the objective, or the iterations are spent.
 
     With `tol` just below 1 it stops as soon as it has either found an exact map or proved that there is none.
     """
@@ -52,7 +52,7 @@ def descend(objective: Quadratic, start: Floats, max_iterations: int, tol: float
 
 
 def minimise(objective: Objective, tol: float, start: Floats | None = None) -> Floats:
-    """The optimum to within `tol` times the objective, or an error."""
+    """Returns the optimum to within `tol` times the objective, or an error."""
     if not isinstance(tol, Real) or not 0 < tol < 1:
         raise InputError(f"`tol` is {tol!r}; give a share of the objective, above 0 and below 1.")
     found = descend(objective, objective.uniform() if start is None else start, MAX_ITERATIONS, tol)

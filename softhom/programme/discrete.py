@@ -15,7 +15,7 @@ _FEW_STATES = 64
 
 
 def bisimilar_images(target: MDP, source: MDP) -> Ints | None:
-    """For each target state the first source state that is bisimilar to it, or None if some state has none."""
+    """Returns, for each target state the first source state that is bisimilar to it, or None if some state has none."""
     if not _rewards_occur(target, source):
         return None
     first, second = source.transitions, target.transitions
@@ -42,7 +42,7 @@ def bisimilar_images(target: MDP, source: MDP) -> Ints | None:
 
 
 def bisimilar_map(target: MDP, source: MDP) -> sp.csr_array | None:
-    """`bisimilar_images` as a matrix."""
+    """Returns `bisimilar_images` as a matrix."""
     images = bisimilar_images(target, source)
     return None if images is None else deterministic(images, source.n_states)
 

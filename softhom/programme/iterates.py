@@ -28,7 +28,7 @@ class Point(NamedTuple):
 
 
 def spectral(objective: Quadratic, start: Point) -> Iterator[Point]:
-    """Steps whose length comes from the curvature along the last. The value stays below its recent highest."""
+    """Returns steps whose length comes from the curvature along the last. The value stays below its recent highest."""
     matrix, gradient, value = start
     moved, moved_gradient = np.empty(matrix.shape), np.empty(matrix.shape)
     lengths, recent = _StepLengths(), deque([value], _MEMORY)
@@ -51,7 +51,7 @@ def spectral(objective: Quadratic, start: Point) -> Iterator[Point]:
 
 
 def accelerated(objective: Quadratic, start: Point) -> Iterator[Point]:
-    """Steps with momentum, which restarts whenever the value would rise."""
+    """Returns steps with momentum, which restarts whenever the value would rise."""
     matrix, gradient, value = start
     other, other_gradient, moved = matrix.copy(), gradient.copy(), np.empty(matrix.shape)
     length, growth, run = _FIRST_LENGTH, 0.03, 0

@@ -37,7 +37,7 @@ def residual_sizes(target: MDP, source: MDP, matrix: sp.csr_array) -> tuple[Floa
 
 
 def allowed_entries(target: MDP, source: MDP) -> Bools:
-    """Which source states offer every action that is legal in each target state, (S, X)."""
+    """Returns which source states offer every action that is legal in each target state, (S, X)."""
     check_size(target, source)
     if source.available.all():
         return np.broadcast_to(True, (target.n_states, source.n_states))
@@ -72,7 +72,7 @@ class Quadratic(ABC):
         return self.preconditioner, self.steep
 
     def gap(self, matrix: Floats, gradient: Floats, value: float) -> float:
-        """A bound on value − optimum: by convexity the optimum is above the tangent, and it is never negative."""
+        """Returns a bound on value − optimum. By convexity the optimum is above the tangent, and it is at least 0."""
         return min(value, 2 * frank_wolfe_gap(matrix, gradient, self.preconditioner))
 
 
@@ -127,7 +127,7 @@ class Objective(Quadratic):
         return float(total)
 
     def uniform(self) -> Floats:
-        """The map that spreads each state evenly over the source states that it may use."""
+        """Returns the map that spreads each state evenly over the source states that it may use."""
         matrix: Floats = self.allowed / self.allowed.sum(axis=1, keepdims=True)
         return matrix
 
