@@ -121,20 +121,24 @@ def _back_up(
     """`counts` holds the head and the length of the circular `queue`, and the numbers of changes and of backups."""
     head, length, n_states = counts[0], counts[1], len(v)
     while length and budget > 0:
-        state, best, terms = queue[head], -np.inf, 0.0
+        state, best, terms, limit = queue[head], -np.inf, 0.0, -np.inf
         head, length, waiting[state] = head + 1 if head + 1 < n_states else 0, length - 1, False
         for row in range(first[state], first[state + 1]):
-            total, size = 0.0, 0.0
+            total, size, stay = 0.0, 0.0, 0.0
             for entry in range(starts[row], starts[row + 1]):
                 term = probabilities[entry] * v[successors[entry]]
                 total, size = total + term, size + abs(term)
+                stay += probabilities[entry] if successors[entry] == state else 0.0
             value = rewards[row] + discount * total
             if value > best:
                 best, terms = value, abs(rewards[row]) + discount * size
+            if 0 < discount * stay < 0.999:  # Where repeated backups of this row would lead.
+                value = v[state] + (value - v[state]) / (1 - discount * stay)
+            limit = value if value > limit else limit
             budget -= 1 + starts[row + 1] - starts[row]
         counts[3] += first[state + 1] - first[state]
-        if abs(best - v[state]) > max(min(share * terms, goal), noise * terms, SMALLEST * 1e-15):
-            v[state] = best
+        if abs(best - v[state]) > max(min(share * terms, goal), noise * terms, SMALLEST * 1e-12):
+            v[state] = limit
             counts[2] += 1
             for link in range(offsets[state], offsets[state + 1]):
                 before = predecessors[link]
