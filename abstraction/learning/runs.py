@@ -9,7 +9,7 @@ import numpy as np
 from abstraction.core import Lifted, Result, Wrapper
 from abstraction.learning import kernels
 from abstraction.learning.blocks import Blocks, FactoredBlocks, TabularBlocks
-from abstraction.learning.free_loops import dead_blocks, free_loops
+from abstraction.learning.end_components import dead_blocks, free_components
 from abstraction.learning.results import BlockResult
 from abstraction.learning.walkers import RuleWalker, TableWalker
 from abstraction.runtime import Floats, InputError, Ints, checked_amount, checked_count, checked_probability, report
@@ -45,7 +45,7 @@ class Run:
         if epsilon is not None and behaviour is not None:
             raise InputError("A fixed `behaviour` is not ε-greedy; leave out `epsilon`, or mix it into the behaviour.")
         self.epsilon, self.restart = checked_probability(0.3 if epsilon is None else epsilon, "epsilon"), restart
-        self.walker, self.free_loops = _walker(blocks, self.rng), free_loops(blocks)
+        self.walker, self.free_components = _walker(blocks, self.rng), free_components(blocks)
         self.behave(behaviour)
 
     def behave(self, behaviour: Any) -> None:
@@ -60,8 +60,8 @@ class Run:
             self.walker.advance(self.tables, self.rates, steps, self.rng)
             self.steps += steps
             report("Q-learning", self.steps, until)
-        if self.free_loops is not None:
-            self.free_loops.correct(self.tables.q, self.tables.greedy)
+        if self.free_components is not None:
+            self.free_components.correct(self.tables.q, self.tables.greedy)
 
     def policies(self) -> Ints:
         """A compact copy of the greedy policy, (stages, blocks)."""

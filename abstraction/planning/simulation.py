@@ -10,8 +10,8 @@ import pandas as pd
 from abstraction.core import Model, Result, States, by_name
 from abstraction.planning.methods.table import Table
 from abstraction.planning.policies import check_actions, choices_at
-from abstraction.planning.undiscounted.gains import loop_signs
-from abstraction.planning.undiscounted.loops import Graph
+from abstraction.planning.undiscounted.end_components import Graph
+from abstraction.planning.undiscounted.gains import gain_signs
 from abstraction.runtime import Floats, Ints, Limit, ShownAsTable, SizeLimitError, checked_count, frozen, limits, report
 
 SIMULATED_STEPS = Limit("MDP_TRANSFER_MAX_SIMULATED_STEPS", 200_000, "steps in one episode")
@@ -86,7 +86,7 @@ def _known_totals(model: Model, policy: Any) -> Floats | None:
     except SizeLimitError:
         return None
     chain = choices_at(mdp, policy, None).chain(Table.of(mdp))
-    inside, signs = loop_signs(chain)
+    inside, signs = gain_signs(chain)
     paying = Graph(chain, np.arange(chain.n_states)).routes(chain.rewards != 0) >= 0
     return np.where(inside & (signs < 0), -np.inf, np.where(paying, np.nan, 0.0))
 

@@ -12,13 +12,13 @@ from abstraction.planning.bellman import backup_table, checked_values
 from abstraction.planning.horizon import STAGES, Stages
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
 from abstraction.planning.methods.discounted import METHODS, solve_discounted
-from abstraction.planning.methods.own_scale import faint_states, settled, untied
+from abstraction.planning.methods.own_scale import settled, untied
 from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import Choices, choices_at
 from abstraction.planning.solution import TabularSolution
 from abstraction.planning.undiscounted.gains import EndlessReward
-from abstraction.planning.undiscounted.totals import solve_totals, without_loops
+from abstraction.planning.undiscounted.totals import ended, solve_totals
 from abstraction.runtime import Floats, InputError, UnboundedValueError, unknown
 
 TABLE_METHODS = (*METHODS, "list")
@@ -45,11 +45,8 @@ def _checked_method(mdp: Tabular, method: str) -> str:
         raise unknown("method for a table", method, TABLE_METHODS)
     if method in ("auto", "list"):
         return "auto"
-    if mdp.horizon is not None or mdp.discount == 1:
-        has = "discount 1" if mdp.horizon is None else f"a horizon of {mdp.horizon}"
-        raise InputError(
-            f"The method {method!r} needs a discount below 1 and no horizon, and this model has {has}; use 'auto'."
-        )
+    if mdp.horizon is not None and method != "value_iteration":
+        raise InputError(f"The method {method!r} cannot solve a model that has a horizon of {mdp.horizon}; use 'auto'.")
     return method
 
 
@@ -83,7 +80,7 @@ def evaluate_to(
     _check_scale(chain.scale)
     if mdp.discount == 1:
         try:
-            chain, lost = without_loops(chain)
+            chain, lost = ended(chain)
         except EndlessReward as endless:
             raise _unbounded(mdp, endless) from None
     accuracy = accuracy_for(chain.scale)
@@ -99,7 +96,7 @@ def evaluate_to(
 def absolute_totals(mdp: Tabular, choices: Choices, paid: Floats) -> Floats:
     """Roughly, the discounted sum of `paid` ≥ 0 under a policy; 0 where it has no finite total."""
     chain = choices.chain(Table.of(mdp)).paying(-paid)
-    chain = without_loops(chain)[0] if mdp.discount == 1 else chain
+    chain = ended(chain)[0] if mdp.discount == 1 else chain
     return np.abs(_optimal(chain, Accuracy(_ROUGH * (chain.scale or 1.0), 1.0, _ROUGH), None).v)
 
 
@@ -107,30 +104,23 @@ def _optimal(table: Table, accuracy: Accuracy, initial: Floats | None, method: s
     if initial is not None and not largest(initial) <= 1e12 * table.scale:  # So far off that it only adds round-off.
         initial = None
     if table.discount == 1:
-        return solve_totals(table, accuracy, initial)
-    estimate, has_faint = _discounted(table, accuracy, initial, method)
-    tie, own = table.noise(estimate.size), _ROUGH * has_faint  # A correction must leave no noise in faint values.
-    estimate = refined(
-        table, estimate, accuracy, lambda shaped, tol: _discounted(shaped, Accuracy(tol, own=own), None, method, tie)[0]
-    )
-    return estimate._replace(rows=untied(table, estimate, estimate.v)) if has_faint else estimate
+        return solve_totals(table, accuracy, initial, method)
+    first = _discounted(table, accuracy, initial, method)
+    estimate = refined(table, first, accuracy, partial(_discounted, method=method, tie=table.noise(first.size)))
+    return estimate._replace(rows=untied(table, estimate, estimate.v)) if accuracy.own else estimate
 
 
 def _discounted(
-    table: Table, accuracy: Accuracy, initial: Floats | None, method: str, tie: float = 0.0
-) -> tuple[Estimate, bool]:
-    """The solver's answer with its faint values settled, and whether there were any."""
+    table: Table, accuracy: Accuracy, initial: Floats | None = None, method: str = "auto", tie: float = 0.0
+) -> Estimate:
+    """The solver's answer, with its faint values settled."""
     estimate = solve_discounted(table, accuracy.aim, initial, tie, method)
-    gap = 1 - table.discount * (1 + table.noise(1.0))
-    if not (faint := faint_states(table, estimate, accuracy)).any():
-        return estimate, False
-    solver = partial(solve_discounted, initial=None, method=method)
-    if (v := settled(table, estimate, faint, accuracy.own * gap, 0.4 * accuracy.aim * gap, solver)) is not None:
-        check = sweep(table, v, table.noise(largest(v)))
-        estimate = Estimate(
-            check.q, check.v, check.rows, (check.spread + 2 * table.noise(check.size)) / gap, check.size
-        )
-    return estimate, True
+    gap, solver = 1 - table.discount * (1 + table.noise(1.0)), partial(solve_discounted, initial=None)
+    faint = accuracy.faint_states(table, estimate)
+    if (v := settled(table, estimate, faint, accuracy.own * gap, 0.4 * accuracy.aim * gap, solver)) is None:
+        return estimate
+    check = sweep(table, v, table.noise(largest(v)))
+    return Estimate(check.q, check.v, check.rows, (check.spread + 2 * table.noise(check.size)) / gap, check.size)
 
 
 def _mixing_error(table: Table, choices: Choices, chain: Table, estimate: Estimate, lost: Any) -> float:

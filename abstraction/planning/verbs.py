@@ -18,7 +18,7 @@ def solve(mdp: Model, tol: float | None = None, *, initial: ArrayLike | None = N
             or less where rewards are small, and more only where floating point cannot hold that many digits.
             The default also finds values far below it, to about six digits of their own.
         initial: A value for each enumerated state to start from. It changes the work, and not the answer.
-        method: "auto" chooses. With a discount below 1 and no horizon: "value_iteration", "gauss_seidel",
+        method: "auto" chooses. Without a horizon: "value_iteration", "gauss_seidel",
             "topological", "policy_iteration" or "modified_policy_iteration". For a factored model, those and "list"
             force the transition table, "contract" the factors, and "search" a search from the start.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abstraction.planning.methods.table import Table
-from abstraction.planning.undiscounted.loops import Graph
+from abstraction.planning.undiscounted.end_components import Graph
 
 if TYPE_CHECKING:
     from abstraction.tabular.mdp import MDP

@@ -15,11 +15,13 @@ import numpy as np
 
 from abstraction.core import TOLERANCE
 from abstraction.planning.methods.table import ROUNDING, Indices, Table
-from abstraction.runtime import ConvergenceError, Floats, InputError, add_work, in_pieces, kernel
+from abstraction.runtime import Bools, ConvergenceError, Floats, InputError, add_work, in_pieces, kernel
 
 DEFAULT_TOLERANCE = 1e-6
 LAST_DIGITS = 32 * ROUNDING
 """No default asks for a smaller error than this share of the largest value."""
+FAINT = 1e6
+"""A value within this many times the round-off of the largest has lost its sixth digit."""
 
 
 class Estimate(NamedTuple):
@@ -55,6 +57,13 @@ class Accuracy(NamedTuple):
             raise InputError(f"The tolerance is {tol!r}; give a positive number, or None for the default.")
         return cls(float(tol), own=DEFAULT_TOLERANCE if tol < usual else 0.0)
 
+    def faint_states(self, table: Table, estimate: Estimate) -> Bools:
+        """The states whose values are wanted at their own scale."""
+        if not self.own or estimate.error == np.inf:
+            return np.zeros(table.n_states, bool)
+        error = min(estimate.error, self.wanted(estimate.size))
+        return np.abs(estimate.v) <= max(self.faint * error, FAINT * table.noise(estimate.size))
+
     def wanted(self, size: float) -> float:
         return max(self.aim, self.share * size)
 
@@ -69,14 +78,15 @@ class Accuracy(NamedTuple):
 
 
 def refined(
-    table: Table, estimate: Estimate, accuracy: Accuracy, solve: Callable[[Table, float], Estimate]
+    table: Table, estimate: Estimate, accuracy: Accuracy, solve: Callable[[Table, Accuracy], Estimate]
 ) -> Estimate:
-    """`estimate` if it is accurate enough; otherwise with the corrections that `solve(table, tol)` finds."""
+    """`estimate` if it is accurate enough; otherwise with the corrections that `solve(table, accuracy)` finds."""
     wanted, base = accuracy.wanted(estimate.size), estimate.v
     last_digit = 2 * ROUNDING * estimate.size
     if estimate.error <= wanted or wanted <= 2 * last_digit:
         return estimate
-    correction = solve(table.paying(_shaped_rewards(table, base)), (wanted - last_digit) / 2)
+    own = 1e-3 * accuracy.faint_states(table, estimate).any()  # It must leave no noise in the faint values.
+    correction = solve(table.paying(_shaped_rewards(table, base)), Accuracy((wanted - last_digit) / 2, own=own))
     size = estimate.size + correction.size
     # The advantages keep about 32 digits, and the loss of the rest is amplified as the first error was.
     error = correction.error + 2 * ROUNDING * size + table.noise(min(estimate.error, size))

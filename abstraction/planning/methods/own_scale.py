@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from abstraction.planning.methods.accuracy import Accuracy, Estimate
+from abstraction.planning.methods.accuracy import FAINT, Estimate
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime import Bools, ConvergenceError, Floats, Ints, add_work, interruptibly, kernel, report
@@ -29,7 +29,7 @@ def term_sizes(table: Table, v: Floats) -> Floats:
 
 def below_round_off(table: Table, v: Floats, size: float) -> Bools:
     """Returns the states in whose values the round-off of a value of this `size` would spoil the sixth digit."""
-    return np.abs(v) <= 1e6 * table.noise(size)
+    return np.abs(v) <= FAINT * table.noise(size)
 
 
 def first_ties(table: Table, q: Floats, v: Floats, later: Floats, width: Floats | float = 0.0) -> Indices:
@@ -49,14 +49,6 @@ def untied(table: Table, backup: Estimate | Sweep, later: Floats) -> Indices:
     return rows
 
 
-def faint_states(table: Table, estimate: Estimate, accuracy: Accuracy) -> Bools:
-    """Returns the states whose values this accuracy wants at their own scale."""
-    if not accuracy.own or estimate.error == np.inf:
-        return np.zeros(table.n_states, bool)
-    error = min(estimate.error, accuracy.wanted(estimate.size))
-    return (np.abs(estimate.v) <= accuracy.faint * error) | below_round_off(table, estimate.v, estimate.size)
-
-
 def settled(
     table: Table, estimate: Estimate, faint: Bools, share: float, goal: float, solve: Callable[[Table, float], Estimate]
 ) -> Floats | None:
@@ -64,8 +56,8 @@ def settled(
 
     Returns None if that holds already in the `faint` states. `solve(table, tol)` is the ordinary solver.
     """
-    v, nobody = estimate.v.copy(), np.zeros(table.n_states + 1, np.uint32)
-    if not _iterate(table, v, faint, nobody, nobody, share, np.inf)[0]:
+    nobody = np.zeros(table.n_states + 1, np.uint32)
+    if not faint.any() or not _iterate(table, estimate.v.copy(), faint, nobody, nobody, share, np.inf)[0]:
         return None
     v = np.where(np.abs(estimate.v) <= estimate.error, 0.0, estimate.v)  # Noise would only fade at the discount's rate.
     into, owners = interruptibly(table.moves().tocsc, table.cost), table.owners()

@@ -1,169 +1,107 @@
-"""Policy iteration over the policies that are sure to end.
+"""Policy iteration over proper policies, those that are sure to end (Bertsekas and Tsitsiklis, 1991).
 
-Starting from such a policy, a strict improvement either ends too or closes a loop that gains for ever. So the iteration
-never has to evaluate a policy without a value, and it finds out if the values are unbounded.
+A strict improvement of one is either proper too or closes an end component that gains for ever. So the iteration never
+has to evaluate a policy without a value, and it finds out if the values are unbounded.
 """
 
 import numpy as np
 
-from abstraction.planning.methods.accuracy import Accuracy, Estimate
-from abstraction.planning.methods.linear import DENSE_STATES, Equations, dense_values
-from abstraction.planning.methods.own_scale import faint_states, settled, term_sizes
+from abstraction.planning.methods.components import Components, components, layers
+from abstraction.planning.methods.discounted import METHODS
+from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
+from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
+from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.planning.methods.waves import Waves
-from abstraction.planning.undiscounted.gains import GAINS, LOSES, EndlessReward, loop_signs
-from abstraction.planning.undiscounted.loops import Graph
-from abstraction.runtime import Bools, Floats, Ints, report
+from abstraction.planning.undiscounted.end_components import Graph
+from abstraction.planning.undiscounted.gains import GAINS, EndlessReward, gain_signs
+from abstraction.runtime import Floats, report
 
+_TRIAL_SWEEPS, _MOST_SWEEPS = 12, 120
 _MOST_ROUNDS = 300
-_LOOK_AHEAD_ROUNDS = 50
-_LOOK_AHEAD_SWEEPS = 5
 _SETBACK = 0.01  # A fall in value by this share of the largest cannot be plain round-off.
-_PATIENCE = 12  # Attempts at one policy's equations.
 
 
-def best_ending_policy(table: Table, goal: float, initial: Floats | None) -> tuple[Floats, Indices]:
-    """A policy that ends, and values whose residuals are within `goal` or round-off if that can be reached."""
-    iteration = _Iteration(table, goal)
-    v = np.zeros(table.n_states) if initial is None else initial
-    if iteration.waves:
-        low = v - table.scale * table.n_states if initial is None else v  # Values travel well only from below.
-        if iteration.waves.run(low, table.first_rows(table.ends > 0) < len(table.ends), iteration.goal_at(table.scale)):
-            v = low
-    return iteration.run(v)
+def swept(table: Table, v: Floats, parts: Components, goal: float) -> bool:
+    """Gauss-Seidel on `v` in place, while it converges fast. Returns whether it reached `goal` or round-off."""
+    change = gauss_seidel(table, v, parts, goal, _TRIAL_SWEEPS, turns=False)
+    if (goal := max(goal, table.noise(size := largest(v)) / 4)) < change < size / 50:
+        change = gauss_seidel(table, v, parts, goal, _MOST_SWEEPS, turns=False)
+    return change <= goal
 
 
-def improved_policy(table: Table, v: Floats, rows: Indices) -> tuple[Floats, Indices]:
-    """The same to round-off, going on from a policy that ends."""
-    return _Iteration(table, 0.0).run(v, rows)
+def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal: float = 0.0) -> tuple[Floats, Indices]:
+    """Returns values with residuals within `goal` or round-off if possible, and their proper policy.
 
-
-def at_own_scale(table: Table, v: Floats, rows: Indices, accuracy: Accuracy) -> tuple[Floats, Indices]:
-    """Optimal values and rows, with those that round-off in larger values hides found again."""
-
-    def estimated(table: Table, v: Floats, rows: Indices) -> Estimate:
-        return Estimate(v, v, rows, 1000 * table.noise(largest(v)), largest(v))
-
-    def correct(residuals: Table, _: float) -> Estimate:
-        return estimated(residuals, *best_ending_policy(residuals, 0.0, np.zeros(len(v))))
-
-    if not (faint := faint_states(table, estimated(table, v, rows), accuracy)).any():
-        return v, rows
-    finer = settled(table, estimated(table, v, rows), faint, 1e-3 * accuracy.own, 0.0, correct)
-    check = sweep(table, v := v if finer is None else finer)
-    if not (check.v > check.q[rows])[faint].any():
-        return v, rows
-    margins = np.where(faint, table.noise(16.0) * term_sizes(table, v)[check.rows], np.inf)
-    return v, _Iteration(table, 0.0)._ending(_switched(rows, check, margins), rows)
-
-
-class _Iteration:
-    def __init__(self, table: Table, goal: float) -> None:
-        self.table, self.goal, self.equations = table, goal, Equations()
-        self.waves = Waves(table) if table.n_states > DENSE_STATES else None
-
-    def goal_at(self, size: float) -> float:
-        return max(self.goal, 2 * self.table.noise(size))
-
-    def _look_ahead(self, v: Floats, sources: Bools, goal: float) -> Floats:
-        ahead = v.copy()
-        if not (self.waves and self.waves.run(ahead, sources, goal)):
-            for _ in range(_LOOK_AHEAD_SWEEPS):
-                ahead = sweep(self.table, ahead).v
-        return ahead
-
-    def run(self, v: Floats, rows: Indices | None = None) -> tuple[Floats, Indices]:
-        table = self.table
-        if rows is None:
-            rows = self._ending(sweep(table, v, table.noise(max(largest(v), table.scale))).rows, None)
-        rough = 1e-3 * table.scale * bool(self.waves)  # Early policies need not be evaluated exactly.
-        kept: tuple[Floats, Indices] | None = None
-        for round_number in range(_MOST_ROUNDS):
-            report("Solving")
-            v, check = self._evaluate(rows, v, rough)
-            # A first guess may end only after longer than float64 can count.
-            if not round_number and self._is_lost(v, check, rows, rough) and ((routes := self._routes()) != rows).any():
-                rows = routes.astype(np.uint32)
-                v, check = self._evaluate(rows, np.zeros(len(v)), rough)
-            if largest(check.q[rows] - v) <= 2 * table.noise(check.size):
-                if kept and (kept[0] - v).max() > _SETBACK * largest(kept[0]) > 0:
-                    v, rows = kept  # Improving loses nothing, so this policy dawdles for longer than float64 can count.
-                    break
-                kept = v, rows
-            goal, gains = self.goal_at(check.size), check.v - check.q[rows]
-            if rough > goal and gains.max() <= rough:
-                rough = 0.0
+    It starts from the proper policy `rows`, or else from the values `v`.
+    """
+    parts, kept = components(table) if table.n_states > DENSE_STATES else None, None
+    if is_guess := rows is None:
+        if parts and table.rewards[table.ends == 0].max(initial=0.0) <= 0:  # Then play drifts towards the ends.
+            distances = layers(table, table.first_rows(table.ends > 0) < len(table.ends))
+            if len(distances.bounds) > WINDOW:
+                backward_sweep(table, v := v - 4 * table.scale * len(distances.bounds), distances, 1e-8 * table.scale)
+        rows = proper(table, sweep(table, v, table.noise(max(largest(v), table.scale))).rows, None)
+    assert rows is not None
+    for rounds in range(1, _MOST_ROUNDS):
+        report("Solving")
+        check = sweep(table, v := policy_values(table, rows, v, goal / 4))
+        if is_guess and 1000 * max(table.noise(check.size), largest(check.q[rows] - v) - goal) > table.scale:
+            v, rows, is_guess = np.zeros(len(v)), _routes(table), False  # It ends after longer than float64 can count.
+            continue
+        if kept and (kept[0] - v).max() > _SETBACK * largest(kept[0]) > 0:
+            return kept  # Improving loses nothing, so this policy dawdles for longer than float64 can count.
+        is_guess, kept, margin = False, (v, rows), max(goal, 2 * table.noise(check.size))
+        if (gain := (check.v - check.q[rows]).max()) <= margin:
+            break
+        if parts and gain > 1000 * margin:  # Sweeps carry the improvements further.
+            gauss_seidel(table, ahead := v.copy(), parts, margin, 4 * rounds)
+            greedy = switched(rows, sweep(table, ahead), margin)
+            if (greedy != rows).any() and is_proper(table, greedy):
+                v, rows = ahead, greedy
                 continue
-            if gains.max() <= goal or 0 < self.goal < goal:  # Or the values have outgrown the goal.
-                break
-            rough = min(rough / 4, 1e-3 * gains.max())
-            if self.waves and round_number < _LOOK_AHEAD_ROUNDS and gains.max() > 1000 * goal:
-                ahead = self._look_ahead(v, gains >= gains.max() / 2, goal)
-                greedy = _switched(rows, sweep(table, ahead), goal)
-                if (greedy != rows).any() and not len(self._stuck(greedy)):
-                    v, rows = ahead, greedy
-                    continue
-            improved = self._ending(_switched(rows, check, goal), rows)
-            if (improved == rows).all():
-                if not rough:
-                    break
-                rough = 0.0
-            rows = improved
-        # Where every step costs, no tied row can dawdle, so ties may go to the first one.
-        if ((table.rewards < 0) | (table.ends == 1)).all():
-            lowest = sweep(table, v, table.noise(largest(v))).rows
-            if (lowest != rows).any() and not len(self._stuck(lowest)):
-                rows = lowest
-        return v, rows
-
-    def _evaluate(self, rows: Indices, v: Floats, rough: float) -> tuple[Floats, Sweep]:
-        table = self.table
-        if table.n_states <= DENSE_STATES:
-            try:
-                v = dense_values(table, rows)
-            except np.linalg.LinAlgError:  # The policy ends too rarely for float64. The bounds will say so.
-                return v, sweep(table, v)
-        check = sweep(table, v)
-        for _ in range(_PATIENCE):
-            target = max(rough, self.goal_at(check.size))
-            if largest(check.q[rows] - v) <= target:
-                break
-            v = self.equations.policy_values(table, rows, v, target / 4)
-            check = sweep(table, v)
-            if self.equations.singular:
-                break
-        return v, check
-
-    def _is_lost(self, v: Floats, check: Sweep, rows: Indices, rough: float) -> bool:
-        """Whether a policy's evaluation failed, or round-off in its values is as large as a reward."""
-        solved = largest(check.q[rows] - v) <= max(rough, 1000 * self.goal_at(check.size))
-        return not (solved and 1000 * self.table.noise(check.size) <= self.table.scale)
-
-    def _routes(self) -> Ints:
-        """For each state the legal row that heads most surely for an end, or −1 if there is none."""
-        return Graph(self.table, np.flatnonzero(self.table.rewards > -np.inf)).routes(self.table.ends > 0)
-
-    def _stuck(self, rows: Indices) -> Ints:
-        """The states from which the policy never ends."""
-        return np.flatnonzero(Graph(self.table, rows).routes(self.table.ends > 0) < 0)
-
-    def _ending(self, rows: Indices, fallback: Indices | None) -> Indices:
-        """`rows`, changed where it never ends: to `fallback`, which does, or else to routes to an end."""
-        table = self.table
-        while len(stuck := self._stuck(rows)):
-            looping, signs = loop_signs(table.following(rows))
-            if (signs > 0).any():
-                raise EndlessReward(int(signs.argmax()), GAINS)
-            if fallback is not None:  # Only the loops go back, so that the other improvements are kept.
-                rows = np.where(looping, fallback, rows)
-                continue
-            routes = self._routes()
-            if (routes < 0).any():
-                raise EndlessReward(int(routes.argmin()), LOSES)
-            rows[stuck] = routes[stuck]
-        return rows
+        if ((rows := proper(table, switched(rows, check, margin), rows)) == kept[1]).all():
+            break
+    return v, rows
 
 
-def _switched(rows: Indices, check: Sweep, margin: Floats | float) -> Indices:
+def by_method(table: Table, v: Floats, goal: float, method: str) -> Floats:
+    """Returns the values that one of `METHODS` finds, rising from those of a proper policy."""
+    rows = proper(table, sweep(table, v).rows, None)
+    now = Progress(table, policy_values(table, rows, v, goal), goal, 0.0)
+    for rounds, proposal in enumerate(METHODS[method](table, now)):
+        now.measure(proposal)
+        if now.backup.spread <= now.goal or now.idle > len(v):
+            break
+        if rounds & (rounds - 1) == 0:
+            proper(table, now.backup.rows, rows)  # It raises if the values rise for ever.
+    return now.backup.v
+
+
+def switched(rows: Indices, check: Sweep, margin: Floats | float) -> Indices:
+    """Returns `rows`, with the greedy row wherever that is better by more than `margin`."""
     return np.where(check.v > check.q[rows] + margin, check.rows, rows)
+
+
+def is_proper(table: Table, rows: Indices) -> bool:
+    """Returns whether the policy is sure to end, which is so if each of its components can be left."""
+    chain, labels = table.following(rows), components(table, rows).labels()
+    origins, left = labels.repeat(np.diff(chain.arrays.starts)), np.zeros(int(labels.max()) + 1, bool)
+    left[labels[chain.ends > 0]] = left[origins[origins != labels.take(chain.arrays.successors)]] = True
+    return bool(left.all())
+
+
+def proper(table: Table, rows: Indices, fallback: Indices | None) -> Indices:
+    """Returns `rows`, changed where it never ends: to `fallback`, which is proper, or else to routes to an end."""
+    while not is_proper(table, rows):
+        inside, signs = gain_signs(table.following(rows))
+        if (signs > 0).any():
+            raise EndlessReward(int(signs.argmax()), GAINS)
+        if fallback is None:
+            return np.where(Graph(table, rows).routes(table.ends > 0) < 0, _routes(table), rows)
+        rows = np.where(inside, fallback, rows)  # Only the end components go back, and other improvements are kept.
+    return rows
+
+
+def _routes(table: Table) -> Indices:
+    return Graph(table, np.flatnonzero(table.rewards > -np.inf)).routes(table.ends > 0).astype(np.uint32)

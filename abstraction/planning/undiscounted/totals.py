@@ -1,121 +1,177 @@
 """Optimal total rewards, and the total rewards of a Markov chain.
 
-A policy has a total if it is sure to end, or to come to rest in a loop that pays nothing. Each such loop is collapsed
-to one state with the further choice to stop, after which only policies that end need to be looked at.
+Gauss-Seidel in topological order comes first, and where its answer can be certified nothing else is needed. Otherwise
+the graph is analysed. Each end component that pays nothing is collapsed to one state with the further choice to rest,
+and the dead ends are cut off. Only proper policies then need to be looked at.
 """
 
 import numpy as np
-import scipy.sparse as sp
 
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
-from abstraction.planning.methods.sweep import largest, sweep
-from abstraction.planning.methods.table import Table
-from abstraction.planning.undiscounted.bounds import earns, error_bound
-from abstraction.planning.undiscounted.gains import GAINS, LOSES, SWINGS, EndlessReward, loop_signs
-from abstraction.planning.undiscounted.iteration import at_own_scale, best_ending_policy, improved_policy
-from abstraction.planning.undiscounted.loops import Graph, Loops, collapse, find_loops, proper_rows
+from abstraction.planning.methods.components import Components, components
+from abstraction.planning.methods.evaluation import DENSE_STATES
+from abstraction.planning.methods.own_scale import settled, term_sizes, untied
+from abstraction.planning.methods.sweep import Sweep, largest, sweep
+from abstraction.planning.methods.table import Indices, Table
+from abstraction.planning.undiscounted.bounds import error_bound, level_components
+from abstraction.planning.undiscounted.collapsing import collapse
+from abstraction.planning.undiscounted.end_components import Graph, end_components, proper_rows
+from abstraction.planning.undiscounted.gains import GAINS, LOSES, SWINGS, EndlessReward, gain_signs
+from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept, switched
 from abstraction.runtime import Bools, Floats
 
+_STEPS = 10_000  # Sweeps aim at residuals that would do for episodes this long.
 _PLATEAU = 200  # Values within this many times the round-off of a backup are on one plateau.
-_MERGINGS = 2
 
 
-def solve_totals(table: Table, accuracy: Accuracy, initial: Floats | None, mergings: int = _MERGINGS) -> Estimate:
-    """The optimal totals, and a policy that earns them. The bound may merge plateaus up to `mergings` times."""
-    free, legal, owners = find_loops(table, table.rewards == 0), table.rewards > -np.inf, table.owners()
-    proper = proper_rows(table, free.inside | (table.ends > 0))
-    dead = np.bincount(owners[proper], minlength=table.n_states) == 0
-    if dead.any():
+def solve_totals(
+    table: Table, accuracy: Accuracy, initial: Floats | None, method: str = "auto", mergings: int = 2
+) -> Estimate:
+    """Returns the optimal totals, and a policy that earns them. The bound may merge plateaus `mergings` times."""
+    v = np.zeros(table.n_states) if initial is None else initial
+    if len(v) > DENSE_STATES and method == "auto":
+        if (estimate := _by_sweeps(table, accuracy, v)).error <= accuracy.wanted(estimate.size):
+            return estimate
+        v = estimate.v
+
+    free, owners, kept = end_components(table, table.rewards == 0), table.owners(), table.rewards > -np.inf
+    if not is_proper(table, sweep(table, v).rows):
+        kept = proper_rows(table, free.inside | (table.ends > 0))
+    if (dead := np.bincount(owners[kept], minlength=len(v)) == 0).any():
         _check_dead_ends(table, dead)
-    elif not free.inside.any():
-        return _solve_ending(table, accuracy, initial, mergings)
-    reduced, origins = collapse(table, Loops(free.labels, free.inside | dead[owners]), proper & ~free.inside, rest=True)
+    staying = free.inside | (dead[owners] & (table.rewards > -np.inf))
+    if not staying.any():
+        return _solve_proper(table, accuracy, v, method, mergings)
+    reduced, origins = collapse(table, free.labels, kept & ~staying, owners[staying])
     members = np.unique(free.labels, return_index=True)[1]
     try:
-        estimate = _solve_ending(reduced, accuracy, None if initial is None else initial[members], mergings)
+        estimate = _solve_proper(reduced, accuracy, np.where(dead, 0, v)[members], method, mergings)
     except EndlessReward as error:
         raise EndlessReward(int(members[error.state]), error.cause) from None
 
-    # In a loop, each state makes for the row that was chosen, or stays inside if the choice was to rest.
-    chosen = origins[estimate.rows]
-    exits = np.zeros(len(table.ends), bool)
-    exits[chosen[chosen >= 0]] = True
+    # In an end component, each state makes for the row that was chosen, or stays inside if the choice was to rest.
+    exits = np.bincount(origins[estimate.rows] + 1, minlength=len(owners) + 1)[1:] > 0
     routes = Graph(table, np.flatnonzero(exits | free.inside)).routes(exits)
-    rows = np.where(routes >= 0, routes, table.first_rows(free.inside | (legal & dead[owners]))).astype(np.uint32)
-    final = sweep(table.paying(np.where(proper, table.rewards, -np.inf)), estimate.v[free.labels])
+    rows = np.where(routes >= 0, routes, table.first_rows(staying)).astype(np.uint32)
+    final = sweep(table.paying(np.where(kept, table.rewards, -np.inf)), estimate.v[free.labels])
     return Estimate(final.q, final.v, rows, estimate.error + table.noise(estimate.size), estimate.size)
 
 
-def _check_dead_ends(table: Table, dead: Bools) -> None:
-    """Raise unless all the end components among the dead ends lose on average, and some state is no dead end."""
-    traps = find_loops(table, dead[table.owners()] & (table.rewards > -np.inf))
-    if (traps.inside & (table.rewards > 0)).any():
-        alone = Loops(np.arange(table.n_states), np.ones(len(table.ends), bool))
-        stopping = collapse(table, alone, traps.inside, rest=True)[0]
-        if (level := _certified(stopping, Accuracy(0.0), None, 0)[1]) is not None:
-            raise EndlessReward(int(stopping.owners()[level.inside.argmax()]), SWINGS)
-    if dead.all():
-        raise EndlessReward(0, LOSES)
-
-
-def without_loops(chain: Table) -> tuple[Table, Bools]:
-    """The chain, ended wherever it rests or may go on losing for ever, and the states that may do the latter."""
-    looping, signs = loop_signs(chain)
+def ended(chain: Table) -> tuple[Table, Bools]:
+    """Returns the chain, ended wherever it rests or may lose for ever, and the states that may do the latter."""
+    inside, signs = gain_signs(chain)
     if (signs > 0).any():
         raise EndlessReward(int(signs.argmax()), GAINS)
-    lost = signs < 0
-    if (swinging := looping & ~lost & (chain.rewards != 0)).any():
+    if (swinging := inside & (signs == 0) & (chain.rewards != 0)).any():
         raise EndlessReward(int(swinging.argmax()), SWINGS)
-    if not looping.any():
-        return chain, lost
-    if lost.any():
-        lost = Graph(chain, np.arange(chain.n_states)).routes(lost) >= 0
-    over = looping | lost
-    moves = sp.csr_array(sp.diags_array(1.0 - over) @ chain.moves())
-    rewards, ends = np.where(over, 0.0, chain.rewards), np.where(over, 1.0, chain.ends)
-    return Table.from_rows(chain.arrays.first, moves, rewards, ends, 1.0), lost
+    if not inside.any():
+        return chain, inside
+    states = np.arange(chain.n_states)
+    lost = Graph(chain, states).routes(signs < 0) >= 0
+    return collapse(chain, states, ~(inside | lost), inside | lost)[0], lost
 
 
-def _solve_ending(table: Table, accuracy: Accuracy, initial: Floats | None, mergings: int) -> Estimate:
-    estimate, level = _certified(table, accuracy, initial, mergings)
+def _by_sweeps(table: Table, accuracy: Accuracy, start: Floats) -> Estimate:
+    """Sweep a copy of the table whose states lie in the order of the sweeps. The error is inf if that is slow."""
+    parts, places = components(table, postorder=True), np.empty(len(start), np.int64)
+    places[parts.order] = order = np.arange(len(start), dtype=np.uint32)
+    copy, origins = collapse(table, places, table.rewards > -np.inf, order=parts.order)
+    start, parts = start[parts.order], parts._replace(order=order)
 
-    def correct(shaped: Table, tol: float) -> Estimate:
-        if level is not None:  # Round-off must not make a level loop gain.
-            shaped = shaped.paying(np.where(level.inside, np.minimum(shaped.rewards, 0), shaped.rewards))
+    def solve(table: Table, v: Floats, accuracy: Accuracy) -> Estimate:
+        if swept(table, v, parts, accuracy.aim / _STEPS):
+            return _certified(table, v, None, accuracy, parts)
+        return Estimate(table.rewards, v, table.arrays.first[:-1], np.inf, 0.0)
+
+    found, q = solve(copy, start, accuracy), np.full(len(table.ends), -np.inf)
+    if found.error < np.inf:
+        if not found.v[accuracy.faint_states(copy, found)].any():  # Sweeps leave a value of 0 as it is.
+            accuracy = accuracy._replace(own=0.0)
+        found = refined(copy, found, accuracy, lambda shaped, finer: solve(shaped, 0 * start, finer))
+    q[origins] = found.q
+    return found._replace(q=q, v=found.v[places], rows=origins[found.rows[places]].astype(np.uint32))
+
+
+def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, mergings: int) -> Estimate:
+    """Solve a table in which every state has a proper policy, and no end component pays nothing."""
+    if method not in ("auto", "policy_iteration"):
+        v = by_method(table, v, accuracy.aim / _STEPS, method)
+    estimate = _by_policies(table, accuracy, v, mergings)
+    level = np.zeros(len(table.ends), bool)
+    if table.rewards.max() > 0 and (np.isfinite(table.rewards) & (table.rewards < 0)).any():
+        level = level_components(table, estimate.v, sweep(table, estimate.v)).inside
+
+    def correct(shaped: Table, finer: Accuracy) -> Estimate:
+        shaped = shaped.paying(np.where(level, np.minimum(shaped.rewards, 0), shaped.rewards))  # It must not gain.
         try:
-            return _certified(shaped, Accuracy(tol, own=accuracy.own and 1e-3), np.zeros(table.n_states), 0)[0]
-        except EndlessReward:  # A loop gains less than round-off could show before.
+            return _by_policies(shaped, finer, np.zeros(len(v)), 0)
+        except EndlessReward:  # An end component gains less than round-off could show before.
             return estimate._replace(error=np.inf)
 
-    if estimate.error == np.inf:
-        return estimate
-    estimate = refined(table, estimate, accuracy, correct)
-    if level is not None:
-        _refuse_swings(table, level, estimate)
+    if estimate.error < np.inf:
+        estimate = refined(table, estimate, accuracy, correct)
+    # Staying for n steps where the mean reward is 0 earns V(start) − V(state reached), which may beat ending.
+    if level.any() and (margins := -estimate.v - 2 * estimate.error).max() > 0:
+        try:
+            _best_stay(table.paying(margins[table.owners()]), level)
+        except EndlessReward as error:
+            raise EndlessReward(error.state, SWINGS) from None
     return estimate
 
 
+def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> Estimate:
+    costs = _every_step_costs(table)
+    estimate = _certified(table, *policy_iteration(table, v, None, costs * accuracy.aim / _STEPS), accuracy)
+    if estimate.error <= max(accuracy.aim, 1e-8 * estimate.size) or costs:
+        return estimate
+    # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.
+    floor, brisk = np.zeros(len(v)), None
+    for cost in 1e-4 * table.scale, 1e-8 * table.scale, 16 * table.noise(min(estimate.size, 1e6 * table.scale)):
+        floor, brisk = policy_iteration(table.paying(table.rewards - cost), floor, brisk)
+    assert brisk is not None
+    v = policy_iteration(table, floor, brisk)[0]
+    final, rounding = sweep(table, v), table.noise(largest(v))
+    error = error_bound(table, v, final, brisk)
+    earns = (sweep(table, floor).q[brisk] - floor).min() >= table.noise(largest(floor))
+    if error > accuracy.aim and mergings and earns and not (np.isfinite(table.rewards) & (table.rewards < 0)).any():
+        ceiling = _ceiling(table, v, accuracy.aim / 2, mergings - 1)
+        error = min(error, float((np.maximum(ceiling, v) - np.minimum(floor, v)).max()) + rounding)
+    return Estimate(final.q, final.v, brisk, error, final.size) if error < estimate.error else estimate
+
+
 def _certified(
-    table: Table, accuracy: Accuracy, initial: Floats | None, mergings: int
-) -> tuple[Estimate, Loops | None]:
-    tol, (v, rows) = accuracy.aim, at_own_scale(table, *best_ending_policy(table, 0.0, initial), accuracy)
-    error, level = error_bound(table, v, rows, tol)
-    if error > tol and ((table.rewards >= 0) & (table.ends < 1)).any():
-        # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.
-        floor = None
-        for cost in 1e-4 * table.scale, 1e-8 * table.scale, 16 * table.noise(min(largest(v), 1e6 * table.scale)):
-            floor, brisk = best_ending_policy(table.paying(table.rewards - cost), 0.0, floor)
-        assert floor is not None
-        values = improved_policy(table, floor, brisk)[0]
-        if (other := error_bound(table, values, brisk, tol, floor))[0] < error:
-            v, rows, (error, level) = values, brisk, other
-        never_costs = not ((table.rewards < 0) & (table.rewards > -np.inf)).any()
-        if error > tol and mergings and never_costs and earns(table, brisk, floor):
-            ceiling = _ceiling(table, values, tol / 2, mergings - 1)
-            if (width := float((ceiling - floor).max()) + table.noise(largest(ceiling))) < error:
-                v, rows, error, level = np.clip(values, floor, ceiling), brisk, width, None
-    final = sweep(table, v)
-    return Estimate(final.q, final.v, rows, error, final.size), level
+    table: Table, v: Floats, rows: Indices | None, accuracy: Accuracy, parts: Components | None = None
+) -> Estimate:
+    """Nearly optimal values, with the faint ones settled, and their bound. `rows` is proper, or None for greedy."""
+
+    def estimated(backup: Sweep) -> Estimate:
+        error = 1000 * (backup.spread + table.noise(backup.size))  # It only guides the settling.
+        return Estimate(backup.q, backup.v, backup.rows, error, backup.size)
+
+    def correct(residuals: Table, _: float) -> Estimate:
+        if parts:
+            raise EndlessReward(0, LOSES)
+        return estimated(sweep(residuals, policy_iteration(residuals, np.zeros(len(v)), rows)[0]))
+
+    check = sweep(table, v, table.noise(largest(v)))
+    if (faint := accuracy.faint_states(table, estimated(check))).any():
+        try:
+            finer = settled(table, estimated(check), faint, 1e-3 * accuracy.own, 0.0, correct)
+        except EndlessReward:  # Settling is slow, and needs the graph analysis first.
+            return estimated(check)._replace(error=np.inf)
+        if finer is not None:
+            check = sweep(table, v := finer, table.noise(largest(finer)))
+        check = check._replace(rows=untied(table, check, v))
+        if rows is not None:
+            rows = proper(table, switched(rows, check, table.noise(16.0) * term_sizes(table, v)[check.rows]), rows)
+    # Where every step costs, no tied row can dawdle, so ties may go to the first one.
+    if rows is None or (_every_step_costs(table) and is_proper(table, check.rows)):
+        rows = check.rows
+    return Estimate(check.q, check.v, rows, error_bound(table, v, check, rows, parts), check.size)
+
+
+def _every_step_costs(table: Table) -> bool:
+    return bool(((table.rewards < 0) | (table.ends == 1)).all())
 
 
 def _ceiling(table: Table, v: Floats, tol: float, mergings: int) -> Floats:
@@ -126,28 +182,27 @@ def _ceiling(table: Table, v: Floats, tol: float, mergings: int) -> Floats:
     order, labels = np.argsort(v), np.empty(len(v), np.int64)
     rises = np.diff(v[order], prepend=-np.inf) > _PLATEAU * table.noise(largest(v))
     labels[order] = np.cumsum(rises) - 1
-    legal = table.rewards > -np.inf
-    merged = collapse(table, Loops(labels, np.zeros_like(legal)), legal, rest=False)[0]
+    merged = collapse(table, labels, table.rewards > -np.inf)[0]
     try:
-        estimate = solve_totals(merged, Accuracy(tol), v[order][rises], mergings)
-    except EndlessReward:  # Merging closed a loop that pays.
+        estimate = solve_totals(merged, Accuracy(tol), v[order][rises], mergings=mergings)
+    except EndlessReward:  # Merging closed an end component that pays.
         return np.full(len(v), np.inf)
     return estimate.v[labels] + estimate.error
 
 
-def _refuse_swings(table: Table, level: Loops, estimate: Estimate) -> None:
-    """Raise if going round a loop of mean reward zero beats ending: then the best total has no limit.
+def _check_dead_ends(table: Table, dead: Bools) -> None:
+    """Raise unless all the end components among the dead ends lose on average, and some state is no dead end."""
+    traps = end_components(table, dead[table.owners()] & (table.rewards > -np.inf)).inside
+    if (traps & (table.rewards > 0)).any():
+        stopping, v = _best_stay(table, traps)
+        if (level := level_components(stopping, v, sweep(stopping, v)).inside).any():
+            raise EndlessReward(int(stopping.owners()[level.argmax()]), SWINGS)
+    if dead.all():
+        raise EndlessReward(0, LOSES)
 
-    Staying for n steps earns V(start) − V(state reached), so it wins if V is negative on average along the way.
-    """
-    owners = table.owners()
-    paying = np.bincount(level.labels[owners], level.inside & (table.rewards > 0))[level.labels] > 0
-    margins = -estimate.v - 2 * estimate.error
-    if not (paying & (margins > 0)).any():
-        return
-    staying = level.inside & paying[owners]
-    alone = Loops(np.arange(table.n_states), np.ones(len(owners), bool))
-    try:
-        best_ending_policy(collapse(table.paying(margins[owners]), alone, staying, rest=True)[0], 0.0, None)
-    except EndlessReward as error:
-        raise EndlessReward(error.state, SWINGS) from None
+
+def _best_stay(table: Table, allowed: Bools) -> tuple[Table, Floats]:
+    """The table of the allowed rows in which play may stop anywhere, and its values. Raises if they are unbounded."""
+    states = np.arange(table.n_states)
+    stopping = collapse(table, states, allowed, states)[0]
+    return stopping, policy_iteration(stopping, np.zeros(len(states)))[0]

@@ -55,6 +55,12 @@ def slippery(size, rewards, discount, final=None, ahead=0.8):
     return from_successors(successors, chances, np.repeat(rewards[:, None], 4, 1), discount, final)
 
 
+def side_by_side(one, other):
+    parts = {name: np.vstack([getattr(one, name), getattr(other, name)]) for name in ("rewards", "ends", "available")}
+    moves = sp.block_diag([one.transitions, other.transitions])
+    return MDP(moves, discount=one.discount, horizon=one.horizon, **parts)
+
+
 def policies(mdp):
     return product(*(np.flatnonzero(legal) for legal in mdp.available))
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import domains
@@ -21,7 +20,7 @@ from abstraction import (
     solve,
     true_loss,
 )
-from tests.abstraction.planning.oracles import deterministic, induced, slippery, small_model
+from tests.abstraction.planning.oracles import deterministic, induced, side_by_side, slippery, small_model
 
 
 def corridor(length, discount=0.9, prize=1.0, back=0.0, death=0.0, **others):
@@ -31,12 +30,6 @@ def corridor(length, discount=0.9, prize=1.0, back=0.0, death=0.0, **others):
         moves[cells, action, np.maximum(cells + step, 0)] += (1 - death) * (1 - back)
         moves[cells, action, np.maximum(cells - step, 0)] += (1 - death) * back
     return MDP(moves[..., :-1], prize * moves[..., -1], discount, ends=moves[..., -1] + death, **others)
-
-
-def side_by_side(one, other):
-    parts = {name: np.vstack([getattr(one, name), getattr(other, name)]) for name in ("rewards", "ends", "available")}
-    moves = sp.block_diag([one.transitions, other.transitions])
-    return MDP(moves, discount=one.discount, horizon=one.horizon, **parts)
 
 
 def same_partition(one, other):

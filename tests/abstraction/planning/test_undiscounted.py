@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from abstraction import MDP, UnboundedValueError, evaluate, solve, true_loss
+from abstraction import MDP, UnboundedValueError, counting, evaluate, solve, true_loss
+from abstraction.planning.methods.discounted import METHODS
 from tests.abstraction.planning.oracles import (
     deterministic,
     exact_error,
     from_successors,
     policies,
     programmed_optimum,
+    side_by_side,
     slippery,
     small_model,
     totals,
@@ -38,9 +40,9 @@ def test_the_policy_earns_the_known_value(mdp, values):
 @pytest.mark.parametrize(
     ("steps", "cause"),
     [
-        ([[(0, 1)]], "state 0, a loop pays more"),
-        ([[(0, 0)], [(1, 1e-9), (None, 5)]], "state 1, a loop pays more"),
-        ([[(1, 3), (None, 0)], [(0, -2), (None, 0)]], "a loop pays more"),
+        ([[(0, 1)]], "state 0, an end component pays more"),
+        ([[(0, 0)], [(1, 1e-9), (None, 5)]], "state 1, an end component pays more"),
+        ([[(1, 3), (None, 0)], [(0, -2), (None, 0)]], "an end component pays more"),
         ([[(1, 0)], [(1, -1)]], "state 0, no policy ends"),
         ([[(None, 0)], [(2, 1)], [(1, -1)]], "no limit"),
         ([[(None, 0)], [(2, 2)], [(1, -1), (2, -1)]], "pays more"),
@@ -133,3 +135,48 @@ def test_a_first_policy_that_takes_ages_to_end_is_left(n_states):
     forward = np.where(states[:, None] % 2 == [0, 1], 0.9, 0.01)
     mdp = from_successors(successors, np.dstack([forward, 1 - forward]), -np.ones((n_states, 2)), 1, [n_states - 1])
     assert_allclose(solve(mdp).v, solve(mdp.replace(horizon=1000)).v, atol=1e-6)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_at_discount_1(method):
+    mdp = slippery(12, -np.random.default_rng(0).random(144), 1, final=[0, 77])
+    assert_allclose(solve(mdp, method=method).v, programmed_optimum(mdp), atol=1e-6)
+    assert_allclose(solve(deterministic([[(0, -1), (None, -5)], [(1, -1)]]), method=method).v, [-5, -np.inf])
+    with pytest.raises(UnboundedValueError):
+        solve(deterministic([[(1, 3), (None, 0)], [(0, -2), (None, 0)]]), method=method)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("pays", [(-1, 0), (-2, -1, 0, 0, 1), (-1e9, -3e8, 0.1)])
+def test_sweeps_agree_with_the_graph_analysis(pays):
+    """Beside a path that takes them past the size for dense equations, small models are swept first."""
+    path = deterministic([[(state + 1, -1)] for state in range(110)] + [[(None, 0)]])
+    for seed in range(80):
+        mdp = small_model(seed, 1, pays)
+        if mdp.n_actions > 1:
+            moves, wide = path.transitions.toarray()[:, None], (1, mdp.n_actions)
+            other = MDP(np.tile(moves, (*wide, 1)), np.tile(path.rewards, wide), 1, ends=np.tile(path.ends, wide))
+            try:
+                alone = solve(mdp)
+            except UnboundedValueError as error:
+                if "no policy ends" not in str(error):
+                    with pytest.raises(UnboundedValueError):
+                        solve(side_by_side(mdp, other))
+                continue
+            both = solve(side_by_side(mdp, other))
+            margin = alone.error_bound + both.error_bound
+            assert_allclose(both.q[: mdp.n_states], alone.q, rtol=1e-15, atol=margin)
+            assert_allclose(totals(mdp, both.policy[: mdp.n_states]), alone.v, rtol=1e-12, atol=2 * margin)
+
+
+@pytest.mark.compiled
+def test_states_on_no_cycle_take_a_few_backups_in_any_order():
+    rng, places = np.random.default_rng(0), np.arange(3000)
+    names = rng.permutation(3000)
+    later = np.minimum(places[:, None, None] + rng.integers(1, 9, (3000, 2, 3)), 2999)
+    mdp = from_successors(names[later][names.argsort()], 1 / 3, rng.normal(size=(3000, 2)), 1, [names[-1]])
+    with counting() as work:
+        best = solve(mdp)
+    assert work.backups <= 5 * mdp.rewards.size
+    assert_allclose(best.v, programmed_optimum(mdp), atol=1e-6)

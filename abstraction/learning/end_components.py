@@ -1,7 +1,7 @@
-"""Loops that pay nothing, at discount 1 without a horizon.
+"""End components that pay nothing, and dead ends, at discount 1 without a horizon.
 
-Any value is a fixed point of the update round such a loop, so it would keep its largest overestimate for ever, and the
-greedy policy would never leave. But staying is worth just as much as the loop's best way out, or 0 if that is more.
+Any value is a fixed point of the update round such a component, so it would keep its largest overestimate, and the
+greedy policy would never leave. But staying is worth just as much as its best way out, or 0 if that is more.
 """
 
 import numpy as np
@@ -10,19 +10,19 @@ import scipy.sparse as sp
 from abstraction.blocks import throughout
 from abstraction.learning.blocks import Blocks, TabularBlocks
 from abstraction.planning.methods.table import Table
-from abstraction.planning.undiscounted.loops import Graph, Loops, find_loops, proper_rows
+from abstraction.planning.undiscounted.end_components import EndComponents, Graph, end_components, proper_rows
 from abstraction.runtime import Floats, Ints
 
 
-class FreeLoops:
-    """The loops that pay nothing in `moves`, a table of where each block and action may lead."""
+class FreeComponents:
+    """The end components that pay nothing in `moves`, a table of where each block and action may lead."""
 
-    def __init__(self, moves: Table, loops: Loops) -> None:
-        self._moves, self._loops = moves, loops
+    def __init__(self, moves: Table, parts: EndComponents) -> None:
+        self._moves, self._parts = moves, parts
 
     def correct(self, q: Floats, greedy: Ints) -> None:
-        """Lower each loop's values to its best way out. If `greedy` would still wait for it for ever, lead it there."""
-        labels, inside = self._loops.labels, self._loops.inside.reshape(q.shape)
+        """Lower each one's values to its best way out. If `greedy` would still wait for it for ever, lead it there."""
+        labels, inside = self._parts.labels, self._parts.inside.reshape(q.shape)
         ways_out, blocks = np.where(inside, -np.inf, q), np.arange(len(q))
         best = np.zeros(len(q))
         np.maximum.at(best, labels, ways_out.max(axis=1))
@@ -31,7 +31,7 @@ class FreeLoops:
         np.copyto(greedy, q.argmax(axis=1), where=q.max(axis=1) > q[blocks, greedy])
 
         hopeful = inside & (q > 0) & (np.arange(q.shape[1]) == greedy[:, None])
-        trapped = find_loops(self._moves, hopeful.ravel()).inside.reshape(q.shape).any(axis=1)
+        trapped = end_components(self._moves, hopeful.ravel()).inside.reshape(q.shape).any(axis=1)
         if trapped.any():
             led = np.isin(labels, labels[trapped])[:, None]
             staying, exits = led & inside, led & (ways_out == worth)
@@ -45,12 +45,12 @@ def dead_blocks(blocks: Blocks) -> Ints:
     if blocks.model.residuals_certify or not isinstance(blocks, TabularBlocks):
         return np.empty(0, np.int64)
     table = Table.of(blocks.mdp)
-    proper = proper_rows(table, find_loops(table, table.rewards == 0).inside | (table.ends > 0))
+    proper = proper_rows(table, end_components(table, table.rewards == 0).inside | (table.ends > 0))
     return np.flatnonzero(np.bincount(blocks.labels[table.owners()], proper) == 0)
 
 
-def free_loops(blocks: Blocks) -> FreeLoops | None:
-    """The loops of these blocks, or None if there is none to correct."""
+def free_components(blocks: Blocks) -> FreeComponents | None:
+    """The free end components of these blocks, or None if there is none to correct."""
     if blocks.model.discount < 1 or blocks.model.horizon or not isinstance(blocks, TabularBlocks):
         return None
     mdp, labels, (n_blocks, n_actions) = blocks.mdp, blocks.labels, blocks.legal.shape
@@ -60,7 +60,7 @@ def free_loops(blocks: Blocks) -> FreeLoops | None:
     steps, pairs = mdp.transitions.tocoo(), (labels[:, None] * n_actions + np.arange(n_actions)).ravel()
     probabilities = steps.data / np.bincount(labels)[pairs[steps.row] // n_actions]
     links = sp.csr_array((probabilities, (pairs[steps.row], labels[steps.col])), shape=(free.size, n_blocks))
-    # Only the graph matters: no row that pays or ends is ever allowed in a loop.
+    # Only the graph matters: no row that pays or ends is ever allowed in a component.
     moves = Table.from_rows(np.arange(n_blocks + 1) * n_actions, links, np.zeros(free.size), np.zeros(free.size), 1.0)
-    loops = find_loops(moves, free.ravel())
-    return FreeLoops(moves, loops) if loops.inside.any() else None
+    parts = end_components(moves, free.ravel())
+    return FreeComponents(moves, parts) if parts.inside.any() else None
