@@ -119,8 +119,8 @@ def race(case: str, mdp: MDP, repeats: int = 5) -> Row:
     allowed = TOLERANCE / 50 * (1 - mdp.discount) + 1e-14 * np.abs(truth).max()
     verify(np.abs(q.max(axis=1) - truth).max() <= allowed, f"the reference for {case}")
 
-    def ours() -> float:
-        seconds, values = best_time(lambda: solve(mdp, TOLERANCE).v, repeats, budget=0.5)
+    def ours(tol: float | None = TOLERANCE) -> float:
+        seconds, values = best_time(lambda: solve(mdp, tol).v, repeats, budget=0.5)
         verify(np.abs(values - truth).max() <= 1.01 * TOLERANCE, f"solve on {case}")
         return seconds
 
@@ -129,6 +129,7 @@ def race(case: str, mdp: MDP, repeats: int = 5) -> Row:
         theirs, peer = min((theirs, peer), (peer_time(name, mdp, truth, min(2 * theirs + 0.1, LONGEST), repeats), name))
     with threads(2):
         note = f"{mdp.n_states:,} × {mdp.n_actions}, γ {mdp.discount}; two threads: {ours():.3g} s"
+    note += f"; without `tol`: {ours(None):.3g} s"
     return Row("solve", case, ours(), peer=peer, theirs=theirs, at_least=1, note=note)
 
 

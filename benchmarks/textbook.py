@@ -164,7 +164,7 @@ def engine_replacement(size: int = 10_000, discount: float = 0.9999) -> MDP:
     return _model(np.minimum(mileage + np.arange(4), size - 1), [0.1, 0.4, 0.4, 0.1], -costs, discount)
 
 
-def inventory(capacity: int = 1000, n_orders: int = 100, discount: float = 0.995) -> MDP:
+def inventory(capacity: int = 1600, n_orders: int = 100, discount: float = 0.995) -> MDP:
     """One product with a fixed cost of ordering, a holding cost and lost sales."""
     (stock,), order, probabilities = _axes(capacity), _choices(range(n_orders)), _cut(stats.poisson(6), 20)
     left = np.maximum(stock + order - np.arange(20), 0)

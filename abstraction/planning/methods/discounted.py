@@ -42,7 +42,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     if table.n_states <= DENSE_STATES:
         yield from _policy_iteration(table, now)
     v = yield from _modified_policy_iteration(table, now, while_fast=True)
-    sweeps, parts = _EVALUATION_COST * table.n_states / table.cost, cache(lambda: components(table))
+    sweeps, parts = min(_EVALUATION_COST * table.n_states / table.cost, 14), cache(lambda: components(table))
     has_cycles = sweeps >= 4 and len(parts().bounds) <= table.n_states
     if has_cycles and len((distances := layers(table, v == v.max())).bounds) > 3 * WINDOW:
         backward_sweep(table, v, distances, now.goal / 8)
@@ -54,7 +54,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
         target = now.backup.spread * min(0.01, now.switched / 10) * 0.5**now.idle
         v = policy_values(table, now.backup.rows, now.backup.v, max(target, now.goal / 4))
         # Many rounds mean that improvements have far to travel. Sweeps in every round would bias the greedy policy.
-        if rounds % 2 == 0 and (more := int(sweeps * rounds / 20)):
+        if rounds % 2 == 0 and (more := int(sweeps * rounds / 10)):
             gauss_seidel(table, v, parts(), now.goal / 4, more)
 
 

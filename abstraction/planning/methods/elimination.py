@@ -55,8 +55,8 @@ def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
 
 def _is_scattered(chain: Table) -> bool:
     """Whether most consecutive states lead far apart. If not, their own order is banded, and causes the least fill."""
-    starts, successors = chain.arrays.starts[:1000], chain.arrays.successors
-    jumps = np.diff(successors[starts[starts < len(successors)]].astype(np.int64))
+    ends = chain.arrays.starts[:1000]  # Of these states' successors, the last is seldom the state itself.
+    jumps = np.diff(chain.arrays.successors[ends[ends > 0] - 1].astype(np.int64))
     return bool(2 * np.count_nonzero(np.abs(jumps) > 32) > len(jumps))
 
 
