@@ -124,3 +124,11 @@ def test_a_log_gets_few_lines_of_progress(monkeypatch, capsys, seconds, lines):
         for clock[0] in range(seconds):
             report("Solving", clock[0], seconds)
     assert len(capsys.readouterr().err.splitlines()) == lines
+
+
+@pytest.mark.compiled
+def test_a_small_comparison_imports_no_library_that_it_does_not_use(tmp_path):
+    slow = {"cvxpy", "hypothesis", "joblib", "matplotlib", "networkx", "pyRDDLGym", "rich.progress", "scipy.special"}
+    program = f"import atexit, sys; atexit.register(lambda: print({slow} & set(sys.modules))); {COMMAND}"
+    done = python(tmp_path, program, "compare", "gym:FrozenLake-v1")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "set()")
