@@ -236,7 +236,7 @@ def maze(size: int = 201, discount: float = 0.998) -> MDP:
     return _model(np.where(after == goal, -1, after), probabilities, -1.0, discount)
 
 
-def dense(size: int = 700, n_actions: int = 10, discount: float = 0.99) -> MDP:
+def dense(size: int = 1000, n_actions: int = 10, discount: float = 0.99) -> MDP:
     """Every state can follow every other."""
     rng = np.random.default_rng(0)
     probabilities = rng.dirichlet(np.ones(size), (size, n_actions))

@@ -50,8 +50,8 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
         gauss_seidel(table, v, parts(), now.goal / 4, int(sweeps))
     for rounds in count(1):
         yield v
-        # Early policies need only rough values. Without progress they get better ones, so that policies cannot cycle.
-        target = now.backup.spread * min(0.01, now.switched / 10) * 0.5**now.idle
+        # Rough values do while many states switch, sweeps are cheap and there is progress. So policies cannot cycle.
+        target = now.backup.spread * min(3 * now.switched, sweeps / 150) * 0.5**now.idle
         v = policy_values(table, now.backup.rows, now.backup.v, max(target, now.goal / 4))
         # Many rounds mean that improvements have far to travel. Sweeps in every round would bias the greedy policy.
         if rounds % 2 == 0 and (more := int(sweeps * rounds / 10)):
