@@ -1,15 +1,16 @@
 """Logs of worlds whose relevant features are known. None of them is simulated by the code that is measured."""
 
-from collections.abc import Callable
 from functools import cache
+from itertools import product
 from typing import Any
 
 import gymnasium
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 import domains
-from abstraction import FactoredMDP, Rule, solve
+from abstraction import MDP, solve
 from domains.worlds.taxi import TAXI_ACTIONS, TAXI_FEATURES
 
 TAXI = tuple(TAXI_FEATURES)
@@ -54,17 +55,23 @@ def taxi_log(seed: int, n_steps: int = 20_000, random: float = 0.8) -> pd.DataFr
     return log.assign(action=np.array(TAXI_ACTIONS)[log["action"]])
 
 
-def noisy_taxi() -> FactoredMDP:
-    """The model of `taxi_log`."""
-    plain = domains.worlds.taxi()
-    drift = Rule("drifting", ["drifting"], lambda x: [(0.98, x), (0.01, (x + 1) % 5), (0.01, (x - 1) % 5)])
-    driven = [Rule("driven", ["driven"], _adding(n), actions=[name]) for n, name in enumerate(TAXI_ACTIONS)]
-    rules = [*plain.rules, Rule("fresh", [], dict.fromkeys(NOISE["fresh"], 0.25)), drift, *driven]
-    return plain.replace(features=TAXI_FEATURES | NOISE, rules=rules)
+@cache
+def noisy_taxi() -> MDP:
+    """The model of `taxi_log`, with 30,000 states."""
+    plain, ring = taxi(), np.eye(5)
+    drift = 0.98 * ring + 0.01 * (np.roll(ring, 1, axis=1) + np.roll(ring, -1, axis=1))
+    noises = [np.kron(np.kron(np.full((4, 4), 0.25), drift), np.roll(np.eye(3), a, axis=1)) for a in range(6)]
+    moves = sp.vstack([sp.kron(plain.transitions[a::6], sp.csr_array(noises[a])) for a in range(6)], "csr")
+    features = plain.features.merge(pd.DataFrame(product(*NOISE.values()), columns=list(NOISE)), "cross")
+    rewards, ends, start = (np.repeat(part, 60, axis=0) for part in (plain.rewards, plain.ends, plain.start / 60))
+    by_state = np.arange(moves.shape[0]).reshape(6, -1).T.ravel()
+    return MDP(moves[by_state], rewards, plain.discount, features, plain.actions, ends=ends, start=start)
 
 
-def _adding(amount: int) -> Callable[[Any], Any]:
-    return lambda x: (x + amount) % 3
+def scrambled(log: pd.DataFrame) -> pd.DataFrame:
+    """The log with its rewards and ends dealt out at random, so that no feature matters."""
+    dealt = log[["reward", "terminated"]].sample(frac=1, random_state=0).reset_index(drop=True)
+    return log.assign(**dealt)
 
 
 def blackjack_log(seed: int, n_steps: int = 20_000, n_bits: int = 3) -> pd.DataFrame:
@@ -117,3 +124,29 @@ def windy_log(seed: int, n_steps: int = 5000, n_junk: int = 3) -> pd.DataFrame:
     junk = {f"junk{n}": _sticky(n_steps, 2 + n % 4, rng) for n in range(n_junk)}
     features = {"place": place, "wind": wind, "season": season} | junk
     return frame(features, actions, (place[:-1] == 3) + rng.normal(0, 0.3, n_steps))
+
+
+def lure_log(seed: int, n_steps: int = 2000) -> pd.DataFrame:
+    """Action 0 pays 1 on average and is nearly always taken. Twenty others pay 0, and were tried about twice each."""
+    rng = np.random.default_rng(seed)
+    actions = np.where(rng.random(n_steps) < 0.02, rng.integers(1, 21, n_steps), 0)
+    return frame({"junk": rng.integers(2, size=n_steps + 1)}, actions, rng.normal(1.0 * (actions == 0), 3))
+
+
+def drawn_log(seed: int, n_steps: int) -> tuple[MDP, pd.DataFrame]:
+    """A random model with 3 outcomes to each of its 60 pairs, and steps drawn from it, with noisy rewards and junk."""
+    rng = np.random.default_rng(seed)
+    arrivals, shares, pay = rng.integers(20, size=(60, 3)), rng.dirichlet([1, 1, 1], 60), rng.random(60)
+    moves = sp.csr_array((shares.ravel(), (np.repeat(range(60), 3), arrivals.ravel())), shape=(60, 20))
+    pairs = rng.integers(60, size=n_steps)
+    which = (rng.random((n_steps, 1)) > shares.cumsum(axis=1)[pairs, :2]).sum(axis=1)
+    log = {
+        "x": pairs // 3,
+        "next_x": arrivals[pairs, which],
+        "action": pairs % 3,
+        "reward": rng.normal(pay[pairs], 0.5),
+    }
+    junk = {"junk": rng.integers(3, size=n_steps + 1)}
+    return MDP(moves, pay.reshape(20, 3), 0.95, {"x": range(20)}), with_columns(pd.DataFrame(log), junk).assign(
+        terminated=False
+    )

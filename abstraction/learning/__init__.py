@@ -5,6 +5,7 @@ from abstraction.learning.estimation.collecting import as_array, estimate_enviro
 from abstraction.learning.estimation.counting import checked_flags, checked_numbers, checked_outcomes, estimate_model
 from abstraction.learning.estimation.estimate import Estimate
 from abstraction.learning.estimation.independence import depends_on
+from abstraction.learning.estimation.relevance import LEVEL
 from abstraction.learning.estimation.uncertainty import (
     Intervals,
     cautious_policy,
@@ -17,6 +18,7 @@ from abstraction.learning.limit import fixed_point
 from abstraction.learning.search import policy_search
 
 __all__ = [
+    "LEVEL",
     "Estimate",
     "Intervals",
     "Learned",

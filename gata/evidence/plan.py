@@ -14,7 +14,7 @@ class EstimatedPlan(Plan):
     """A plan on the pooled counts of its features, which is wary of pairs that were seldom seen.
 
     `start_value` and `loss_bound` hold for the estimate only. The intervals say what the counts leave open of the
-    world behind it, if the tests missed no feature. They take 39 solves, and are found on first use.
+    world behind it, if the tests missed no feature. They take 99 solves, and are found on first use.
     """
 
     @property

@@ -91,6 +91,10 @@ def solve(
             value = None
         size = {"states": mdp.n_listed, "actions": mdp.n_actions, "discount": mdp.discount, "horizon": mdp.horizon}
         row = {**size, "start_value": value, **found, "seconds": work.seconds}
+        if mdp.n_steps:
+            row["status"] = getattr(
+                result, "caveat", f"The figures hold for the estimate from {mdp.n_steps:,} steps only."
+            )
     show(from_rows([row], list(row)), form)
     if policy:
         files.export(result, policy)

@@ -10,7 +10,7 @@ from abstraction.blocks import by_features, first_members
 from abstraction.core import Model
 from abstraction.learning.estimation.counting import checked_flags, estimate_model
 from abstraction.learning.estimation.estimate import Estimate
-from abstraction.runtime import Bools, InputError, Ints, checked_count, report
+from abstraction.runtime import Bools, InputError, Ints, add_work, checked_count, counting, report
 from abstraction.tabular import DEFAULT_DISCOUNT
 
 
@@ -63,7 +63,9 @@ def estimate_environment(env: Any, steps: int, *, discount: float | None = None,
     The features are the parts of an observation, named by a Dict's keys or else "observation0" and so on. An
     environment of `domains.as_env` gives its model's features, actions and discount; others have the discount 0.95.
     """
-    walk = random_walk(env, checked_count(steps, "`steps`"), seed)
+    with counting() as work:
+        walk = random_walk(env, checked_count(steps, "`steps`"), seed)
+    add_work(steps=-work.steps)  # Whoever uses the estimate pays for its steps.
     seen = np.array([observation.ravel() for observation in (*walk.observations, *walk.arrivals)])
     model, names = getattr(env.unwrapped, "model", None), None
     if isinstance(model, Model) and env.observation_space is env.unwrapped.observation_space:

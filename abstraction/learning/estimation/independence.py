@@ -115,9 +115,9 @@ def _sum_over_cells(table: Floats, firsts: Ints, flattened: Floats) -> tuple[flo
                     variance += draws * good * bad * (total - draws) / (total * total * (total - 1))
                     mode = math.floor((draws + 1) * (good + 1) / (total + 2))
                     surprise += _log_ways(mode, good, bad, draws) - _log_ways(seen, good, bad, draws)
-                    _normalisers(mode, good, bad, draws, sums)
+                    whole = _normalisers(mode, good, bad, draws, sums)
                     for power in range(len(sums)):
-                        flattened[power] += math.log(sums[power])
+                        flattened[power] += math.log(sums[power] / whole)
                 total, draws, left[column] = bad, draws - seen, good - seen
     return surprise, excess, variance
 
@@ -129,8 +129,9 @@ def _log_ways(count: float, good: float, bad: float, draws: float) -> float:
 
 
 @kernel
-def _normalisers(mode: float, good: float, bad: float, draws: float, sums: Floats) -> None:
-    """The sum of each of `_POWERS` of the probabilities. Those powers need only square roots."""
+def _normalisers(mode: float, good: float, bad: float, draws: float, sums: Floats) -> float:
+    """The sum of the probabilities, and in `sums` that of each of their `_POWERS`, which need only square roots."""
+    whole = 1.0
     for power in range(len(sums)):
         sums[power] = 1.0
     for upwards in (True, False):
@@ -143,12 +144,13 @@ def _normalisers(mode: float, good: float, bad: float, draws: float, sums: Float
             if weight < 1e-60:
                 break
             count, root = count + (1 if upwards else -1), math.sqrt(weight)
-            sums[2] += root
+            sums[2], whole = sums[2] + root, whole + weight
             for power in range(3, len(sums)):
                 root = math.sqrt(root)
                 sums[power] += weight / root
                 if power < 5:
                     sums[4 - power] += root
+    return whole
 
 
 def depends_on(steps: Outcomes, values: Ints, ask_if_short: bool = False) -> bool:

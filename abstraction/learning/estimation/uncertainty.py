@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abstraction.blocks import count_blocks, first_members
-from abstraction.core import Result, Solution, Tabulated
+from abstraction.core import TOLERANCE, Result, Solution, Tabulated
 from abstraction.learning.estimation.estimate import Estimate
 from abstraction.learning.estimation.independence import jointly, ranks
 from abstraction.learning.estimation.relevance import LEVEL
@@ -16,8 +16,9 @@ from abstraction.learning.estimation.table import counted_table
 from abstraction.runtime import Floats, UnboundedValueError, report
 from abstraction.tabular import MDP, Outcomes
 
-N_DRAWS = 39
-"""A further draw lies between the least and the greatest of this many with probability 95%."""
+N_DRAWS = 99
+"""The range of this many draws holds a further one with probability 98%. That leaves room for a policy's having been
+chosen on the same steps, which flatters it."""
 
 
 class Intervals(NamedTuple):
@@ -111,12 +112,19 @@ def drawn_values(estimate: Estimate, policies: Sequence[Result]) -> Floats:
 
 
 def intervals(estimate: Estimate, policies: Sequence[Result]) -> list[Intervals]:
-    """Returns the intervals of each policy, over the plausible tables. Any policy may be optimal, if it is here."""
-    best, *values = drawn_values(estimate, policies).T
-    lenient, found = counted_table(estimate, untried_are_legal=True), []
-    for policy, drawn in zip(policies, values, strict=True):
-        earned = np.append(drawn, lenient.evaluate(fixed(policy)).start_value)
-        losses = np.subtract(best, drawn, out=np.zeros(N_DRAWS), where=best > drawn)
-        losses = np.append(losses, lenient.start_loss(fixed(policy)))
-        found.append(Intervals(*((float(each.min()), float(each.max())) for each in (earned, losses))))
-    return found
+    """Returns the intervals of each policy, over the plausible tables and the estimate's own.
+
+    Each drawn table has a best policy that exploits its noise, so the least loss is judged against a fixed rival.
+    """
+    rivals, lenient = [estimate.mdp.solve(), *policies], counted_table(estimate, untried_are_legal=True)
+    counted = [lenient.evaluate(fixed(policy)).start_value for policy in (rivals[0], *rivals)]
+    best, rival, *values = np.vstack([drawn_values(estimate, rivals), counted]).T
+
+    def gaps(better: Floats, earned: Floats) -> Floats:
+        is_apart = (better > earned) & ~np.isclose(better, earned, rtol=TOLERANCE, atol=0)
+        return np.subtract(better, earned, out=np.zeros(len(better)), where=is_apart)
+
+    return [
+        Intervals((float(own.min()), float(own.max())), (float(gaps(rival, own).min()), float(gaps(best, own).max())))
+        for own in values
+    ]

@@ -1,0 +1,206 @@
+"""Quick versions of benchmarks/logs.py, on other seeds."""
+
+import pickle
+
+import gymnasium
+import numpy as np
+import pandas as pd
+import pytest
+
+import domains
+import gata
+from abstraction import InputError, counting, evaluate, solve
+from benchmarks import logs_worlds as worlds
+from benchmarks.logs_worlds import BLACKJACK, TAXI
+
+slow = pytest.mark.compiled
+
+
+def learned_from(steps, scheme="model", **options):
+    return gata.fit([domains.read_log(steps, discount=0.95)], scheme, **options)
+
+
+def verdicts(learned):
+    return learned.to_frame().set_index("feature")["verdict"].to_dict()
+
+
+@slow
+@pytest.mark.parametrize("scheme", ["model", "q_star", "pi_star", "homomorphism"])
+def test_taxi_loses_its_noise_and_plans_as_if_it_was_dropped_by_hand(scheme):
+    steps = worlds.taxi_log(0)
+    log, by_hand = domains.read_log(steps), domains.read_log(steps.filter(regex="^(?!.*(fresh|dri))"))
+    plan = gata.fit([log], scheme).solve(log)
+    assert (plan.features, plan.added) == (TAXI, ())
+    assert plan.on(worlds.taxi()).start_value == pytest.approx(solve(by_hand).on(worlds.taxi()).start_value, rel=0.02)
+    assert "mdp" not in vars(log)  # The ground table was never built.
+
+
+@slow
+@pytest.mark.parametrize(
+    ("steps", "features"),
+    [
+        (lambda: worlds.blackjack_log(0, 10_000), BLACKJACK),
+        (lambda: worlds.parity_log(0), ("bit0", "bit1")),
+        (lambda: worlds.parity_log(0, n_junk=2, n_bits=3), ("bit0", "bit1", "bit2")),
+        (lambda: worlds.windy_log(0, 20_000, n_junk=30), ("place", "wind", "season")),
+        (lambda: worlds.exogenous_log(0, interaction=1.5), ("place", "weather", "season")),
+        (lambda: worlds.scrambled(worlds.taxi_log(0, 5000)), ()),
+    ],
+)
+def test_the_features_that_matter_are_kept_and_no_others(steps, features):
+    assert learned_from(steps()).features == features
+
+
+def test_repair_adds_what_was_missed_but_no_noise():
+    log = domains.read_log(worlds.windy_log(1, 2000, n_junk=1))
+    plan = gata.LearnedFeatures("model", ("place",)).solve(log)
+    assert {"place", "wind"} <= set(plan.features) <= {"place", "wind", "season"}
+    assert gata.LearnedFeatures("model", ("place",)).solve(log, repair=False).loss_bound > 1
+    assert set(log.dependency_graph().edges) >= {("season", "wind"), ("wind", "place")}
+
+
+def test_an_exogenous_reward_is_dropped_and_still_counts_in_the_value():
+    steps = worlds.exogenous_log(0, 4000)
+    log = domains.read_log(steps, start={"place": 3, "weather": 0, "season": 0, "junk": 0})
+    learned = gata.fit([log], "model")
+    assert list(verdicts(learned).values()) == ["relevant", "exogenous", "exogenous", "no effect seen"]
+    plan = learned.solve(log)
+    assert plan.features == ("place",)
+    assert plan.start_value == pytest.approx(log.mdp.evaluate(plan).start_value, rel=0.03)
+
+
+@slow
+def test_a_reward_is_not_exogenous_if_the_agent_can_end_it_or_move_its_features():
+    steps = worlds.exogenous_log(0)
+    assert "weather" in learned_from(steps.assign(terminated=(steps["place"] == 0) & (steps["action"] == 0))).features
+    pushed = steps["next_weather"].mask((steps["action"] == 1) & (steps.index % 5 == 0), 2)
+    assert "weather" in learned_from(steps.assign(next_weather=pushed)).features
+
+
+@slow
+def test_a_feature_that_only_ties_two_next_values_together_is_kept():
+    rng = np.random.default_rng(0)
+    a, tie, junk, actions = rng.integers(2, size=(4, 3001))
+    b = a ^ np.r_[0, tie[:-1]]
+    steps = worlds.frame({"a": a, "b": b, "tie": tie, "junk": junk}, actions[1:], (a == b)[:-1] * actions[1:])
+    assert learned_from(steps).features == ("a", "b", "tie")
+
+
+def test_a_feature_that_only_makes_an_action_legal_is_kept():
+    rng = np.random.default_rng(0)
+    key, junk, drawn = rng.integers(2, size=(3, 401))
+    actions = (key * drawn)[:-1]
+    log = domains.read_log(worlds.frame({"key": key, "junk": junk}, actions, 1.0 * actions))
+    assert gata.fit([log], "model").solve(log).act({"key": [0, 1]}).tolist() == [0, 1]
+
+
+@slow
+@pytest.mark.parametrize("spread", [0, 0.5])
+def test_a_scheme_narrows_the_features_where_the_counts_allow(spread):
+    rng = np.random.default_rng(0)
+    side, bonus, rare, actions = rng.integers(2, size=(4, 8001))
+    rewards = (2 * (actions == side) - bonus * (actions != side))[:-1] + rng.normal(0, spread, 8000)
+    steps = worlds.frame({"side": side, "bonus": bonus, "junk": rare}, actions[:-1], rewards)
+    found = [learned_from(steps, scheme).features for scheme in ("model", "q_star", "a_star", "pi_star")]
+    assert found == [("side", "bonus")] * 2 + [("side",)] * 2
+
+
+def test_a_log_that_is_too_poor_keeps_its_features_and_says_so():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(20, size=(2, 301))
+    learned = learned_from(worlds.frame({"x": x, "y": y}, 0, np.arange(300) == 7))
+    assert verdicts(learned) == {"x": "too few to tell", "y": "too few to tell"}
+    assert learned.features
+
+
+def test_seldom_seen_pairs_do_not_lure_the_plan():
+    log = domains.read_log(worlds.lure_log(1))
+    assert solve(log).policy.all()
+    assert not gata.fit([log], "model").solve(log).policy.any()
+
+
+@slow
+def test_the_intervals_hold_the_truth_and_shrink_with_the_steps():
+    held, widths = np.zeros(2), []
+    for seed, n_steps in enumerate([2000] * 9 + [50_000]):
+        world, steps = worlds.drawn_log(seed, n_steps)
+        log = domains.read_log(steps)
+        plan = gata.fit([log], "model").solve(log)
+        truths = (plan.interval, plan.on(world).start_value), (plan.loss_interval, plan.on(world).start_loss)
+        held += [low <= truth <= high for (low, high), truth in truths]
+        widths.append(np.ptp(plan.interval))
+    assert held.min() >= 8
+    assert widths[-1] < min(widths[:-1]) / 2
+    assert "for the estimate only" in repr(pickle.loads(pickle.dumps(plan)))
+
+
+@slow
+@pytest.mark.parametrize("task", [{"discount": 1}, {"discount": 1, "horizon": 3}])
+def test_an_undiscounted_log(task):
+    log = domains.read_log(worlds.blackjack_log(1, 10_000), **task)
+    plan = gata.fit([log]).solve(log)
+    low, high = evaluate(log, plan, episodes=4000).interval
+    assert plan.features == BLACKJACK
+    assert low - 0.01 < plan.start_value < high + 0.01
+    assert plan.interval[0] < plan.start_value < plan.interval[1]
+
+
+@slow
+@pytest.mark.parametrize("style", [None, {}, {"float_format": "%.4f", "sep": ";", "decimal": ","}])
+def test_real_values_are_binned_and_the_plan_acts_on_them(tmp_path, style):
+    rng = np.random.default_rng(0)
+    (level, noise), actions = rng.normal(size=(2, 3001)), rng.integers(2, size=3000)
+    steps = worlds.frame({"level": level, "noise": noise}, actions, actions * level[:-1])
+    if style is not None:
+        steps.to_csv(tmp_path / "log.csv", index=False, **style)
+        steps = tmp_path / "log.csv"
+    log = domains.read_log(steps)
+    plan = gata.fit([log], "model").solve(log)
+    assert (plan.features, plan.n_states) == (("level",), 7)
+    assert plan.act({"level": [-99, -0.5, 0.5, 99]}).tolist() == [0, 0, 1, 1]
+    assert domains.read_log(steps, bins={"level": 2, "noise": 3}).n_states == 6
+    assert domains.read_log(steps, bins=0).n_states > 2900
+    with pytest.raises(InputError, match="levle"):
+        domains.read_log(steps, bins={"levle": 2})
+
+
+def test_the_table_of_a_deterministic_model_is_neither_binned_nor_tested():
+    places = np.arange(200) / 7
+    table = pd.DataFrame({"x": places.repeat(2), "action": [0, 1] * 200, "next_x": np.roll(places.repeat(2), 1)})
+    table = table.assign(reward=np.arange(400) == 9, y=0, next_y=0).astype({"reward": float})
+    assert (domains.load(table).n_steps, domains.read_log(table).structure()) == (0, ("x", "y"))
+    assert domains.read_log(table).n_states == 200
+
+
+@slow
+def test_an_environment_is_a_source_and_its_steps_are_work():
+    with counting() as work:
+        learned = gata.fit([domains.as_env(domains.load("gridworld:size=3,distractors=3"))], "model", steps=3000)
+    assert (learned.features, work.steps) == (("x", "y"), 3000)
+    names = gata.fit(gymnasium.make("Blackjack-v1"), "model", steps=10_000).features
+    assert names == ("observation0", "observation1", "observation2")
+    assert "observation2" in gata.fit(gymnasium.make("CartPole-v1"), "model", steps=5000).features
+    with pytest.raises(InputError, match="steps"):
+        gata.fit([domains.load("gridworld")], steps=10)
+
+
+@slow
+def test_learning_is_faster_through_a_logs_features_but_not_through_a_scrambled_ones():
+    target = domains.load("gridworld:size=3,distractors=6").listed()
+
+    def row(change):
+        def logs(seed):
+            rng = np.random.default_rng(seed)
+            states, actions = rng.integers(target.n_states, size=4000), rng.integers(4, size=4000)
+            step = target.step(states, actions, rng)
+            steps = pd.concat([target.states(states), target.states(step.states).add_prefix("next_")], axis=1)
+            return domains.read_log(change(steps.assign(action=actions, reward=step.rewards, terminated=step.ended)))
+
+        options = {"m": 1, "trials": 1, "schemes": ["model"], "learning": True, "budget": 2_000_000}
+        return gata.speedup(logs, lambda _: target, **options).iloc[0]
+
+    found = row(lambda steps: steps)
+    assert found["work_speedup"] > 5
+    assert found["discovery_work"] == 4000
+    assert found["work_repaid_after"] == np.ceil(4000 / (found["ground_work"] - found["work"]))
+    assert row(worlds.scrambled)["work_speedup"] == 0
