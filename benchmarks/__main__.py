@@ -13,6 +13,7 @@ NAMES = (
     "learning",
     "distances",
     "loading",
+    "logs",
     "rddl",
     "rddl_episodes",
     "census",

@@ -8,6 +8,7 @@ from mdp_transfer.theory.claims import (
     approximate,
     certificates,
     classes,
+    evidence,
     learning,
     misses,
     planning,
@@ -19,7 +20,7 @@ from mdp_transfer.theory.conjectures.claim import Claim
 
 CATALOGUE: dict[str, Claim] = {
     claim.name: claim
-    for module in (classes, planning, learning, transfer, misses, soft, certificates, approximate, reduction)
+    for module in (classes, planning, learning, transfer, misses, evidence, soft, certificates, approximate, reduction)
     for claim in vars(module).values()
     if isinstance(claim, Claim)
 }
