@@ -53,6 +53,14 @@ class LearnedPolicy(ShownAsTable, Fitted):
                 The result lists those states as `.added`. Without repair, nothing is planned in the target.
             max_loss: Repair only as much as keeps the loss within this.
             tol: The solver's tolerance, as for `abstraction.solve`.
+
+        Example:
+            >>> import domains, gata
+            >>> learned = gata.fit([domains.load("sysadmin:machines=4")], relational=True)
+            >>> ring = domains.load("sysadmin:machines=50")
+            >>> state = dict.fromkeys(ring.feature_names, 1) | {"machine17": 0}
+            >>> ring.actions[learned.solve(ring, repair=False).act(state)[0]]
+            'reboot17'
         """
         goal, start = Goal(repair, max_loss, tol), checked_model(target, "The target").sample_start(1, seed=0)
         values = Values(target.relations(start), target.horizon)

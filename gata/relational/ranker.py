@@ -16,7 +16,8 @@ Numbers = NDArray[np.float32]
 
 _UNITS = 16
 _STEPS = 600
-_BATCH = 128
+_BATCH = 128  # States, or fewer if they have more than `_BATCH_CHOICES` choices in all.
+_BATCH_CHOICES = 2500
 _RATE = 0.03
 _DECAY = 1e-3
 
@@ -92,7 +93,8 @@ def train(
     inner, direct, outer, biases, constant = weights = [part.astype(np.float32) for part in start]
     moments = [np.zeros((2, *part.shape), np.float32) for part in weights]
     shares = np.array([lesson.weights.sum() for lesson in lessons])
-    counts = np.maximum(_BATCH * shares / shares.sum(), 4).astype(int)
+    batch = min(_BATCH, _BATCH_CHOICES // max(table.shape[1] for table in tables))
+    counts = np.maximum(batch * shares / shares.sum(), 4).astype(int)
     draws = [
         rng.choice(len(lesson.weights), (_STEPS, count), p=lesson.weights / share)
         for lesson, count, share in zip(lessons, counts, shares, strict=True)
