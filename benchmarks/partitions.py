@@ -1,7 +1,7 @@
 """Bisimulation and homomorphism against Storm, and the other classes against the work that they cannot avoid."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction import MDP, abstract, check, precise, solve
-from benchmarks import models
+from benchmarks import models, textbook
 from benchmarks.harness import Row, best_time, in_fresh_process, main, mean_ratio, resident_megabytes, verify
 
 CASES: dict[str, Callable[[], MDP]] = {
@@ -22,16 +22,19 @@ CASES: dict[str, Callable[[], MDP]] = {
 STORM_SCHEMES = ("model", "homomorphism")
 
 
-def load_into_storm(transitions: sp.csr_array, rewards: np.ndarray) -> Callable[[str], int]:
+def load_into_storm(
+    transitions: sp.csr_array, rewards: np.ndarray, legal: np.ndarray | None = None
+) -> Callable[[str], int]:
     """Hand a model to Storm. The returned call builds a scheme's quotient and gives its number of states."""
     import stormpy
 
-    n_states, n_actions = rewards.shape
+    legal = np.ones(rewards.shape, bool) if legal is None else legal
+    n_states, counts, transitions, rewards = len(legal), legal.sum(axis=1), transitions[legal.ravel()], rewards[legal]
     matrix = stormpy.datastructures.SparseMatrixBuilder[float](
         rows=rewards.size, columns=n_states, entries=transitions.nnz, has_custom_row_grouping=True, row_groups=n_states
     )
     row_of_entry = np.repeat(np.arange(rewards.size), np.diff(transitions.indptr))
-    group_starts = (np.arange(n_states) * n_actions).tolist()
+    group_starts = (counts.cumsum() - counts).tolist()
     matrix.add_next_values(row_of_entry.tolist(), transitions.indices.tolist(), transitions.data.tolist(), group_starts)
     labelling = stormpy.models.StateLabeling(n_states)
     labelling.add_label("init")
@@ -107,6 +110,33 @@ def storm_rows() -> Iterator[Row]:
     yield from (mean_ratio(found, at_least=8) for found in timed.values())
 
 
+def model_rows(job: str, cases: Iterable[tuple[str, MDP]]) -> Iterator[Row]:
+    """The scheme "model" on models with ends and illegal actions. Storm gets the legal rows and an end state."""
+    warm_up(load_into_ours)
+    warm_up(load_into_storm)
+    found = []
+    for case, mdp in cases:
+        moves, rewards, legal, ends = mdp.transitions, mdp.rewards, mdp.available, bool(mdp.ends.any())
+        if ends:
+            once = np.eye(1, mdp.n_actions)
+            moves = sp.block_array(
+                [[moves, sp.csr_array(mdp.ends.reshape(-1, 1))], [None, sp.csr_array(once.T)]]
+            ).tocsr()
+            rewards, legal = np.vstack([rewards, once * 2 * mdp.reward_scale]), np.vstack([legal, once > 0])
+        theirs, their_size = best_time(partial(load_into_storm(moves, rewards, legal), "model"))
+        ours, size = best_time(lambda mdp=mdp: our_quotient_size(mdp.replace(), "model"))  # A copy remembers nothing.
+        verify(check(mdp, abstract(mdp, "model"), "model"), f"{case} fails its check")
+        note = f"{size:,} blocks of {mdp.n_states:,}; Storm {their_size - ends:,}"
+        found.append(Row(job, case, ours, "s", "Storm", theirs, at_least=1, note=note))
+        yield found[-1]
+    yield mean_ratio(found, at_least=2)
+
+
+def textbook_rows() -> Iterator[Row]:
+    for job, cases in ("model, textbook", textbook.DEVELOPMENT), ("model, textbook untouched", textbook.HELD_OUT):
+        yield from model_rows(job, ((case, build()) for case, build in cases.items()))
+
+
 def optimal_rows() -> Iterator[Row]:
     cases = {
         "random, a million states": partial(models.random_model, 1_000_000),
@@ -165,7 +195,7 @@ def ten_million_rows() -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    for some in (storm_rows, optimal_rows, q_pi_rows, epsilon_rows, ten_million_rows):
+    for some in (storm_rows, textbook_rows, optimal_rows, q_pi_rows, epsilon_rows, ten_million_rows):
         yield from some()
 
 

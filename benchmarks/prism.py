@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from abstraction import MDP, solve
 from benchmarks.harness import Row, best_time, main, mean_ratio, verify
+from benchmarks.partitions import model_rows
 
 
 class Query(NamedTuple):
@@ -87,9 +88,10 @@ def load(folder: Path, query: Query) -> tuple[MDP, Callable[[], float]]:
 
 def rows(folder: Path, parts: list[str]) -> Iterator[Row]:
     for part in parts:
-        found = []
+        found, loaded = [], []
         for query in QUERIES[part]:
             mdp, storm = load(folder, query)
+            loaded.append((str(query), mdp))
             solve(mdp)
             ours, best = best_time(partial(solve, mdp))
             theirs, value = best_time(storm)
@@ -98,6 +100,7 @@ def rows(folder: Path, parts: list[str]) -> Iterator[Row]:
             found.append(Row(f"solve, {part}", str(query), ours, "s", "Storm", theirs, at_least=0.7, note=note))
             yield found[-1]
         yield mean_ratio(found, at_least=2)
+        yield from model_rows(f"model, {part}", loaded)
 
 
 if __name__ == "__main__":

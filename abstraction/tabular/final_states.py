@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from abstraction.planning.methods.components import layers
 from abstraction.planning.methods.table import Table
-from abstraction.planning.undiscounted.end_components import Graph
 
 if TYPE_CHECKING:
     from abstraction.tabular.mdp import MDP
@@ -25,17 +25,20 @@ def with_ends(mdp: "MDP") -> "MDP":
 
 
 def _rewritten(mdp: "MDP") -> "MDP | None":
-    paying = mdp.rewards != 0
-    if paying.any(axis=1).all():
+    paying, moves = np.zeros(mdp.n_states, bool), mdp.transitions
+    paying[np.flatnonzero(mdp.rewards) // mdp.n_actions] = True
+    if paying.all():
         return None
-    final = Graph(Table.of(mdp), np.flatnonzero(mdp.available)).routes(paying.ravel()) < 0
-    if not (entering := final[mdp.transitions.indices]).any():
+    order, bounds = layers(Table.of(mdp), paying)
+    final = np.zeros(mdp.n_states, bool)
+    final[order[bounds[-2] :]] = True
+    if not len(entering := np.flatnonzero(final[moves.indices])):
         return None
-    moves = mdp.transitions.copy()
+    rows, ends, moves = moves.indptr.searchsorted(entering, "right") - 1, mdp.ends.copy(), moves.copy()
+    np.add.at(ends.ravel(), rows, moves.data[entering])
     moves.data[entering] = 0
     moves.eliminate_zeros()
-    ends = np.minimum(mdp.ends + (mdp.transitions @ final).reshape(paying.shape), 1.0)
-    ends[mdp.available & (np.diff(moves.indptr) == 0).reshape(paying.shape)] = 1
+    ends.flat[rows] = np.where(moves.indptr[rows] == moves.indptr[rows + 1], 1.0, np.minimum(ends.flat[rows], 1.0))
     ended = mdp.trusted(moves, mdp.rewards, 1.0, mdp.features, mdp.actions, mdp.available, ends, mdp.start, None)
     vars(ended)["_with_ends"] = None
     return ended
