@@ -93,9 +93,9 @@ def evaluate_to(
     return TabularSolution(mdp, error, False, Stage(choices.mean(q), q, choices.actions), None, choices.probabilities)
 
 
-def absolute_totals(mdp: Tabular, choices: Choices, paid: Floats) -> Floats:
-    """Roughly, the discounted sum of `paid` ≥ 0 under a policy; 0 where it has no finite total."""
-    chain = choices.chain(Table.of(mdp)).paying(-paid)
+def absolute_totals(mdp: Tabular, choices: Choices) -> Floats:
+    """Roughly, the discounted sum of absolute rewards under a policy; 0 where it has no finite total."""
+    chain = choices.chain(Table.of(mdp)).paying(-choices.mean(np.abs(mdp.rewards)))
     chain = ended(chain)[0] if mdp.discount == 1 else chain
     return np.abs(_optimal(chain, Accuracy(_ROUGH * (chain.scale or 1.0), 1.0, _ROUGH), None).v)
 

@@ -61,11 +61,10 @@ def stage_ties(solution: Solution) -> Iterator[Ties]:
         stage, choices = solution.at(steps_to_go), choices_at(mdp, solution, steps_to_go)
         sizes = np.abs(stage.q)
         if cancels and share * sizes.min() < widest:
-            # Where a tied action came out ahead, the difference is noise too.
-            noise = np.subtract(stage.v, choices.mean(stage.q), out=np.zeros(len(later)), where=stage.v > -np.inf)
-            if mdp.horizon is None:
-                later = absolute_totals(mdp, choices, choices.mean(np.abs(mdp.rewards)) + 4 * np.abs(noise) / share)
+            later = absolute_totals(mdp, choices) if mdp.horizon is None else later
+            # No true value passes the sum of its absolute rewards. Such a one is noise, from an action that ties.
             sizes = term_sizes(table, later).reshape(sizes.shape)
+            sizes = np.where(np.abs(stage.q) > 10 * sizes, 4 * np.abs(stage.q) / share, sizes)
         later = choices.mean(sizes)
         radii = np.minimum(share * sizes + SMALLEST, widest) / 2
         found = Ties(stage.v, stage.q, choices.mean(radii), radii)

@@ -33,19 +33,24 @@ def error_bound(table: Table, v: Floats, check: Sweep, rows: Indices, parts: Com
     rewards = check.q - (v - 3 * slack).repeat(np.diff(table.arrays.first))
     model = replace(table, arrays=table.arrays._replace(rewards=frozen(rewards)), scale=4 * slack)
     # Where every step costs, the values themselves measure the way to the end.
-    cost, guess = -table.rewards.max(initial=-table.scale, where=table.ends < 1), None
+    cost, guess = least_cost(table), None
     if cost > table.scale / 1000:
         guess = 5 * slack / cost * (max(v.max(), 0.0) + cost - v)
     most = _most(model, slack, parts, rows, guess)
-    if most == np.inf and not parts and (level := level_components(table, v, check)).inside.any():
+    if most == np.inf and not parts and (level := level_components(table, v, check, 10_000)).inside.any():
         merged = collapse(model, level.labels, ~level.inside & (rewards > -np.inf))[0]
         most = max(_most(merged, slack), _most(model.following(rows), slack))
     return 2 * most + slack
 
 
-def level_components(table: Table, v: Floats, check: Sweep) -> EndComponents:
-    """Returns the end components of the rows whose advantage is zero, up to round-off."""
-    return end_components(table, check.q - v[table.owners()] > -16 * table.noise(check.size))
+def least_cost(table: Table) -> float:
+    """Returns what every step costs at least, unless it is sure to be the last."""
+    return -float(table.rewards.max(initial=-table.scale, where=table.ends < 1))
+
+
+def level_components(table: Table, v: Floats, check: Sweep, width: int = 16) -> EndComponents:
+    """Returns the end components of the rows whose advantage is zero, up to `width` times the round-off."""
+    return end_components(table, check.q - v[table.owners()] > -width * table.noise(check.size))
 
 
 def _most(

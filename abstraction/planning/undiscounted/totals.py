@@ -13,7 +13,7 @@ from abstraction.planning.methods.evaluation import DENSE_STATES
 from abstraction.planning.methods.own_scale import settled, term_sizes, untied
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.planning.undiscounted.bounds import error_bound, level_components
+from abstraction.planning.undiscounted.bounds import error_bound, least_cost, level_components
 from abstraction.planning.undiscounted.collapsing import collapse
 from abstraction.planning.undiscounted.end_components import Graph, end_components, proper_rows
 from abstraction.planning.undiscounted.gains import GAINS, LOSES, SWINGS, EndlessReward, gain_signs
@@ -120,7 +120,7 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
 
 
 def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> Estimate:
-    costs = _every_step_costs(table)
+    costs = least_cost(table) > table.scale / 1000
     estimate = _certified(table, *policy_iteration(table, v, None, costs * accuracy.aim / _STEPS), accuracy)
     if estimate.error <= max(accuracy.aim, 1e-8 * estimate.size) or costs:
         return estimate
@@ -165,13 +165,9 @@ def _certified(
         if rows is not None:
             rows = proper(table, switched(rows, check, table.noise(16.0) * term_sizes(table, v)[check.rows]), rows)
     # Where every step costs, no tied row can dawdle, so ties may go to the first one.
-    if rows is None or (_every_step_costs(table) and is_proper(table, check.rows)):
+    if rows is None or (least_cost(table) > 0 and is_proper(table, check.rows)):
         rows = check.rows
     return Estimate(check.q, check.v, rows, error_bound(table, v, check, rows, parts), check.size)
-
-
-def _every_step_costs(table: Table) -> bool:
-    return bool(((table.rewards < 0) | (table.ends == 1)).all())
 
 
 def _ceiling(table: Table, v: Floats, tol: float, mergings: int) -> Floats:

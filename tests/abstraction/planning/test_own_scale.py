@@ -177,3 +177,10 @@ def test_rare_moves_differ_at_their_own_scale(scheme, disaster):
     assert abstract(mdp, scheme).labels.tolist() == [0, 1, 1, 2, 2, 2]
     assert check(mdp, [0, 1, 1, 2, 2, 2], scheme)
     assert not check(mdp, [0, 0, 0, 1, 1, 1], scheme)
+
+
+@pytest.mark.parametrize("discount", [0.5, 1])
+def test_noise_from_a_tied_action_is_no_difference(discount):
+    steps = [[(0, 0), (1, 0.1 + 0.2)], [(None, -0.3 / discount)], [(0, 0)], [(None, 0)]]
+    labels = abstract(deterministic(steps, discount), "q_star").labels
+    assert labels[2] == labels[3]

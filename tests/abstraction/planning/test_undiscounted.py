@@ -180,3 +180,11 @@ def test_states_on_no_cycle_take_a_few_backups_in_any_order():
         best = solve(mdp)
     assert work.backups <= 5 * mdp.rewards.size
     assert_allclose(best.v, programmed_optimum(mdp), atol=1e-6)
+
+
+@pytest.mark.parametrize("cost", [1e-24, 1e-15, 1e-14, 1e-13, 1e-12, 1e-9])
+def test_a_long_cycle_that_costs_next_to_nothing(cost):
+    steps = [[(state + 1, 0), (None, -1)] for state in range(150)] + [[(0, -cost), (None, -1)]]
+    best = solve(deterministic(steps))
+    assert abs(best.v + 1).max() <= best.error_bound <= 1e-6
+    assert_allclose(evaluate(best.model, best).v, -1)
