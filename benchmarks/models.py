@@ -11,16 +11,16 @@ from abstraction import MDP
 COMPASS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])  # North, South, East, West
 
 
-def from_outcomes(successors: Any, chances: Any, rewards: Any, discount: float, **others: Any) -> MDP:
-    """A model from `successors[state, action, outcome]`, with chances that broadcast to that shape."""
+def from_outcomes(successors: Any, probabilities: Any, rewards: Any, discount: float, **others: Any) -> MDP:
+    """A model from `successors[state, action, outcome]`, with probabilities that broadcast to that shape."""
     n_states, n_actions, n_outcomes = successors.shape
     starts = np.arange(0, successors.size + 1, n_outcomes, dtype=np.int32)
-    entries = (np.broadcast_to(chances, successors.shape).ravel(), successors.ravel().astype(np.int32), starts)
+    entries = (np.broadcast_to(probabilities, successors.shape).ravel(), successors.ravel().astype(np.int32), starts)
     return MDP(sp.csr_array(entries, shape=(n_states * n_actions, n_states)), rewards, discount, **others)
 
 
 def random_model(n_states: int, n_actions: int = 4, n_successors: int = 5, seed: int = 0) -> MDP:
-    """Uniform successors and rewards, with chances from a flat Dirichlet."""
+    """Uniform successors and rewards, with probabilities from a flat Dirichlet."""
     rng = np.random.default_rng(seed)
     successors = rng.integers(n_states, size=(n_states, n_actions, n_successors))
     return from_outcomes(successors, _shares(rng, successors.shape), rng.random((n_states, n_actions)), 0.95)
@@ -55,11 +55,11 @@ def split_model(core: int = 500, copies: int = 400, seed: int = 0) -> MDP:
     """A random core with 0/1 rewards, each state in shuffled copies. Every edge is shared between two copies."""
     rng = np.random.default_rng(seed)
     original = np.arange(core * copies) % core
-    core_successors, core_chances = rng.integers(core, size=(core, 4, 5, 1)), _shares(rng, (core, 4, 5))
+    core_successors, core_probabilities = rng.integers(core, size=(core, 4, 5, 1)), _shares(rng, (core, 4, 5))
     successors = core_successors[original] + core * rng.integers(copies, size=(len(original), 4, 5, 2))
-    chances = core_chances[original, :, :, None] * _shares(rng, successors.shape)
+    probabilities = core_probabilities[original, :, :, None] * _shares(rng, successors.shape)
     rewards = _paying(rng.random(core)[original] < 0.5, 4)
-    return shuffled(from_outcomes(successors.reshape(-1, 4, 10), chances.reshape(-1, 4, 10), rewards, 0.95), seed)
+    return shuffled(from_outcomes(successors.reshape(-1, 4, 10), probabilities.reshape(-1, 4, 10), rewards, 0.95), seed)
 
 
 def room(width: int, height: int, goal: tuple[int, int], slip: float, four_rooms: bool = False) -> MDP:
@@ -70,10 +70,10 @@ def room(width: int, height: int, goal: tuple[int, int], slip: float, four_rooms
         doors = np.isin(x, [width // 4, 3 * width // 4]) | np.isin(y, [height // 4, 3 * height // 4])
         floor = doors | ((x != width // 2) & (y != height // 2))
     cells, moved = compass_moves(floor)
-    chances = np.where(np.eye(4, dtype=bool), 1 - slip, 0) + slip / 4
-    rewards = (cells == goal).all(axis=1)[moved] @ chances.T
+    probabilities = np.where(np.eye(4, dtype=bool), 1 - slip, 0) + slip / 4
+    rewards = (cells == goal).all(axis=1)[moved] @ probabilities.T
     successors = np.broadcast_to(moved[:, None, :], (len(cells), 4, 4))
-    return from_outcomes(successors, chances, rewards, 0.95, features=pd.DataFrame(cells, columns=["x", "y"]))
+    return from_outcomes(successors, probabilities, rewards, 0.95, features=pd.DataFrame(cells, columns=["x", "y"]))
 
 
 def grid_pairs() -> dict[str, tuple[MDP, MDP]]:

@@ -50,7 +50,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
         gauss_seidel(table, v, parts(), now.goal / 4, int(sweeps))
     for rounds in count(1):
         yield v
-        # Rough values do while many states switch, sweeps are cheap and there is progress. So policies cannot cycle.
+        # Rough values do while many states switch. They get better while progress stalls, so policies cannot cycle.
         target = now.backup.spread * min(3 * now.switched, sweeps / 150) * 0.5**now.idle
         v = policy_values(table, now.backup.rows, now.backup.v, max(target, now.goal / 4))
         # Many rounds mean that improvements have far to travel. Sweeps in every round would bias the greedy policy.
