@@ -8,6 +8,7 @@ NAMES = (
     "partitions",
     "soft_maps",
     "transfer",
+    "relational",
     "null_speedups",
     "factored",
     "learning",

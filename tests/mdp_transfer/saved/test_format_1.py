@@ -87,6 +87,15 @@ def test_a_learned_map():
     assert found(0) == 1
 
 
+def test_a_relational_policy():
+    learned = load(HERE / "relational-policy.npz")
+    assert (learned.action_names, learned.n_sources, len(learned.features)) == (("reboot", "wait"), 2, 6)
+    assert learned.features[3:5] == ("machine(x)", "machine(x) after an idle step")
+    policy = learned.solve(domains.load("sysadmin:machines=5"), repair=False)
+    assert policy.act([15, 23, 27, 29, 30, 31]).tolist() == [0, 1, 2, 3, 4, 5]  # Reboot the one that is down, or wait.
+    assert policy.start_value == pytest.approx(86.92108)
+
+
 def test_a_study_record():
     rows = Study(record=HERE / "study.jsonl").saved_rows()
     assert rows.attrs["parameters"]["family"]["spec"] == "upworld:rows=2..3,columns=2"
