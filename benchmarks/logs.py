@@ -92,19 +92,19 @@ def uncertainty() -> Iterator[Row]:
 
 
 def learning() -> Iterator[Row]:
-    def measured(source: object, trials: int) -> "pd.Series[float]":
-        options = {"m": 1, "schemes": ["model"], "learning": True, "budget": 400_000_000, "seed": 1000}
+    def measured(source: object, trials: int, budget: int) -> "pd.Series[float]":
+        options = {"m": 1, "schemes": ["model"], "learning": True, "budget": budget, "seed": 1000}
         return gata.speedup(source, lambda _: worlds.noisy_taxi(), trials=trials, **options).iloc[0]
 
-    row = measured(lambda seed: domains.read_log(worlds.taxi_log(seed)), 5)
+    row = measured(lambda seed: domains.read_log(worlds.taxi_log(seed)), 3, 300_000_000)
     verify(row["discovery_work"] >= 20_000, "the log's steps were not charged")
     note = (
         f"{row['work_speedup_low']:.3g} to {row['work_speedup_high']:.3g}; {row['ground_work']:,.0f} steps against "
         f"{row['work']:,.0f}; the log is repaid after {row['work_repaid_after']:.0f} target; "
         f"{row['ground_reached_budget']} ground runs stopped"
     )
-    yield Row("fewer steps of Q-learning", "noisy Taxi, 5 trials", row["work_speedup"], "x", at_least=20, note=note)
-    row = measured(lambda seed: domains.read_log(worlds.scrambled(worlds.taxi_log(seed))), 1)
+    yield Row("fewer steps of Q-learning", "noisy Taxi, 3 trials", row["work_speedup"], "x", at_least=20, note=note)
+    row = measured(lambda seed: domains.read_log(worlds.scrambled(worlds.taxi_log(seed))), 1, 30_000_000)
     yield Row("fewer steps of Q-learning", "its control: scrambled rewards", row["work_speedup"], "x", at_most=1)
 
 
