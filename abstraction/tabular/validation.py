@@ -147,8 +147,12 @@ def is_rounded(groups: Ints, probabilities: Floats, decimals: Ints | None = None
     last_place = np.minimum(places[groups], np.maximum(digits[groups], 2) + zeros)
     slack = np.bincount(groups, shown * 0.5 * 10.0**-last_place)
     error = np.abs(np.bincount(groups, probabilities) - 1)
-    # 0.66 and 0.33 are thirds, but 0.5 and 0.4 are a mistake.
-    return np.asarray((places > 0) & (error < np.minimum(slack * np.where(places > 1, 1.001, 0.999), 0.25)))[groups]
+    # 0.66 and 0.33 are thirds, and so are three of 0.3. But tenths that differ are exact, so a row is missing.
+    lowest, highest = np.ones(len(places)), np.zeros(len(places))
+    np.minimum.at(lowest, groups[shown], probabilities[shown])
+    np.maximum.at(highest, groups, probabilities)
+    may_be_rounded = (places > 1) | ((places == 1) & (lowest == highest))
+    return np.asarray(may_be_rounded & (error < np.minimum(slack * np.where(places > 1, 1.001, 0.999), 0.25)))[groups]
 
 
 def _decimals(numbers: Floats) -> Ints:

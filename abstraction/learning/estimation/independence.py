@@ -162,14 +162,14 @@ def depends_on(steps: Outcomes, values: Ints, ask_if_short: bool = False) -> boo
     if not len(values):
         return False
     pairs, arrivals = jointly(steps.states, steps.actions), np.where(steps.ended, 0, steps.successors + 1)
-    if _decides_rewards(pairs, ranks(steps.rewards), arrivals, values, ask_if_short):
+    if _decides_rewards(pairs, ranks(steps.rewards), steps.successors + 1, values, ask_if_short):
         return True
     outcomes = [Strata(pairs, ranks(part), np.ones(len(pairs))) for part in (steps.ended, steps.rewards, arrivals)]
     found = [strata.evidence(column[strata.rows]) for column in _groupings(values) for strata in outcomes]
     return max(found) > math.log(len(found) / _COLUMN_LEVEL)
 
 
-def _decides_rewards(pairs: Ints, rewards: Ints, arrivals: Ints, values: Ints, ask_if_short: bool) -> bool:
+def _decides_rewards(pairs: Ints, rewards: Ints, successors: Ints, values: Ints, ask_if_short: bool) -> bool:
     """Whether rewards that seem random are fixed once the column is known. It shows in logs too short to test."""
 
     def varying(*given: Ints) -> Ints:
@@ -180,7 +180,7 @@ def _decides_rewards(pairs: Ints, rewards: Ints, arrivals: Ints, values: Ints, a
     cells, varied = jointly(pairs, values), varying()
     if varied.size and (np.bincount(cells)[cells[varied]] > 1).all():
         return True
-    return bool(ask_if_short and len(values) <= FEW_STEPS and varying(arrivals).size)
+    return bool(ask_if_short and len(values) <= FEW_STEPS and varying(successors).size)
 
 
 def _groupings(values: Ints) -> Iterator[Ints]:

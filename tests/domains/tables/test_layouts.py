@@ -153,7 +153,7 @@ def test_rounded_probabilities_are_scaled(saved, row):
 
 
 @pytest.mark.parametrize(
-    "row", ["0.5 0.4", "0.99", "0.300 " * 3, "0.5 0.25 0.2", "1 1", "1/3 1/3 0.33", "0.8 0.1 0.0 0.0"]
+    "row", ["0.5 0.4", "0.7 0.1 0.1", "0.99", "0.300 " * 3, "0.5 0.25 0.2", "1 1", "1/3 1/3 0.33", "0.8 0.1 0.0 0.0"]
 )
 def test_what_rounding_cannot_explain_is_refused(saved, row):
     with pytest.raises(InputError, match="sum to"):

@@ -131,6 +131,11 @@ def test_time_becomes_a_feature_or_is_averaged_over_as_the_user_says(saved):
         assert value(table, columns={"step": "t"}) == pytest.approx(8)
 
 
+def test_a_single_episode_whose_last_step_pays_more_raises_the_question(saved):
+    with pytest.raises(InputError, match="column 't'"):
+        domains.load(saved("t,state,action,next_state,reward,terminated | 0,a,go,a,0,false | 1,a,go,a,5,true"))
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_time_that_does_not_matter_is_left_out(seed):
     noise = [lambda t, rng: rng.standard_cauchy(len(t)), lambda t, rng: rng.random(len(t)) < 0.01][seed % 2]
