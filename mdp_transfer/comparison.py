@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+import softhom  # noqa: F401  (It registers the scheme "soft".)
 from abstraction import Family, InputError, Model, Scheme
 from abstraction.core import Row
 from abstraction.runtime import checked_amount, checked_count
 from abstraction.schemes import SchemeLike, named_schemes, require_approximate
 from abstraction.speedup import with_provenance
 from domains import NamedFamily
-from mdp_transfer import soft_scheme  # noqa: F401
 from mdp_transfer.measuring import INTERVAL, measure_schemes
 from mdp_transfer.studies import Study
 from mdp_transfer.tables import from_rows

@@ -12,7 +12,6 @@ from abstraction import MDP, BaseAbstraction, Fitted, Model, Result, SizeLimitEr
 from abstraction.core import Identity, Milestone, Wrapper, as_method
 from abstraction.runtime import report, unknown
 from abstraction.tabular import listed
-from mdp_transfer import soft_scheme  # noqa: F401
 
 MethodMaker = Callable[[Callable[[list[Model]], gata.LearnedFeatures]], TransferMethod]
 """Makes a method, given the function that learns GATA's features, which it is free to ignore."""

@@ -109,5 +109,6 @@ def with_rewards(spec: str, rewards: str | None) -> str:
 def own_or_named(name: str) -> Any:
     """A scheme or a method: its name, or what `module:name` stands for in the user's own code."""
     import domains
+    import softhom  # noqa: F401  (It registers the scheme "soft".)
 
     return domains.users_object(name) if ":" in name else name

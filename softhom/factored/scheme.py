@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from abstraction import MDP, BaseAbstraction, InputError, Model, Result, Scheme
+from abstraction import MDP, BaseAbstraction, InputError, Model, Result, Scheme, register_scheme
 from abstraction.core import States, checked_result
 from abstraction.runtime import Ints, frozen
 from abstraction.schemes import Problem, Request
@@ -80,6 +80,9 @@ class Soft(Scheme):
         while (found := coarsen(model, most)).loss_bound > request.max_loss and most < prod(sizes):
             most *= 2
         return Coarsening(found)
+
+
+register_scheme(Soft())
 
 
 def _is_coarse(axis: Any) -> bool:
