@@ -94,6 +94,19 @@ def q_learning(
         margin: Report the warm start's action until another leads it by this many times the noise in their values.
             It changes no value and no step. A good start is then not lost, and a bad one takes longer to leave.
         seed: The same seed gives the same run.
+
+    Returns:
+        The learned values and their greedy policy, which can be evaluated exactly or trained further.
+
+    Example:
+        >>> import domains
+        >>> world = domains.load("color-counter:d=3")
+        >>> learned = q_learning(world, ["X", "Y"], steps=20_000)
+        >>> world.actions[learned.act({"X": 1, "Y": 1})[0]]
+        'Up'
+
+    Reference:
+        Watkins and Dayan, Q-learning, 1992.
     """
     blocks = blocks_of(model, through)
     steps = usual_steps(blocks) if steps is None else checked_count(steps, "steps", least=0)
