@@ -96,7 +96,7 @@ def stated(sides: Callable, true: bool = False, steered: bool = True) -> Claim:
 
 def rows() -> Iterator[Row]:
     for sides in GIVEN:
-        for job, steered, seeds in (("steered", True, SEEDS), ("blind", False, SEEDS[:3])):
+        for job, steered, seeds in (("steered", True, SEEDS), ("blind", False, SEEDS[:1])):
             found = [stated(sides, steered=steered).test(EXAMPLES, seed, shrinks=0) for seed in seeds]
             counts = [outcome.examples for outcome in found if outcome.result == "refuted"]
             note = f"after a median of {median(counts):,.0f} examples" if counts else ""

@@ -10,18 +10,21 @@ from mdp_transfer.theory.claims import (
     classes,
     evidence,
     learning,
+    maps,
+    methods,
     misses,
     planning,
     reduction,
+    results,
     soft,
     transfer,
 )
 from mdp_transfer.theory.conjectures.claim import Claim
 
+_PAPERS = (classes, planning, learning, transfer, misses, soft)
+_LIBRARY = (certificates, approximate, evidence, reduction, results, maps, methods)
+
 CATALOGUE: dict[str, Claim] = {
-    claim.name: claim
-    for module in (classes, planning, learning, transfer, misses, evidence, soft, certificates, approximate, reduction)
-    for claim in vars(module).values()
-    if isinstance(claim, Claim)
+    claim.name: claim for module in _PAPERS + _LIBRARY for claim in vars(module).values() if isinstance(claim, Claim)
 }
 """The claims, by name."""

@@ -43,6 +43,12 @@ def require_loss(mdp: MDP, result: Result, most: float = 0.0) -> None:
     require(lost <= most + oracles.SLACK, f"the policy loses {lost:.6g}, which is more than {most:.6g}")
 
 
+def require_earnings(mdp: MDP, result: Result) -> None:
+    """Require that the result's `start_value` is what its policy earns."""
+    earned = mdp.start @ oracles.earnings(mdp, result)
+    require(oracles.close(result.start_value, earned), f"start_value is {result.start_value:.6g}, not {earned:.6g}")
+
+
 def deterministic(successors: ArrayLike, rewards: ArrayLike, discount: float, **parts: Any) -> MDP:
     """The model in which each state and action has one successor; −1 ends the episode."""
     to = np.asarray(successors)

@@ -69,12 +69,17 @@ def stages(result: Result) -> list[Stage]:
     return [result.at(steps + 1) for steps in range(result.model.horizon or 1)]
 
 
-def loss(mdp: MDP, result: Result) -> float:
-    """The largest V* − V^π of the result's policy; inf if it takes an illegal action."""
+def earnings(mdp: MDP, result: Result) -> Floats:
+    """V^π of the result's policy, (S,); −inf everywhere if it takes an illegal action."""
     states, policy = np.arange(mdp.n_states), np.array([stage.policy for stage in stages(result)])
     if not mdp.available[states, policy].all():
-        return np.inf
-    return float((optimal_q(mdp)[-1].max(axis=1) - policy_q(mdp, policy)[-1][states, policy[-1]]).max())
+        return np.full(mdp.n_states, -np.inf)
+    return np.asarray(policy_q(mdp, policy)[-1][states, policy[-1]])
+
+
+def loss(mdp: MDP, result: Result) -> float:
+    """The largest V* − V^π of the result's policy; inf if it takes an illegal action."""
+    return float((optimal_q(mdp)[-1].max(axis=1) - earnings(mdp, result)).max())
 
 
 def certificate(mdp: MDP, result: Result) -> float:

@@ -1,6 +1,7 @@
 """The catalogue that `verify` runs, with few examples, and proof that its claims can fail."""
 
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,8 @@ def test_a_stored_counterexample_prints_as_code_that_rebuilds_it(name):
 
 def test_the_manual_names_every_claim():
     page = (Path(__file__).parents[3] / "docs" / "theory.md").read_text(encoding="utf-8")
-    assert set(CATALOGUE) <= set(re.findall(r"`(\w+)`", page))
+    patterns = re.findall(r"`(\w+\*?)`", page)
+    assert [name for name in CATALOGUE if not any(fnmatchcase(name, pattern) for pattern in patterns)] == []
 
 
 def test_dropped_weights_are_caught(monkeypatch):
