@@ -1,43 +1,97 @@
-"""Pictures of measurements: losses, speedups, miss rates and learning curves."""
+"""Pictures of measurements: losses, values, speedups, miss rates and learning curves."""
 
 from collections.abc import Mapping
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from abstraction.runtime import unknown
-from mdp_transfer.plots.canvas import axes_or_new, finish, literal, require, styles
+from abstraction.runtime import InputError, unknown
+from mdp_transfer.plots.canvas import axes_or_new, finish, literal, require, style_of, styles
 
 _SWEPT = {"ground_states": "states of the target", "m": "sources, m", "scheme": ""}
 
 
 def size_against_loss(table: pd.DataFrame, ax: Axes | None = None, *, loss: str = "loss") -> Axes:
-    """The rows of `compare`, a series per scheme. For one task a grey line joins the frontier."""
+    """Returns axes with the rows of `compare`, a series per scheme. For one task a grey line joins the frontier.
+
+    A row whose loss was not measured stands at its `loss_bound`. An arrow says that a figure is only an upper bound.
+    Rows without even a size are counted as failed in the legend.
+    """
     require(table, ["scheme", "states", loss], "compare")
     ax, series = axes_or_new(ax), {}
-    measured = table.dropna(subset=["states", loss]).astype({"states": float}).sort_values("states", kind="stable")
-    finite = np.isfinite(measured[loss])
-    ceiling = 1.15 * (measured[loss][finite].max() or 1.0)
-    one_task = "task" not in table or table["task"].nunique() == 1
-    if one_task:
-        lowest = measured[finite].groupby("states")[loss].min().cummin()
+    rows = table.reindex(columns=["scheme", "status"]).assign(states=_sizes(table), loss=table[loss].astype(float))
+    rows["height"] = rows["loss"].fillna(table.get("loss_bound", np.inf)).astype(float).fillna(np.inf)
+    placed = rows.dropna(subset="states").sort_values("states", kind="stable")
+    finite = np.isfinite(placed["height"])
+    ceiling = 1.15 * (max(placed["height"][finite], default=0) if (placed["height"][finite] > 1e-9).any() else 1.0)
+    if "task" not in table or table["task"].nunique() == 1:
+        lowest = placed[np.isfinite(placed["loss"])].groupby("states")["loss"].min().cummin()
         ax.step(lowest.index, lowest, where="post", color="0.85", linewidth=3, zorder=0)
-    for scheme, style in zip(table["scheme"].unique(), styles(), strict=False):
-        if not (rows := measured[measured["scheme"] == scheme]).empty:
-            (series[scheme],) = ax.plot(rows["states"], rows[loss].clip(upper=ceiling), linestyle="none", **style)
+    for scheme, own in rows.groupby("scheme", sort=False):
+        style: dict[str, Any] = style_of(scheme) | {"linestyle": "none"}
+        failed = own["states"].isna().sum()
+        (line,) = ax.plot(own["states"], own["height"].clip(upper=ceiling), **style)
+        name = f"{scheme} ({failed} of {len(own)} failed)" if failed else str(scheme)
+        series[name] = line if failed < len(own) else Line2D([], [], marker="x", ls="", color=style["color"])
+    below = placed["loss"].isna() & finite, (0, -20), "↓", "loss is at most this"
+    fewer = placed["status"].astype(str).str.contains("upper bound", na=False), (-20, 0), "←", "size is at most this"
+    for bounded, offset, sign, meaning in (below, fewer):
+        for scheme, states, height in placed.loc[bounded, ["scheme", "states", "height"]].to_numpy():
+            arrow = {"arrowstyle": "<-", "color": style_of(scheme)["color"], "shrinkB": 4}
+            ax.annotate("", (states, min(height, ceiling)), offset, textcoords="offset points", arrowprops=arrow)
+            series[meaning] = Line2D([], [], marker=f"${sign}$", color="0.3", linestyle="none", markersize=9)
     if not finite.all():
-        ax.axhline(ceiling, color="0.6", linestyle=":")
-        ax.annotate("infinite", (1, ceiling), xycoords=("axes fraction", "data"), ha="right", va="top", color="0.4")
+        unbounded = placed["loss"][~finite]
+        kinds = ["infinite"] * bool(unbounded.notna().any()) + ["unknown"] * bool(unbounded.isna().any())
+        series[f"loss is {' or '.join(kinds)}"] = ax.axhline(ceiling, color="0.6", linestyle=":")
     ax.set_ylim(-0.04 * ceiling, 1.04 * ceiling)  # No loss is negative, even where all are 0.
     _logarithmic(ax, "x")
     return finish(ax, "states", {"loss": "loss at the worst state"}.get(loss, loss.replace("_", " ")), series)
 
 
+def value_against_size(
+    results: Mapping[Any, Mapping[float, Any]], ax: Axes | None = None, *, size: str = "size"
+) -> Axes:
+    """Returns axes with what each policy earns against the size of the instance.
+
+    Args:
+        results: For each policy's name, a dict from sizes to results, simulated evaluations or numbers. An evaluation
+            is drawn with its 95% interval. None, for a policy that could not be found, is a cross on the floor.
+        ax: Where to draw.
+        size: What the sizes count.
+    """
+    if not isinstance(results, Mapping) or not all(isinstance(own, Mapping) and own for own in results.values()):
+        raise InputError('Give each policy a dict from sizes to results, as in {"transferred": {10: result}}.')
+    ax, series = axes_or_new(ax), {}
+    for place, (name, by_size) in enumerate(results.items()):
+        sizes = np.array(sorted(by_size), float)
+        found = [by_size[each] for each in sorted(by_size)]
+        rows = pd.DataFrame({"value": [getattr(each, "start_value", each) for each in found]}, dtype=float)
+        rows[["value_low", "value_high"]] = [getattr(each, "interval", (np.nan, np.nan)) for each in found]
+        series[name] = _with_intervals(ax, sizes, rows, "value", style_of(name))
+        if (missing := rows["value"].isna().to_numpy()).any():
+            _on_the_floor(ax, sizes[missing], "x", style_of(name), 0.02 + 0.025 * place)
+            series["no policy"] = Line2D([], [], marker="x", color="0.3", linestyle="none")
+    ax.margins(y=0.12)
+    if min(min(own) for own in results.values()) > 0:
+        _logarithmic(ax, "x")
+    return finish(
+        ax,
+        literal(size),
+        "value from the start",
+        dict(sorted(series.items(), key=lambda entry: entry[0] == "no policy")),
+    )
+
+
 def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None = None, ratio: str = "speedup") -> Axes:
-    """The rows of `speedup` with their 95% intervals. A ratio of 0, which a miss causes, is a cross on the floor.
+    """Returns axes with the rows of `speedup` and their 95% intervals.
+
+    On the floor, a cross is a ratio of 0, which a miss causes, and a question mark is a row that has no ratio.
 
     Args:
         table: What `speedup` returns.
@@ -55,7 +109,9 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
     ax, series = axes_or_new(ax), {}
     schemes = list(table["scheme"].unique())
     groups = table.groupby(["scheme", *others], sort=False)
-    for place, ((key, rows), style) in enumerate(zip(groups, styles(), strict=False)):
+    variants = list(dict.fromkeys(key[1:] for key, _ in groups))
+    for place, (key, rows) in enumerate(groups):
+        style = style_of(key[0]) | ({"marker": "osD^vPX<>"[variants.index(key[1:]) % 9]} if others else {})
         rows = rows.sort_values(against)
         x = rows["scheme"].map(schemes.index) if against == "scheme" else rows[against]
         # Series stand a little apart, or one's interval would hide another's.
@@ -63,12 +119,13 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
         x = x * np.exp(aside) if against == "ground_states" else x + aside
         name = ", ".join([str(key[0]), *(f"{column}={value}" for column, value in zip(others, key[1:], strict=True))])
         series[name] = _with_intervals(ax, x, rows[rows[ratio] > 0].reindex(rows.index), ratio, style)
-        missed = x[rows[ratio] == 0]
-        ax.plot(missed, np.full(len(missed), 0.02), "x", color=style["color"], transform=ax.get_xaxis_transform())
+        _on_the_floor(ax, x[rows[ratio] == 0], "x", style)
+        _on_the_floor(ax, x[rows[ratio].isna()], "$?$", style)
     ax.axhline(1, color="0.6", linewidth=0.8, zorder=0)
     _logarithmic(ax, "y")
     if against == "scheme":
-        ax.set_xticks(range(len(schemes)), map(literal, schemes))
+        ax.set_xticks(range(len(schemes)), map(literal, schemes), rotation=30 * (len(schemes) > 6))
+        ax.set_xlim(-0.5, len(schemes) - 0.5)
     elif against == "m":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
@@ -76,11 +133,13 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
     label = f"speedup in {'work' if 'work' in ratio else 'seconds'}"
     if (table[ratio] == 0).any():
         label += " (× is 0: a miss)"
+    if table[ratio].isna().any():
+        label += " (? is a failure)"
     return finish(ax, _SWEPT[against], label, series if against != "scheme" or others else None)
 
 
 def miss_rates(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The rows of `gata.miss_rates` against the number of sources, with their intervals and, dashed, their bound."""
+    """Returns axes with the rows of `gata.miss_rates` against m, with their intervals and, dashed, their bound."""
     require(table, ["m", "votes", "miss_rate", "miss_rate_low", "miss_rate_high", "bound"], "gata.miss_rates")
     ax, series = axes_or_new(ax), {}
     for (votes, rows), style in zip(table.groupby("votes"), styles(), strict=False):
@@ -94,15 +153,14 @@ def miss_rates(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def learning_curves(runs: Any, ax: Axes | None = None) -> Axes:
-    """A result of `q_learning`, or a dict from names to a result or a list of them.
+    """Returns axes with a result of `q_learning`, or with a dict from names to a result or a list of them.
 
     For several runs the line is their median, and the band their quartiles. A DataFrame whose first two columns are the
     steps and the figure to draw serves as a run too.
     """
     ax, series, labels = axes_or_new(ax), {}, ["steps", "start loss"]
-    for (name, group), style in zip(
-        (runs if isinstance(runs, Mapping) else {"": runs}).items(), styles(), strict=False
-    ):
+    for name, group in (runs if isinstance(runs, Mapping) else {"": runs}).items():
+        style = style_of(name)
         curves: list[Any] = [
             getattr(run, "curve", run) for run in (group if isinstance(group, list | tuple) else [group])
         ]
@@ -118,15 +176,34 @@ def learning_curves(runs: Any, ax: Axes | None = None) -> Axes:
 
 
 def stages(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The size at each of a transfer's `.stages`, with its loss written beside it."""
+    """Returns axes with the size at each of a transfer's `.stages`, and beside it the loss, or why there is none."""
     require(table, ["stage", "states", "loss"], "transfer(...).stages")
-    ax, table = axes_or_new(ax, (6.4, 3)), table.dropna(subset=["states"])
-    bars = ax.barh(table["stage"], table["states"].astype(float), color="C0", height=0.6)
-    ax.bar_label(bars, ["" if np.isnan(loss) else f"loss {loss:.3g}" for loss in table["loss"]], padding=4)
+    ax = axes_or_new(ax, (6.4, 3))
+    bars = ax.barh(table["stage"], _sizes(table).fillna(1), color="C0", height=0.6)
+    ax.bar_label(bars, list(map(_note, table.to_dict("records"))), padding=4)
     ax.invert_yaxis()
     _logarithmic(ax, "x")
     ax.set_xlim(left=1)
     return finish(ax, "states", "")
+
+
+def _note(stage: Mapping[Any, Any]) -> str:
+    if pd.notna(stage["loss"]):
+        return f"loss {stage['loss']:.3g}"
+    if np.isfinite(bound := stage.get("loss_bound", np.nan)):
+        return f"loss ≤ {bound:.3g}"
+    status = stage.get("status")
+    return "" if pd.isna(status) or status == "ok" else literal(shorten(str(status), 36, placeholder="..."))
+
+
+def _sizes(table: pd.DataFrame) -> "pd.Series[float]":
+    """A factored model may have more states than a float can count."""
+    return table["states"].map(lambda count: np.nan if pd.isna(count) else float(min(count, 1e250))).astype(float)
+
+
+def _on_the_floor(ax: Axes, x: Any, marker: str, style: dict[str, Any], height: float = 0.03) -> None:
+    place = ax.get_xaxis_transform()
+    ax.plot(x, np.full(len(x), height), marker=marker, linestyle="none", color=style["color"], transform=place)
 
 
 def _with_intervals(ax: Axes, x: Any, rows: pd.DataFrame, column: str, style: dict[str, Any]) -> Any:
@@ -139,11 +216,15 @@ def _logarithmic(ax: Axes, which: str) -> None:
     ax.set(**{f"{which}scale": "log"})
     axis = ax.xaxis if which == "x" else ax.yaxis
     low, high = axis.get_data_interval()
+    if low > high:  # Nothing was drawn.
+        low = high = 1
     if low == high:  # Left alone, the axis would span a decade, and its numbers would run together.
         low, high = low / 2, high * 2
         ax.set(**{f"{which}lim": (low, high)})
     plain = FuncFormatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}")
     axis.set_major_formatter(plain)
     axis.set_minor_formatter(plain if high < 3 * low else NullFormatter())
+    if high > 1e6 * low:
+        axis.set_major_locator(LogLocator(numticks=5))
     if 3 * low <= high < 200 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
