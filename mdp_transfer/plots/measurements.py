@@ -198,7 +198,7 @@ def _note(stage: Mapping[Any, Any]) -> str:
 
 def _sizes(table: pd.DataFrame) -> "pd.Series[float]":
     """A factored model may have more states than a float can count."""
-    return table["states"].map(lambda count: np.nan if pd.isna(count) else float(min(count, 1e250))).astype(float)
+    return table["states"].map(lambda count: np.nan if pd.isna(count) else float(min(count, 1e150))).astype(float)
 
 
 def _on_the_floor(ax: Axes, x: Any, marker: str, style: dict[str, Any], height: float = 0.03) -> None:

@@ -11,10 +11,10 @@ from mdp_transfer.theory.claims import (
     evidence,
     learning,
     maps,
-    methods,
     misses,
     planning,
     reduction,
+    relational,
     results,
     soft,
     transfer,
@@ -22,7 +22,7 @@ from mdp_transfer.theory.claims import (
 from mdp_transfer.theory.conjectures.claim import Claim
 
 _PAPERS = (classes, planning, learning, transfer, misses, soft)
-_LIBRARY = (certificates, approximate, evidence, reduction, results, maps, methods)
+_LIBRARY = (certificates, approximate, evidence, reduction, results, maps, relational)
 
 CATALOGUE: dict[str, Claim] = {
     claim.name: claim for module in _PAPERS + _LIBRARY for claim in vars(module).values() if isinstance(claim, Claim)
