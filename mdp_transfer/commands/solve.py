@@ -108,4 +108,4 @@ def solve(
         if learned and mdp.declares_structure:
             plots.save_figure(plots.dependency_graph(mdp, plan), plot)
         else:
-            plots.save_figure(plots.grid(mdp, phi if scheme else None, result), plot)
+            plots.save_figure(plots.solution(mdp, phi if scheme else None, result), plot)
