@@ -3,6 +3,7 @@
 `python -m benchmarks.rddl_episodes 500 Sidewalk_rddlsim` takes that many steps in place of 25, in just those problems.
 """
 
+import signal
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +13,14 @@ from benchmarks.harness import Row, main, verify
 from domains import rddl
 from tests.domains.rddl.against_simulator import largest_deviation
 
-_AGREE, _DISAGREE, _TOO_WIDE, _REFUSED = "agree", "disagree", "load, but a step is past a limit", "do not load"
+SECONDS = 60
+"""The CPU time that the steps of one instance may take."""
+
+_AGREE, _DISAGREE, _TOO_WIDE, _REFUSED = "agree", "disagree", "load, but are too slow to step", "do not load"
+
+
+def _give_up(*_: object) -> None:
+    raise SizeLimitError("The steps take too long.")
 
 
 def _outcome(instance: str, n_steps: int) -> str:
@@ -20,10 +28,14 @@ def _outcome(instance: str, n_steps: int) -> str:
         model = rddl.load(instance)
     except InputError:
         return _REFUSED
+    signal.signal(signal.SIGPROF, _give_up)
+    signal.setitimer(signal.ITIMER_PROF, SECONDS)
     try:
         return _AGREE if largest_deviation(model, instance, n_steps) < 5 else _DISAGREE
     except SizeLimitError:
         return _TOO_WIDE
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def rows() -> Iterator[Row]:
