@@ -36,6 +36,7 @@ _OF_THE_ESTIMATE = (
 )
 _QUICK_SECONDS = 1.0
 _LARGEST_PLAN = 4096  # In states. Where there is no table, a row should not take longer than one.
+_REPAIR_WORK = 100_000  # A round of repair costs about actions × features × stages, and doubles the plan.
 _UPPER_BOUND = (
     "`states` is an upper bound on the blocks, the size of the projection onto features that "
     "suffice, and `loss_bound` certifies the best policy found on them."
@@ -99,7 +100,8 @@ class _Comparison:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._sufficient = gata.SufficientFeatures(model, _LARGEST_PLAN)
+        affordable = _REPAIR_WORK // (model.n_actions * (len(model.feature_names) or 1) * (model.horizon or 1))
+        self._sufficient = gata.SufficientFeatures(model, min(max(affordable, 1), _LARGEST_PLAN))
         self._refusal: SizeLimitError | None = None
         self._distinct: dict[Model, Model] = {}
         self._solved: dict[Model, tuple[Solution, float]] = {}
