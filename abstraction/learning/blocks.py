@@ -84,7 +84,7 @@ class TabularBlocks(Blocks):
         best = self.best
         try:
             return true_loss(self.mdp, self.on_table(policies), best)[1]
-        except ConvergenceError:  # At discount 1, a half-learned policy may end too rarely to be told from a loop.
+        except ConvergenceError:  # At discount 1, a policy may end too rarely to be told from an improper one.
             return np.inf
 
     def value_scale(self) -> float:

@@ -146,7 +146,7 @@ def _relaxed(blocks: TabularBlocks, allowed: Bools, inherited: float) -> tuple[f
         try:
             plan = precise(mdp.replace(available=allowed[0][blocks.labels]))
         except (UnboundedValueError, ConvergenceError):
-            # Some state is left to loop or dawdle at a cost, but the start may never meet it.
+            # Some state is left to circle or dawdle at a cost, but the start may never meet it.
             return inherited, np.where(allowed, 0.0, np.inf)
         stages, bound = [plan.q], _start_value(blocks, plan.v)
 

@@ -52,7 +52,7 @@ class Choices:
         weights = (self.probabilities.ravel()[rows], (rows // self.probabilities.shape[1], rows))
         moves = interruptibly(lambda: sp.csr_array(weights, (n_states, len(table.ends))) @ table.moves(), table.cost)
         rewards = self.mean(table.rewards)
-        # Rewards that cancel must not leave a trace, which a loop would add up for ever.
+        # Rewards that cancel must not leave a trace, which an end component would add up for ever.
         rewards[np.abs(rewards) <= np.finfo(float).eps * self.mean(np.abs(table.rewards))] = 0
         chain = Table.from_rows(np.arange(n_states + 1), moves, rewards, self.mean(table.ends), table.discount)
         chain.width += self.extra_roundings

@@ -16,7 +16,7 @@ from abstraction.tabular import Abstraction
 if TYPE_CHECKING:
     from abstraction.schemes.scheme import Scheme
 
-_UNSOLVABLE = (UnboundedValueError, ConvergenceError)  # At discount 1, merging states can close a loop that pays.
+_UNSOLVABLE = (UnboundedValueError, ConvergenceError)  # At discount 1, merging can close an end component that pays.
 _HALVINGS = 6
 _COARSER_TRIES = 8
 

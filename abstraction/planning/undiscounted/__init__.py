@@ -1,1 +1,1 @@
-"""Total rewards: discount 1 without a horizon, where loops need care and residuals alone certify nothing."""
+"""Total rewards: discount 1 without a horizon, where end components need care and residuals alone certify nothing."""

@@ -27,7 +27,7 @@ def error_bound(table: Table, v: Floats, check: Sweep, rows: Indices, parts: Com
 
     Given the table's components, it only sweeps; the table then needs no graph analysis, nor the policy to be proper.
     """
-    slack = max(check.high, float((v - check.q[rows]).max()), 0.0) + table.noise(check.size)
+    slack = max(check.high, float((v - check.q[rows]).max()), 0.0) + table.noise(check.size or 1e-200)
     if not check.size and not parts:
         return 0.0
     rewards = check.q - (v - 3 * slack).repeat(np.diff(table.arrays.first))

@@ -188,3 +188,10 @@ def test_a_long_cycle_that_costs_next_to_nothing(cost):
     best = solve(deterministic(steps))
     assert abs(best.v + 1).max() <= best.error_bound <= 1e-6
     assert_allclose(evaluate(best.model, best).v, -1)
+
+
+@pytest.mark.compiled
+def test_large_values_that_are_exact_take_no_policy_iteration(monkeypatch):
+    monkeypatch.delattr("abstraction.planning.undiscounted.totals.policy_iteration")
+    best = solve(deterministic([[(state + 1, -(2**12))] for state in range(499)] + [[(None, 0)]]))
+    assert exact_error(best.v, (2**12 * np.arange(-499, 1)).tolist()) <= best.error_bound <= 1e-6
