@@ -4,9 +4,11 @@ BIN := .venv/bin
 
 .PHONY: demo test lint docs bench
 
-demo: .venv/has-core
-	$(BIN)/mdp-transfer compare color-counter:d=50
-	$(BIN)/mdp-transfer transfer gridworld:size=15,distractors=4 --family gridworld:size=5..7,distractors=2 -m 3
+FIRE := rddl:Wildfire_MDP_ippc2014
+
+demo: .venv/has-rddl
+	$(BIN)/mdp-transfer compare gym:Taxi-v4 --discount 0.95
+	$(BIN)/mdp-transfer transfer $(FIRE)/10 --source $(FIRE)/1 --source $(FIRE)/2 --method relational
 
 # The second run has the JIT off, so that an index out of bounds in a kernel raises.
 test: .venv/has-dev
@@ -26,10 +28,6 @@ bench: .venv/has-bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
-
-.venv/has-core: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
-	touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"

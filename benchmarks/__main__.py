@@ -8,6 +8,7 @@ NAMES = (
     "partitions",
     "soft_maps",
     "transfer",
+    "pays",
     "relational",
     "null_speedups",
     "factored",
