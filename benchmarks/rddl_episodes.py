@@ -19,8 +19,12 @@ SECONDS = 60
 _AGREE, _DISAGREE, _TOO_WIDE, _REFUSED = "agree", "disagree", "load, but are too slow to step", "do not load"
 
 
+class _OutOfTime(BaseException):
+    """No Exception, which a model would report as a fault of the rule that it interrupts."""
+
+
 def _give_up(*_: object) -> None:
-    raise SizeLimitError("The steps take too long.")
+    raise _OutOfTime
 
 
 def _outcome(instance: str, n_steps: int) -> str:
@@ -32,7 +36,7 @@ def _outcome(instance: str, n_steps: int) -> str:
     signal.setitimer(signal.ITIMER_PROF, SECONDS)
     try:
         return _AGREE if largest_deviation(model, instance, n_steps) < 5 else _DISAGREE
-    except SizeLimitError:
+    except (SizeLimitError, _OutOfTime):
         return _TOO_WIDE
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
