@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import domains
 import gata
 import mdp_transfer
 import softhom
-from benchmarks import models
+from benchmarks import logs_worlds, models
 from benchmarks.wide_models import TABULAR
 from mdp_transfer import plots, theory
 from mdp_transfer.commands.app import app
@@ -34,7 +34,9 @@ class Job(NamedTuple):
 
 
 def jobs() -> Iterator[Job]:
-    for group in planning, abstracting, factored, learning, transferring, soft_maps, reading, drawing, commands:
+    for group in planning, abstracting, factored, learning, transferring, soft_maps, beyond_tables:
+        yield from group()
+    for group in reading, drawing, commands:
         yield from group()
 
 
@@ -211,6 +213,30 @@ def _from_eight_states(fit: Callable[..., Any], target: ab.MDP) -> Any:
     return fit(target, models.random_model(8, target.n_actions))
 
 
+def beyond_tables() -> Iterator[Job]:
+    """Transfer to targets that are never enumerated, and from sources that are only logs."""
+    coarse = domains.load("pendulum:resolution=31")
+    calls = {
+        "softhom.fit": lambda target: softhom.fit(target, coarse),
+        "softhom.coarsen": lambda target: softhom.coarsen(target, 1000),
+    }
+    yield from each("resolution", 300, world("pendulum:resolution={}"), calls)
+    yield Job("compare", "past enumeration", 100_000, world("color-counter:d={}"), mdp_transfer.compare)
+
+    ring = world("sysadmin:machines={}", horizon=20)
+    learned = cache(lambda: gata.fit([ring(5)], relational=True))
+
+    def acting(target: ab.Model) -> Any:
+        return learned().solve(target, repair=False).act(target.sample_start(200, seed=0))
+
+    yield Job("LearnedPolicy.solve, act", "objects", 20, ring, acting, needs=100)  # The actions grow with them.
+    yield Job("gata.fit relational", "sources", 1, lambda m: [ring(4)] * m, partial(gata.fit, relational=True))
+    yield Job("evaluate", "episodes", 200, int, lambda n: ab.evaluate(ring(20), "uniform", episodes=n))
+    calls = {"gata.fit": lambda log: gata.fit([log]), "compare": mdp_transfer.compare}
+    for name, call in calls.items():
+        yield Job(name, "steps of a log", 10_000, lambda n: domains.read_log(logs_worlds.taxi_log(0, n)), call)
+
+
 def reading() -> Iterator[Job]:
     def written(mdp: ab.MDP) -> ab.MDP:
         mdp_transfer.save(mdp, f"{mdp.n_states}.npz")
@@ -273,9 +299,19 @@ def commands() -> Iterator[Job]:
         "compare minefield --horizon {}": 100,
         "compare --family planted --trials {}": 1,
         "transfer planted:irrelevant={} --source planted": 50,
+        "transfer pendulum:resolution={side} --source pendulum:resolution=31": 4000,
+        "transfer sysadmin:machines={} --horizon 10 --source sysadmin:machines=4 --method relational": 3,
+        "compare color-counter:d={}": 100_000,
         "speedup color-counter --target color-counter:d={side} --trials 2": 400,
         "speedup rare-feature --misses --trials {}": 2,
         "verify -k certificate --examples {}": 3,
     }
     for line, size in lines.items():
         yield Job("command", line.replace("{}", "N").replace("{side}", "√N"), size, int, partial(run, line))
+
+    def logged(steps: int) -> int:
+        logs_worlds.taxi_log(0, steps).to_csv(f"log{steps}.csv", index=False)
+        return steps
+
+    for line in "compare log{}.csv", "transfer --source log{}.csv":
+        yield Job("command", line.replace("{}", " of N steps"), 10_000, logged, partial(run, line))
