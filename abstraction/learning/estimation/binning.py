@@ -48,24 +48,29 @@ def in_bins(states: States, bins: Mapping[str, Bins]) -> States:
 
 
 def _is_real_valued(column: "pd.Series[Any]", n_steps: int) -> bool:
-    """Whether it holds fractions, with too many distinct ones for each to be counted on its own."""
+    """Whether it is mostly numbers, some of them fractions, and too many for each to be counted on its own."""
     if column.dtype.kind not in "fO" or len(values := column.drop_duplicates()) <= max(2 * _MOST_BINS, n_steps**0.5):
         return False
-    if not np.isfinite(_as_numbers(values.iloc[:_MOST_BINS])).all():  # Names are told quickly.
+    if not np.isfinite(_as_numbers(values.iloc[:_MOST_BINS])).any():  # Names are told quickly.
         return False
-    return bool(np.isfinite(numbers := _as_numbers(values)).all() and (numbers % 1).any())
+    numbers = (numbers := _as_numbers(values))[np.isfinite(numbers)]
+    return bool(len(numbers) > len(values) / 2 and (numbers % 1).any())
 
 
 def _as_numbers(column: "pd.Series[Any]") -> Floats:
     """NaN for what is no number. A file's "1.50" is read as a name, and may have a decimal comma."""
     if column.dtype.kind not in "biuf":
-        column = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+        texts = column.astype(str).str.normalize("NFKC").str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+        column = pd.to_numeric(texts, errors="coerce")
     return column.to_numpy(float, na_value=np.nan)
 
 
 def _bins(column: "pd.Series[Any]", count: int) -> Bins:
-    if not np.isfinite(values := np.sort(_as_numbers(column))).all():
-        raise InputError(f"The feature {column.name!r} does not hold finite numbers; leave it out of `bins`.")
-    count = min(count, len(values))
+    if not (are_finite := np.isfinite(values := _as_numbers(column))).all():
+        raise InputError(
+            f"The feature {column.name!r} is to be binned, but has the value {column[~are_finite].tolist()[0]!r}; "
+            "give a finite number there, or read the log with `domains.read_log(..., bins=0)`."
+        )
+    values, count = np.sort(values), min(count, len(values))
     firsts = np.unique(values.searchsorted(values[np.arange(count) * len(values) // count]))
     return Bins(values[firsts[1:]], values[(firsts + np.r_[firsts[1:], len(values)] - 1) // 2])

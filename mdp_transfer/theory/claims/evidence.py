@@ -1,6 +1,8 @@
 """How often the tests on a log call a feature relevant that is not."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +22,7 @@ def null_log(seed: int) -> Estimate:
     n, n_actions, size = int(rng.choice([100, 300, 1000, 3000])), int(rng.integers(1, 5)), int(rng.choice([1, 3, 12]))
     actions = rng.choice(n_actions, n + 1, p=rng.dirichlet(np.full(n_actions, 3)))
     x = np.r_[0, np.cumsum(actions + rng.integers(2, size=n + 1))[:-1]] % size
-    kinds = [
+    kinds: list[Callable[[int], Any]] = [
         lambda k: rng.integers(k, size=n + 1),  # Drawn afresh.
         lambda k: np.cumsum(rng.random(n + 1) < 0.02) % k,  # Drifting slowly.
         lambda k: np.r_[0, np.cumsum(actions)[:-1]] % k,  # Driven by the actions.

@@ -164,6 +164,15 @@ def test_real_values_are_binned_and_the_plan_acts_on_them(tmp_path, style):
         domains.read_log(steps, bins={"levle": 2})
 
 
+def test_a_stray_word_among_real_values_is_named():
+    level = np.linspace(-1, 1, 101).astype(str).astype(object)
+    typeset = np.array([text.replace("-", "\N{MINUS SIGN}") for text in level])
+    assert domains.read_log(worlds.frame({"level": typeset}, np.arange(100) % 2, 0.0)).n_states == 5
+    level[3] = "n/a"
+    with pytest.raises(InputError, match=r"'level'.*'n/a'"):
+        domains.read_log(worlds.frame({"level": level}, np.arange(100) % 2, 0.0))
+
+
 def test_the_table_of_a_deterministic_model_is_neither_binned_nor_tested():
     places = np.arange(200) / 7
     table = pd.DataFrame({"x": places.repeat(2), "action": [0, 1] * 200, "next_x": np.roll(places.repeat(2), 1)})
