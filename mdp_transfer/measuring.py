@@ -2,13 +2,14 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import cast
 
 import gata
 from abstraction import (
     FIVE_CLASSES,
+    BaseAbstraction,
     ConvergenceError,
     InputError,
     Model,
@@ -30,6 +31,7 @@ from abstraction.tabular import listed, without_repeated_actions
 INTERVAL = ("start_loss_low", "start_loss_high")
 """The columns that only an estimate's rows have."""
 
+_Solver = Callable[[Model], Solution]
 _OF_THE_ESTIMATE = (
     "The losses and bounds hold for the estimate only. Its counts allow a loss from the start between `low` and `high` "
     "(95%)."
@@ -104,7 +106,7 @@ class _Comparison:
         self._sufficient = gata.SufficientFeatures(model, min(max(affordable, 1), _LARGEST_PLAN))
         self._refusal: SizeLimitError | None = None
         self._distinct: dict[Model, Model] = {}
-        self._solved: dict[Model, tuple[Solution, float]] = {}
+        self._solved: dict[tuple[Model, _Solver], tuple[Solution, float]] = {}
 
     def ground_for(self, scheme: Scheme) -> Model:
         """What a scheme runs on: as a rule the table, without repeated actions or features that affect nothing."""
@@ -121,13 +123,20 @@ class _Comparison:
             self._distinct[ground] = without_repeated_actions(listed(ground))
         return self._distinct[ground]
 
-    def solved(self, table: Model) -> tuple[Solution, float]:
-        """A table's precise solution, and the seconds that it took."""
-        if table not in self._solved:
+    def solved(self, table: Model, solver: _Solver = precise) -> tuple[Solution, float]:
+        """A table's solution, and the seconds that it took."""
+        if (table, solver) not in self._solved:
             with counting() as work:
-                best = precise(table)
-            self._solved[table] = best, work.seconds
-        return self._solved[table]
+                best = solver(table)
+            self._solved[table, solver] = best, work.seconds
+        return self._solved[table, solver]
+
+    def needed_features(self, scheme: Scheme, phi: BaseAbstraction) -> tuple[str, ...]:
+        """Where dead features were merged, the table holds one member of each block, which cannot show what the other
+        members need. The structure is then all that is known to suffice."""
+        if phi.ground is not self.model and scheme.reduction(self.model).features is None:
+            return self.model.structure()
+        return phi.needed_features()
 
     def measure(self, row: Row, scheme: Scheme, request: Row) -> None:
         row["epsilon"] = request.get("epsilon", math.nan) if request.keys() - {"from_start"} else 0.0
@@ -137,7 +146,12 @@ class _Comparison:
             phi = abstract(ground, scheme, solution=best, **request)
             row.update(states=phi.n_states, epsilon=float(phi.epsilon), status=phi.status)
             small = phi.mdp
-        row.update(build_seconds=build.seconds + solve_seconds, features=phi.needed_features())
+        row.update(build_seconds=build.seconds + solve_seconds, features=self.needed_features(scheme, phi))
+        row["epsilon_bound"] = math.nan if phi.epsilon_bound is None else phi.epsilon_bound
+        if scheme.respects_bisimulation and not ground.declares_structure and phi.n_states == ground.n_states:
+            whole, seconds = self.solved(ground, solve)  # Nothing was merged, so all such rows share one plan.
+            row.update(policy=whole, plan_seconds=seconds, loss=0.0, start_loss=0.0, loss_bound=whole.error_bound)
+            return
         try:
             with counting() as plan:
                 solution = solve(small)
@@ -147,9 +161,7 @@ class _Comparison:
             row["status"] = f"The abstract MDP has no solution. {error}"
             return
         row["policy"] = lifted = phi.lift(solution)
-        bound = phi.epsilon_bound
         row.update(plan_seconds=plan.seconds, loss_bound=lifted.loss_bound)
-        row["epsilon_bound"] = math.nan if bound is None else bound
         shared = None if ground.declares_structure else self.solved(ground)[0]
         row["loss"], row["start_loss"] = true_loss(ground, lifted, shared)
 

@@ -91,6 +91,7 @@ def test_values_without_the_ground_states(name, method, start_value):
 def test_the_classes_of_a_model_that_cannot_be_enumerated():
     table = compare(rddl.load("TriangleTireworld_MDP_ippc2014/10"), ["model", "q_star", "a_star", "pi_star"])
     assert table["states"].tolist()[1:] == [346, 323, 284, 183]
+    assert (table["features"].map(len) == 135).all()  # One member of a block cannot show that fewer would do.
 
 
 @pytest.mark.compiled
