@@ -17,7 +17,7 @@ import scipy.sparse as sp
 import domains
 import gata
 import softhom
-from abstraction import MDP, Model, Result, evaluate, solve
+from abstraction import MDP, FactoredMDP, Model, Result, Rule, Term, evaluate, solve
 from benchmarks import textbook
 from benchmarks.harness import Row, best_time, main, mean_ratio, verify
 from benchmarks.models import counter, grid_pairs, random_model, room, shuffled
@@ -98,9 +98,17 @@ def scorer(target: MDP) -> Callable[[Result], float]:
     return lambda result: float((evaluate(target, result.policy).v.mean() - low) / (high - low))
 
 
-def resolutions(world: str, *sizes: int) -> list[MDP]:
+def corridor(size: int) -> FactoredMDP:
+    """Both ends finish the episode. The left one pays 0.3, and the right one 1."""
+    steps = {"left": lambda x: np.maximum(x - 1, 0), "right": lambda x: np.minimum(x + 1, size - 1)}
+    rules = [Rule("x", "x", step, action) for action, step in steps.items()]
+    rewards, ends = Term("x", lambda x: 0.3 * (x == 0) + (x == size - 1)), Term("x", lambda x: x % (size - 1) == 0)
+    return FactoredMDP({"x": range(size)}, list(steps), rules, [rewards], 0.95, ends=[ends])
+
+
+def resolutions(world: str, *sizes: int, **options: float) -> list[MDP]:
     parameter = "size" if world in ("gridworld", "four-rooms") else "resolution"
-    return [domains.load(f"{world}:{parameter}={size}").listed() for size in sizes]
+    return [domains.load(f"{world}:{parameter}={size}", **options).listed() for size in sizes]
 
 
 def drawn_grid_pairs(count: int, seed: int) -> dict[str, tuple[MDP, MDP]]:
@@ -128,6 +136,8 @@ def policies() -> Iterator[Row]:
     worlds = [("mountain-car", 200, 40, 0.99), ("pendulum", 121, 31, 0.99), ("savings", 500, 25, 0.99)]
     for world, fine, coarse, least in [*worlds, ("tandem-queue", 120, 15, 0.95), ("four-rooms", 19, 7, 0.9)]:
         yield _scored(f"{world}, {fine} from {coarse}", *resolutions(world, fine, coarse), least)
+    yield _scored("tandem-queue at γ .95, 50 from 10", *resolutions("tandem-queue", 50, 10, discount=0.95), 0.95)
+    yield _scored("a corridor with two goals, 200 from 10", corridor(200).listed(), corridor(10).listed(), 0.99)
     for case, pair in drawn_grid_pairs(12, seed=2718).items():
         yield _scored(case, *pair, 0.97)
 
@@ -139,6 +149,7 @@ def limits() -> Iterator[Row]:
     yield _scored("the source's goal at a wall", room(30, 30, (12, 17), 0.2), room(7, 7, (0, 3), 0.2))
     yield _scored("the target's goal at a wall", room(30, 30, (0, 17), 0.2), room(7, 7, (3, 3), 0.2))
     yield _scored("four rooms from an open room", *resolutions("four-rooms", 19), *resolutions("gridworld", 7))
+    yield _scored("tandem-queue, 80 from 8", *resolutions("tandem-queue", 80, 8))
     queues = (
         textbook.tandem_queue(size).replace(features=pd.DataFrame(np.ndindex(size, size), columns=["one", "two"]))
         for size in (120, 15)

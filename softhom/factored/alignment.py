@@ -7,7 +7,7 @@ keeps the step at the end where rewards are best, and compresses the rest. For o
 comes to linear interpolation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -22,7 +22,6 @@ from softhom.maps.factored_map import Axis
 _SLACK = 1.5  # Lengths within this factor count as equal.
 _LEAST_STEPS = 6  # A shorter stretch of the source must still tell near from far, so all features then slow down.
 _BEND = 6  # The higher this power, the longer a compressed stretch keeps its step.
-_PLATEAU = 0.7  # In a longer task with no goal, most of the target maps this far along the source.
 _LEAK = 0.15  # The most weight that a state beside a passage puts on it. With a third, it would walk into the wall.
 
 
@@ -43,12 +42,14 @@ class Alignment:
     Attributes:
         even: The target's code for each of the source's, if one range is just rescaled to the other.
         stride: How many of the target's codes a move covers, for each code that it covers in the source.
+        drift: Gives how much the source's advantages change from each code to the next. It solves the source.
     """
 
     ours: Profile
     theirs: Profile
     even: Floats
     stride: float
+    drift: Callable[[], Floats]
 
     @cached_property
     def stretches(self) -> list[Stretch]:
@@ -64,7 +65,7 @@ class Alignment:
         if len(matches) < 2:  # One model's first value was matched with the other's last, which leaves no range.
             matches = {0: 0.0, last: self.even[last]}
         # Without a goal, only rewards that grow with the range show a longer task. Any other is just rescaled.
-        merit = theirs.best if np.ptp(ours.best) > _SLACK * np.ptp(theirs.best) else np.zeros(len(self.even))
+        merit = theirs.best if _spread(ours.best) > _SLACK * _spread(theirs.best) else np.zeros(len(self.even))
         found = []
         for (first, begin), (last, end) in pairwise(sorted(matches.items())):
             one, other = ((theirs.is_goal[code], merit[code]) for code in (first, last))
@@ -87,13 +88,8 @@ class Alignment:
         whole = places[positions == positions.round()]
         near = np.concatenate([np.floor(places), np.ceil(places), np.ceil(whole) - 1, np.floor(whole) + 1])
         knots = np.unique(np.append(near, self.ours.codes[[0, -1]]).clip(0, self.ours.codes[-1])).astype(np.int64)
-        mapped = np.interp(knots, places, positions)
-        for passage, *_ in self.stretches[1:]:
-            if self.theirs.passages[passage]:
-                is_beside = (np.abs(mapped - passage) < 1) & ~self.ours.passages[self.ours.nearest(knots)]
-                offsets = mapped[is_beside] - passage
-                mapped[is_beside] = passage + np.sign(offsets) * (1 - _LEAK) + _LEAK * offsets
-        return Axis(knots, mapped)
+        passages = [first for first, *_ in self.stretches[1:] if self.theirs.passages[first]]
+        return clear_of(passages, Axis(knots, np.interp(knots, places, positions)), self.ours)
 
     def _curve(self, stretch: Stretch, pace: float) -> Floats:
         """Points along a stretch: a row of the target's codes, and a row of the source's."""
@@ -107,9 +103,10 @@ class Alignment:
             return np.array([np.interp(even, even[[0, -1]], [begin, end]), np.arange(first, last + 1)])
         shares = np.linspace(0, 1, 16 * (last - first) + 1)
         taken = shares**_BEND
-        if not self.theirs.is_goal[kept]:  # The source's far edge changes what is best near it, so keep away from it.
-            later = 1 - (1 - _PLATEAU) * ((1 - shares) / (1 - _PLATEAU)) ** _BEND
-            taken = np.where(shares < _PLATEAU, _PLATEAU * (shares / _PLATEAU) ** _BEND, later)
+        if not self.theirs.is_goal[kept]:  # Each edge changes what is best near it. Compress where they matter least.
+            flat = abs(first + self.drift()[first:last].argmin() + 0.5 - kept) / (last - first)
+            later = 1 - (1 - flat) * ((1 - shares) / (1 - flat)) ** _BEND
+            taken = np.where(shares < flat, flat * (shares / flat) ** _BEND, later)
         offsets = natural * shares + max(excess, 0) * taken  # A short stretch stops before the source's edge.
         places = begin + offsets if kept == first else end - offsets[::-1]
         return np.array([places, first + np.arange(len(shares)) / 16])
@@ -119,6 +116,36 @@ def aligned(alignments: Sequence[Alignment]) -> list[Axis]:
     """Returns the map of each feature. All take one pace, or the lifted policy would favour some of them."""
     pace = min((alignment.pace for alignment in alignments), default=1.0)
     return [alignment.axis(pace) for alignment in alignments]
+
+
+def source_pace(alignments: Sequence[Alignment]) -> float:
+    """Returns the probability with which the source must move, to take as long as the target where no step is kept.
+
+    Otherwise a far reward would be discounted less in the source than in the target, and be preferred to a near one.
+    """
+    steps = [
+        (last - first, (end - begin) / alignment.stride)
+        for alignment in alignments
+        for first, last, begin, end, kept in alignment.stretches
+        if kept is None
+    ]
+    theirs, ours = np.reshape(steps, (-1, 2)).sum(axis=0)
+    return float(theirs / ours) if ours > _SLACK * theirs else 1.0
+
+
+def clear_of(passages: Sequence[float], axis: Axis, ours: Profile) -> Axis:
+    """Returns the map with little weight on these codes of the source, except from the target's own passages."""
+    mapped, is_outside = axis.positions.copy(), ~ours.passages[ours.nearest(axis.knots)]
+    for passage in passages:
+        is_beside = (np.abs(mapped - passage) < 1) & is_outside
+        offsets = mapped[is_beside] - passage
+        mapped[is_beside] = passage + np.sign(offsets) * (1 - _LEAK) + _LEAK * offsets
+    return Axis(axis.knots, mapped)
+
+
+def _spread(rewards: Floats) -> float:
+    """The interquartile range, which a penalty at the edge does not change."""
+    return float(np.ptp(np.sort(rewards)[[len(rewards) // 4, -1 - len(rewards) // 4]]))
 
 
 def _best_matches(gains: Floats) -> list[tuple[int, int]]:

@@ -18,6 +18,7 @@ import scipy.sparse as sp
 from abstraction import MDP, Model
 from abstraction.core import Probe, checked_model
 from abstraction.runtime import Ints, add_work, checked_count, limits
+from softhom.factored.alignment import clear_of
 from softhom.factored.survey import Survey
 from softhom.maps.adaptation import Adaptation, with_stand_ins
 from softhom.maps.factored_map import Axis, FactoredMap, is_ordered
@@ -64,7 +65,7 @@ def coarsen(mdp: Model, max_states: int) -> FactoredMap:
     adaptation = Adaptation.by_name(model, source)
     if not source.available.all() and not fits:  # A state between two knots may have an action that one of them lacks.
         adaptation = with_stand_ins(adaptation)
-    by_name = dict(zip(probe.features, axes, strict=True))
+    by_name = {name: _with_doors(axes[row], survey, row) for row, name in enumerate(probe.features)}
     return FactoredMap(model, source, by_name, adaptation, method="coarsened", probe=probe)
 
 
@@ -118,6 +119,16 @@ def _axis(values: Any, ours: Ints, theirs: Ints) -> Axis:
         return Axis(whole, np.interp(whole, knots, theirs[firsts]))
     whole = np.arange(len(values))
     return Axis(whole, 1.0 * theirs[firsts][np.interp(whole, knots, np.arange(len(knots))).round().astype(int)])
+
+
+def _with_doors(axis: Axis, survey: Survey, row: int) -> Axis:
+    """The map that lifts a policy. Beside a door it is not linear, or states there would walk into the wall."""
+    if len(axis.knots) in (2, len(survey.probe.values[row])):
+        return axis
+    profile = survey.profile(row)
+    doors = np.intersect1d(axis.knots[1:-1], profile.codes[profile.passages & profile.landmarks.any(axis=1)])
+    knots = np.unique(np.concatenate([axis.knots, doors - 1, doors + 1]))
+    return clear_of(axis(doors).tolist(), Axis(knots, axis(knots)), profile)
 
 
 def _small_model(model: Model, probe: Probe, states: Ints, features: pd.DataFrame) -> tuple[MDP, list[Axis]]:

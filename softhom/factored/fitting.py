@@ -1,17 +1,17 @@
 """Fitting a factored map from a sample of the target's states. No value is computed in the target."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from abstraction import MDP, Model
+from abstraction import MDP, Model, Solution, precise
 from abstraction.core import Probe
 from abstraction.runtime import Floats, Ints, limits
-from softhom.factored.alignment import Alignment, aligned
+from softhom.factored.alignment import Alignment, aligned, source_pace
 from softhom.factored.survey import Survey
 from softhom.maps.adaptation import Adaptation, Rewards, named_matching, one_hot, reward_units, with_stand_ins
 from softhom.maps.factored_map import Axis, FactoredMap, is_ordered
@@ -89,9 +89,18 @@ class _Pair:
             return found
         strides = self._strides()
         rows = [row for row in self.ordered if same[row] is None or len(self.values[row][0]) > 2]
-        profiles = [(self.ours.profile(row), self.theirs.profile(row), self._even(row), strides[row]) for row in rows]
-        axes = dict(zip(rows, aligned([Alignment(*parts) for parts in profiles]), strict=True))
-        return self._map([axes.get(row, axis) for row, axis in enumerate(same)])
+        alignments = [
+            Alignment(
+                self.ours.profile(row),
+                self.theirs.profile(row),
+                self._even(row),
+                strides[row],
+                partial(self._drift, row),
+            )
+            for row in rows
+        ]
+        axes = dict(zip(rows, aligned(alignments), strict=True))
+        return self._map([axes.get(row, axis) for row, axis in enumerate(same)], source_pace(alignments))
 
     def closest_actions(self) -> tuple[int, ...]:
         """Returns, for each target action, the source's that differs from its fellows in the most similar way."""
@@ -99,19 +108,49 @@ class _Pair:
         ours, theirs = (part - part.mean(axis=1, keepdims=True) for part in (ours, theirs))
         return tuple((np.square(theirs).sum(axis=0) - 2 * ours.T @ theirs).argmin(axis=1).tolist())
 
-    def _map(self, axes: list[Any]) -> FactoredMap:
+    def _map(self, axes: list[Any], pace: float = 1.0) -> FactoredMap:
         ours, theirs = self.ours, self.theirs
         payoffs, moves = self._residuals(axes)
         is_silent = np.ptp(theirs.reward_range) == 0 < np.ptp(ours.reward_range) and not theirs.ends.any()
-        rewards = Rewards(*ours.reward_range, bool(ours.ends.any())), Rewards.of(self.source)
-        adaptation = replace(reward_units(self.target, self.source, *rewards)[0], mixture=self.unit.mixture)
+        adaptation = self._adaptation if pace == 1 else replace(self._adaptation, pace=pace)
         if not theirs.legal.all():
             lacking = (self._weights(axes) @ ~theirs.legal > 0) & ours.legal[self.compared]
             adaptation = with_stand_ins(adaptation) if lacking.any() else adaptation
         by_name, residual = dict(zip(ours.probe.features, axes, strict=True)), max((payoffs + moves) / 2, is_silent)
+        solution = vars(self).get("_solution") if adaptation is self._adaptation else None  # It is not solved twice.
         return FactoredMap(
-            self.target, self.source, by_name, adaptation, residual=residual, probe=ours.probe, lattice=self.lattice
+            self.target,
+            self.source,
+            by_name,
+            adaptation,
+            residual=residual,
+            probe=ours.probe,
+            lattice=self.lattice,
+            solution=solution,
         )
+
+    @cached_property
+    def _adaptation(self) -> Adaptation:
+        rewards = Rewards(*self.ours.reward_range, bool(self.ours.ends.any())), Rewards.of(self.source)
+        return replace(reward_units(self.target, self.source, *rewards)[0], mixture=self.unit.mixture)
+
+    @cached_property
+    def _solution(self) -> Solution:
+        return precise(self._adaptation.apply(self.target, self.source))
+
+    @cached_property
+    def _advantages(self) -> Floats:
+        """The source's optimal action values less each state's best, and 0 where they are not finite."""
+        q = self._solution.q
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.nan_to_num(q - q.max(axis=1, keepdims=True), neginf=0))
+
+    def _drift(self, row: int) -> Floats:
+        """The mean change in the source's advantages from each code of a feature to the next."""
+        codes, raised = self.theirs.codes[row], self.theirs.codes.astype(float)
+        raised[row] = np.minimum(codes + 1, codes.max())
+        changes = np.abs(self.lattice.weights(raised) @ self._advantages - self._advantages).sum(axis=1)
+        return np.asarray(np.bincount(codes, changes) / np.bincount(codes))[:-1]
 
     def _residuals(self, axes: list[Axis]) -> tuple[float, float]:
         """How unlike their images the sampled pairs pay and end, and how unlike they move."""

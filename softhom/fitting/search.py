@@ -38,8 +38,8 @@ def fit(target: Model, source: Model, *, look_ahead: bool = False) -> SoftMap:
     Reference:
         Sorg and Singh, Transfer via Soft Homomorphisms, 2009.
     """
-    found = _map(checked_model(target, "The target"), listed(source, "The source"))
     try:
+        found = _map(checked_model(target, "The target"), listed(source, "The source"))
         found.source_solution  # noqa: B018
     except UnboundedValueError as error:
         raise UnboundedValueError(f"At the target's discount of 1, the source has no finite values. {error}") from None

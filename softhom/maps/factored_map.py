@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from abstraction import MDP, InputError, Model, Result, SizeLimitError
+from abstraction import MDP, InputError, Model, Result, SizeLimitError, Solution
 from abstraction.core import Probe, Stage, States
 from abstraction.runtime import Bools, Floats, Ints, count_text, limits, short_list
 from softhom.maps.adaptation import Adaptation
@@ -63,10 +63,11 @@ class FactoredMap(SoftMap):
         residual: float | None = None,
         probe: Probe | None = None,
         lattice: Lattice | None = None,
+        solution: Solution | None = None,
     ) -> None:
         known = {} if residual is None else {"residual": float(residual)}
         self._store(target, source, adaptation, look_ahead, 1.0, method, (), axes=dict(axes), **known)
-        at_hand = {"_probe": probe, "_lattice": lattice}
+        at_hand = {"_probe": probe, "_lattice": lattice, "source_solution": solution}
         vars(self).update({name: part for name, part in at_hand.items() if part is not None})
 
     @property
@@ -180,7 +181,7 @@ class FactoredMap(SoftMap):
             rows = self._rows(codes[:, first : first + size])
             allowed = np.ones((rows.shape[0], stage.q.shape[1]), bool) if legal is None else legal[first : first + size]
             q = lifted_q(rows, stage, allowed)
-            yield greedy(q, allowed, rows, stage, self.adapted_source.reward_scale)
+            yield greedy(q, allowed, rows, self.adapted_source, stage, self.adapted_source.reward_scale)
 
     def _everywhere(self, part: str, steps_to_go: int | None) -> Any:
         if self.look_ahead:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from abstraction import TOLERANCE
+from abstraction import MDP, TOLERANCE
 from abstraction.core import Stage
 from abstraction.runtime import Bools, Floats, Ints, add_work, kernel
 
@@ -17,11 +17,12 @@ def lifted_q(matrix: sp.csr_array, source_stage: Stage, legal: Bools) -> Floats:
     return q
 
 
-def greedy(q: Floats, legal: Bools, matrix: sp.csr_array, source_stage: Stage, scale: float) -> Stage:
+def greedy(q: Floats, legal: Bools, matrix: sp.csr_array, source: MDP, source_stage: Stage, scale: float) -> Stage:
     """Returns the best action of each state. Ties follow the source's policy, which at discount 1 avoids idle loops."""
     v, policy = np.empty(len(q)), np.empty(len(q), np.int64)
     rows = matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False), matrix.data
-    _choose(q, np.array(legal, order="C"), *rows, np.array(source_stage.policy, np.int64), scale, v, policy)
+    is_last = source.ends @ np.ones(source.n_actions) == source.n_actions  # Every action ends there, so it has no vote.
+    _choose(q, np.array(legal, order="C"), *rows, np.array(source_stage.policy, np.int64), is_last, scale, v, policy)
     return Stage(v, q, policy)
 
 
@@ -33,6 +34,7 @@ def _choose(
     images: Ints,
     weights: Floats,
     source_policy: Ints,
+    abstains: Bools,
     scale: float,
     v: Floats,
     policy: Ints,
@@ -49,6 +51,6 @@ def _choose(
             for action in range(q.shape[1]):
                 votes[action] = 0.0 if legal[state, action] and q[state, action] >= floor else -2.0
             for entry in range(starts[state], starts[state + 1]):
-                votes[source_policy[images[entry]]] += weights[entry]
+                votes[source_policy[images[entry]]] += 0.0 if abstains[images[entry]] else weights[entry]
             chosen = int(votes.argmax())
         v[state], policy[state] = best, chosen

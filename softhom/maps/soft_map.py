@@ -240,7 +240,7 @@ class SoftMap(Result):
         else:
             later = self.source_solution.at(steps_to_go and steps_to_go - 1)
             q = backup(target, lifted_q(self.sparse, later, target.available).max(axis=1))
-        return greedy(q, target.available, self.sparse, now, target.reward_scale)
+        return greedy(q, target.available, self.sparse, self.adapted_source, now, target.reward_scale)
 
     @cached_property
     def _objective_and_gap(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import domains
 import softhom
 from abstraction import MDP, FactoredMDP, InputError, Rule, Term, evaluate, learning_cost, solve
 from benchmarks.models import room
-from benchmarks.soft_maps import drawn_grid_pairs, meaningless, resolutions, scorer
+from benchmarks.soft_maps import corridor, drawn_grid_pairs, meaningless, resolutions, scorer
 from mdp_transfer import plots
 from softhom.factored.alignment import _best_matches
 from tests.softhom.pairs import dense, with_actions
@@ -49,6 +49,27 @@ def test_the_source_makes_the_policy(world):
 def test_goals_are_aligned():
     for target, source in drawn_grid_pairs(6, seed=5).values():
         assert scorer(target)(softhom.fit(target, source)) >= 0.97
+
+
+@compiled
+@pytest.mark.parametrize(("sizes", "discount"), [((50, 10), 0.95), ((40, 20), 0.9), ((60, 8), 0.9)])
+def test_a_longer_queue_is_compressed_away_from_the_sources_edges(sizes, discount):
+    target, source = resolutions("tandem-queue", *sizes, discount=discount)
+    assert scorer(target)(softhom.fit(target, source)) >= 0.97
+
+
+def test_a_near_small_reward_is_weighed_against_a_far_large_one_at_the_targets_distances():
+    target, source = corridor(200).listed(), corridor(10).listed()
+    found, score = softhom.fit(target, source), scorer(target)
+    assert found.adaptation.pace == pytest.approx(9 / 199)
+    assert score(found) >= 0.99
+    assert median(score(softhom.fit(target, meaningless(source, seed))) for seed in range(5)) <= 0.8
+
+
+@compiled
+def test_a_state_that_maps_almost_wholly_to_the_goal_still_walks_to_it():
+    size = 10**9
+    assert softhom.fit(corridor(size), corridor(200)).act({"x": [2, size - 3]}).tolist() == [0, 1]
 
 
 @compiled
@@ -151,6 +172,13 @@ def test_the_coarse_model_takes_the_targets_steps_from_its_knots(form):
 def test_coarsening_keeps_a_single_goal():
     target = room(60, 45, (13, 31), 0.2)
     assert scorer(target)(softhom.coarsen(target, 100)) >= 0.97
+
+
+@compiled
+@pytest.mark.parametrize(("size", "most", "discount"), [(35, 68, 0.95), (26, 104, 0.99)])
+def test_coarsening_leads_through_doors(size, most, discount):
+    (target,) = resolutions("four-rooms", size, discount=discount)
+    assert scorer(target)(softhom.coarsen(target, most)) >= 0.95
 
 
 @pytest.mark.parametrize("most", [1, 2, 7, 1000])
