@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import re
+import textwrap
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +17,8 @@ MODULES = (
     "mdp_transfer.theory",
     "mdp_transfer.theory.strategies",
 )
+LISTS = ("Args", "Attributes", "Raises", "Columns")
+BLANK = "\n\n"
 
 
 def reference() -> str:
@@ -23,32 +26,40 @@ def reference() -> str:
     for name in MODULES:
         module = importlib.import_module(name)
         parts += [f"## {name}", markdown(module.__doc__)]
-        for public in sorted(module.__all__, key=str.lower):
-            value = getattr(module, public)
-            if inspect.isfunction(value) or inspect.isclass(value):
-                parts += [f"### {name}.{public}", *entry(public, value)]
+        for public, value in exported(module):
+            parts += [f"### {name}.{public}", *entry(public, value)]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def exported(module):
+    """A module's public functions and classes, by name."""
+    found = ((name, getattr(module, name)) for name in sorted(module.__all__, key=str.lower))
+    return [(name, value) for name, value in found if inspect.isfunction(value) or inspect.isclass(value)]
 
 
 def entry(name, value):
     if inspect.isfunction(value):
         return [f"`{call(name, value)}`", markdown(value.__doc__)]
-    built_by_users = "Args:" in (value.__doc__ or "") or not members(value)
+    listed = members(value)
+    built_by_users = "Args:" in (value.__doc__ or "") or not listed
     heading = f"`{call(name, value.__init__)}`" if built_by_users and inspect.isfunction(value.__init__) else ""
-    return [heading, markdown(value.__doc__), "\n".join(members(value))]
+    return [heading, markdown(value.__doc__), "**Members**" * bool(listed), "\n".join(listed)]
+
+
+def documented_members(owner):
+    """The name, the function or property, and the docstring of each public member that the class itself describes."""
+    for name, member in vars(owner).items():
+        function = getattr(member, "__func__", member)
+        is_member = isinstance(member, property | cached_property) or inspect.isfunction(function)
+        if is_member and not name.startswith("_") and function.__doc__:
+            yield name, function, inspect.cleandoc(function.__doc__)
 
 
 def members(owner):
-    lines = []
-    for name, member in vars(owner).items():
-        function = getattr(member, "__func__", member)
-        is_property = isinstance(member, property | cached_property)
-        if not name.startswith("_") and (is_property or inspect.isfunction(function)):
-            summary = " ".join(inspect.cleandoc(function.__doc__ or "").split("\n\n")[0].split())
-            lines.append(
-                f"- `.{name if is_property else call(name, function)}`" + (summary and f": {escaped(summary)}")
-            )
-    return lines
+    return [
+        f"- `.{call(name, function) if inspect.isfunction(function) else name}`: {paragraph(text.split(BLANK)[0])}"
+        for name, function, text in documented_members(owner)
+    ]
 
 
 def call(name, function):
@@ -63,19 +74,24 @@ def call(name, function):
 
 
 def markdown(docstring):
-    """Sections such as "Args:" become lists, and the rest stays as it is."""
-    lines, in_section = [], False
-    for line in inspect.cleandoc(docstring or "").splitlines():
-        if re.fullmatch(r"[A-Z]\w+:", line):
-            lines += [f"**{line[:-1]}**", ""]
-            in_section = True
-        elif in_section and line.startswith("    "):
-            item = re.fullmatch(r" {4}([\w, *]+): (.*)", line)
-            lines.append(f"- `{item[1]}`: {escaped(item[2])}" if item else f"  {escaped(line.strip())}")
+    """A docstring's sections as lists, code or paragraphs, and the rest as it is."""
+    parts = []
+    for block in inspect.cleandoc(docstring or "").split(BLANK):
+        title, _, body = block.partition(":\n")
+        if title not in (*LISTS, "Returns", "Reference", "Example"):
+            parts.append(block if block.startswith(("    ", "|")) else escaped(block))
+            continue
+        body = textwrap.dedent(body)
+        if title in LISTS:
+            items = (item.partition(": ") for item in re.split(r"\n(?! )", body))
+            parts += [f"**{title}**", "\n".join(f"- `{name}`: {paragraph(text)}" for name, _, text in items)]
         else:
-            lines.append(line if line.startswith("    ") else escaped(line))
-            in_section = in_section and not line
-    return "\n".join(lines)
+            parts.append(f"```pycon\n{body}\n```" if title == "Example" else f"**{title}:** {paragraph(body)}")
+    return BLANK.join(parts)
+
+
+def paragraph(text):
+    return escaped(" ".join(text.split()))
 
 
 def escaped(text):

@@ -65,7 +65,8 @@ def find_world(name: str, parameters: Mapping[str, Any]) -> World | None:
 
 
 def list_worlds() -> pd.DataFrame:
-    """A row per built-in world: `world`, its `parameters` with their defaults, what its `family` draws, and `about`."""
+    """Returns a row per built-in world: `world`, its `parameters` with their defaults, what its `family`
+    draws, and `about`."""
     rows = [
         {
             "world": name,

@@ -34,7 +34,7 @@ class NamedFamily:
         return load(self._tasks.model(checked_count(seed, "The seed", least=0)), self.discount, self.horizon)
 
     def name(self, seed: int) -> str:
-        """What to call this seed's task: a file, an instance, or a world's spec with the parameters drawn."""
+        """Returns what to call this seed's task: a file, an instance, or a world's spec with the parameters drawn."""
         return self._tasks.name(checked_count(seed, "The seed", least=0))
 
     @property
@@ -43,7 +43,7 @@ class NamedFamily:
         return len(self._tasks.models) if isinstance(self._tasks, _Listed) else None
 
     def described_by(self) -> dict[str, Any]:
-        """What a study records of the family: how it was named, and the user's own files or function."""
+        """Returns what a study records of the family: how it was named, and the user's own files or function."""
         tasks, described = self._tasks, {"spec": self.spec, "discount": self.discount, "horizon": self.horizon}
         if isinstance(tasks, _Listed):
             path, options = split_table_spec(self.spec)

@@ -150,7 +150,7 @@ class LearnedTree(LearnedFeatures):
         from_start: bool = False,
         max_states: int | None = None,
     ) -> TreePlan:
-        """As for `LearnedFeatures`, but repair changes only the leaves that need it. The plan has the final `.tree`."""
+        """Returns a plan as `LearnedFeatures` does, with the `.tree` whose leaves were repaired as needed."""
         return solve_with_tree(
             checked_model(target, "The target"), self.tree, Goal(repair, max_loss, tol, from_start, max_states)
         )

@@ -33,7 +33,8 @@ def miss_bound(n_features: int, m: int, votes: int = 1) -> float:
 
 
 def sources_needed(n_features: int, risk: float, confidence: float | None = None) -> int:
-    """The number of sources after which the union misses with a probability of at most `risk`, whatever the family.
+    """Returns the number of sources after which the union misses with a probability of at most `risk`,
+    whatever the family.
 
     By default the probability is over the sources and the target together. With a `confidence`, such as 0.95, that
     share of all sets of sources gives features whose own miss rate is at most `risk`.
@@ -115,7 +116,7 @@ def miss_rates(
 
 
 def summarise_misses(rows: list[Row]) -> pd.DataFrame:
-    """A row per m and threshold, from the rows of trials.
+    """Returns a row per m and threshold, from the rows of trials.
 
     `miss_rate` has an exact 95% interval, from `miss_rate_low` to `miss_rate_high`. `bound` is `miss_bound`, or NaN
     where that does not apply: to pi_star and homomorphism, to targets from another family, and at discount 1 without a

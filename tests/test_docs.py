@@ -1,5 +1,8 @@
 """The manual's examples run, its links lead somewhere, and its tables match the code."""
 
+import importlib
+import inspect
+import pkgutil
 import re
 import runpy
 import shlex
@@ -63,3 +66,26 @@ def test_the_page_of_limits_has_every_limit():
     assert {name: float(value) for name, value in listed} == {
         name: int(base) ** int(power or 1) for name, base, power in defined
     }
+
+
+def test_each_public_function_says_what_it_returns():
+    api, silent = runpy.run_path(str(ROOT / "docs/write_api.py")), []
+    for module in map(importlib.import_module, api["MODULES"]):
+        for name, value in api["exported"](module):
+            methods = [(f"{name}.{own}", f) for own, f, _ in api["documented_members"](value)] * inspect.isclass(value)
+            for title, function in [(name, value), *methods]:
+                is_ours = inspect.isfunction(function) and not function.__module__.startswith("hypothesis")
+                gives = is_ours and function.__annotations__.get("return") is not None
+                silent += [f"{module.__name__}.{title}"] * (gives and "returns" not in (function.__doc__ or "").lower())
+    assert silent == []
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        *(f"abstraction.{name}" for name in ("solve", "evaluate", "abstract", "q_learning")),
+        *("gata.fit", "gata.speedup", "softhom.fit", "mdp_transfer.compare", "mdp_transfer.transfer"),
+    ],
+)
+def test_each_main_verb_has_an_example_and_a_reference(verb):
+    assert {"Returns:", "Example:", "Reference:"} <= set(pkgutil.resolve_name(verb).__doc__.split())

@@ -51,7 +51,7 @@ def learning_cost(
     best: Result | None = None,
     **options: Any,
 ) -> LearningCost:
-    """The cost of Q-learning a policy that loses at most `tolerance` from the start.
+    """Returns the cost of Q-learning a policy that loses at most `tolerance` from the start.
 
     Args:
         model: A tabular or factored model.

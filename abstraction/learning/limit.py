@@ -28,7 +28,7 @@ from abstraction.tabular import MDP
 def fixed_point(
     model: Model, through: Any = None, behaviour: Any = "uniform", *, restart: float | None = None
 ) -> BlockResult:
-    """The values to which `q_learning` converges with these arguments, and their greedy policy."""
+    """Returns the values to which `q_learning` converges with these arguments, and their greedy policy."""
     blocks = tabular_blocks(model, through)
     mdp, probabilities = blocks.mdp, action_probabilities(blocks, behaviour)
     restart = restart_probability(mdp, probabilities, restart)

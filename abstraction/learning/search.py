@@ -68,7 +68,7 @@ class SearchedPolicy(Wrapper):
 
 
 def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) -> SearchedPolicy:
-    """Search the deterministic policies that see only the block (and the steps to go), for the best from the start.
+    """Returns the best policy from the start among the deterministic ones that see only the block and the stage.
 
     `through` is an abstraction, a label for each state, or the names of the features to keep.
     """

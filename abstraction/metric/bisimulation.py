@@ -22,7 +22,7 @@ from abstraction.tabular.mdp import listed
 
 
 def distances(mdp: Model, other: Model | None = None, tol: float | None = None) -> Floats:
-    """The bisimulation distance between each two states, (S, S), or from each state to each state of `other`.
+    """Returns the bisimulation distance between each two states, (S, S), or from each state to each state of `other`.
 
     Under a horizon these are the distances with all its steps to go, which bound those of every later stage.
 

@@ -14,7 +14,7 @@ _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 @contextmanager
 def watching(callback: Watcher | None) -> Iterator[None]:
-    """Call `callback(task, done, total)` as the work inside the block goes on; `total` is None if unknown."""
+    """Returns a context in which `callback(task, done, total)` hears of progress; `total` is None if unknown."""
     token = _watcher.set(callback)
     try:
         yield

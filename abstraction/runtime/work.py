@@ -21,7 +21,7 @@ _open_counts: ContextVar[tuple[Work, ...]] = ContextVar("open_counts", default=(
 
 @contextmanager
 def counting() -> Iterator[Work]:
-    """Count the work inside the block. Blocks may nest. `seconds` is set at the end, and leaves out compiling."""
+    """Returns a context that counts its work, and may nest. `seconds` is set at the end, and leaves out compiling."""
     work, began = Work(), time.perf_counter()
     token = _open_counts.set((*_open_counts.get(), work))
     try:

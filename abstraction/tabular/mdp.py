@@ -101,7 +101,7 @@ class MDP(Tabular):
         start: Floats,
         horizon: int | None,
     ) -> Self:
-        """Wrap parts that are valid by construction, with no check and no copy. The arrays become read-only."""
+        """Returns a model of parts that are valid by construction, with no check or copy. They become read-only."""
         model = cls.__new__(cls)
         table = _numbered(len(rewards)) if features is None else features
         model._store(transitions, rewards, discount, table, actions, available, ends, start, horizon)

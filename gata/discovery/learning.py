@@ -46,7 +46,8 @@ class Learning:
             raise InputError(f"`significance` is {self.significance!r}; give a number between 0 and 1.")
 
     def intervals(self, mdp: MDP) -> tuple[Floats, Floats]:
-        """The lower and upper ends for Q*, (stages, S, A). A pair that some run never tried may be worth anything."""
+        """Returns the lower and upper ends for Q*, (stages, S, A). A pair that some run never tried may be
+        worth anything."""
         from scipy.special import stdtrit
 
         n_stages = mdp.horizon or 1

@@ -82,7 +82,7 @@ class Tree(ShownAsTable):
         return tuple(name for name in dict.fromkeys(used) if name != STEPS_TO_GO)
 
     def route(self, table: pd.DataFrame) -> Iterator[tuple[int, Leaf, Ints]]:
-        """Each leaf that some rows of `table` reach: its place, the leaf, and those rows."""
+        """Returns each leaf that some rows of `table` reach: its place, the leaf, and those rows."""
         waiting = [(0, np.arange(len(table)))]
         while waiting:
             place, rows = waiting.pop()
@@ -94,7 +94,7 @@ class Tree(ShownAsTable):
                 waiting += [branch for branch in branches if len(branch[1])]
 
     def grafted(self, branches: Mapping[int, "Tree"]) -> Self:
-        """A copy with other trees in the places of some leaves."""
+        """Returns a copy with other trees in the places of some leaves."""
         nodes = list(self.nodes)
         for place, branch in branches.items():
             shift = len(nodes) - 1
@@ -106,7 +106,7 @@ class Tree(ShownAsTable):
         return type(self)(tuple(nodes))
 
     def rules(self) -> list[tuple[str, Leaf]]:
-        """Each leaf, after the conditions that lead to it in words, one condition for each feature."""
+        """Returns each leaf, after the conditions that lead to it in words, one condition for each feature."""
         rules: list[tuple[str, Leaf]] = []
         waiting: list[tuple[int, dict[str, Condition]]] = [(0, {})]
         while waiting:
@@ -120,12 +120,12 @@ class Tree(ShownAsTable):
         return rules
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per leaf: `when` it applies, and what to do `then`."""
+        """Returns a row per leaf: `when` it applies, and what to do `then`."""
         rows = [(when or "always", str(leaf)) for when, leaf in self.rules()]
         return pd.DataFrame(rows, columns=["when", "then"])
 
     def to_list(self) -> list[dict[str, Any]]:
-        """The nodes as plain fields, which `from_list` reads back, even after a trip through JSON."""
+        """Returns the nodes as plain fields, which `from_list` reads back, even after a trip through JSON."""
         return [asdict(node) for node in self.nodes]
 
     @classmethod

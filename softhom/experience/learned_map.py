@@ -94,7 +94,7 @@ class LearnedMap:
     def from_parts(
         cls, arrays: Mapping[str, NDArray[Any]], fields: Mapping[str, Any], features: FeatureFunction | None = None
     ) -> Self:
-        """Rebuild a map. If it was learned with a function as `features`, give that function again."""
+        """Returns the map. If it was learned with a function as `features`, give that function again."""
         if fields["needs_features"] != (features is not None):
             raise InputError("Give `features` if, and only if, the map was learned with a function of your own.")
         own = {name: np.array(array) for name, array in arrays.items()}

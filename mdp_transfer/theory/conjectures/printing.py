@@ -12,7 +12,7 @@ _WIDTH = 100
 
 
 def as_code(arguments: Mapping[str, Any]) -> str:
-    """An assignment for each argument, after the imports that they need."""
+    """Returns an assignment for each argument, after the imports that they need."""
     writer = _Writer()
     lines = [f"{name} = {writer.write(value)}" for name, value in arguments.items()]
     imports = ["import numpy as np"] * writer.uses_numpy

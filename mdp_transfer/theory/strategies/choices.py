@@ -11,13 +11,13 @@ from mdp_transfer.theory.strategies.sketches import whole_numbers
 
 
 def policies(model: Model | Planted) -> st.SearchStrategy[Ints]:
-    """A legal action for each state, (S,)."""
+    """Returns a strategy for a legal action for each state, (S,)."""
     choices = [st.sampled_from(np.flatnonzero(row).tolist()) for row in _table(model).available]
     return st.tuples(*choices).map(np.array)
 
 
 def behaviours(model: Model | Planted, positive: bool = True) -> st.SearchStrategy[Floats]:
-    """Stochastic policies, (S, A). If `positive`, every legal action has some probability."""
+    """Returns a strategy for stochastic policies, (S, A). If `positive`, every legal action has some probability."""
     legal = _table(model).available
 
     def probabilities(drawn: Ints) -> Floats:
@@ -29,18 +29,20 @@ def behaviours(model: Model | Planted, positive: bool = True) -> st.SearchStrate
 
 
 def weights(model: Model | Planted, positive: bool = False) -> st.SearchStrategy[Ints]:
-    """How much each state (S,), or each state and action (S, A), counts in its block. Unless `positive`, some are 0."""
+    """Returns a strategy for how much each state (S,), or each state and action (S, A), counts in its block.
+    Unless `positive`, some are 0."""
     shape, least = _table(model).rewards.shape, int(positive)
     return whole_numbers(shape[:1], least, 3) | whole_numbers(shape, least, 3)
 
 
 def values(model: Model | Planted) -> st.SearchStrategy[Ints]:
-    """A whole number for each state, (S,)."""
+    """Returns a strategy for a whole number for each state, (S,)."""
     return whole_numbers((_table(model).n_states,), -4, 12)
 
 
 def partitions(model: Model | Planted) -> st.SearchStrategy[Ints]:
-    """Labels (S,), numbered from 0, that merge some states if there are two. They need be in no class."""
+    """Returns a strategy for labels (S,), numbered from 0, that merge some states if there are two. They need
+    be in no class."""
     n_states = _table(model).n_states
     return whole_numbers((n_states,), 0, min(n_states - 1, 99)).map(merging_labels)
 

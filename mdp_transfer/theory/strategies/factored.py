@@ -29,7 +29,8 @@ def factored_mdps(
     ends: bool = False,
     illegal: bool = False,
 ) -> st.SearchStrategy[FactoredMDP]:
-    """Models with two actions and from two features up, f0, f1 and so on. Each rule and term reads one or two.
+    """Returns a strategy for models with two actions and from two features up, f0, f1 and so on. Each rule and
+    term reads one or two.
 
     The other arguments are those of `mdps`.
     """
@@ -45,7 +46,8 @@ def task_families(
     covered: bool = True,
     discounts: Sequence[float] = DISCOUNTS,
 ) -> st.SearchStrategy[Tasks]:
-    """Tasks whose rewards each depend on some of the `relevant` first features, and on none of the `irrelevant` last.
+    """Returns a strategy for tasks whose rewards each depend on some of the `relevant` first features, and on
+    none of the `irrelevant` last.
 
     If `covered`, the target is one of the sources with its rewards doubled and new rules for the features that do not
     matter to it. So what the sources need is enough for the target, as the transfer theorems assume. Otherwise the

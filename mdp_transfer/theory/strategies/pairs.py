@@ -25,7 +25,7 @@ class Pair(NamedTuple):
 
 
 def soft_pairs(*, common_action: bool = False, **options: Unpack[Options]) -> st.SearchStrategy[Pair]:
-    """Pairs whose map is an exact soft homomorphism, with a row that is really stochastic.
+    """Returns a strategy for pairs whose map is an exact soft homomorphism, with a row that is really stochastic.
 
     Args:
         common_action: Make one action optimal in all the source states that a target state maps to. This needs a
@@ -42,7 +42,8 @@ def soft_pairs(*, common_action: bool = False, **options: Unpack[Options]) -> st
 
 
 def perturbed_pairs(size: float = 0.1, **options: Unpack[Options]) -> st.SearchStrategy[Pair]:
-    """Soft pairs whose target was then `perturbed` by up to `size`, so that the map is only approximate."""
+    """Returns a strategy for soft pairs whose target was then `perturbed` by up to `size`, so that the map is
+    only approximate."""
     return soft_pairs(**options).flatmap(
         lambda pair: perturbed(pair.target, size).map(lambda target: pair._replace(target=target))
     )

@@ -11,7 +11,8 @@ from mdp_transfer.theory.strategies.sketches import Options, sketches, tidy, who
 
 
 def mdps(**options: Unpack[Options]) -> st.SearchStrategy[MDP]:
-    """Small MDPs with whole rewards from −2 to 4, and at most two outcomes of a step, with probabilities in quarters.
+    """Returns a strategy for small MDPs with whole rewards from −2 to 4, and at most two outcomes of a step,
+    with probabilities in quarters.
 
     Args:
         options: `min_states=2`, `max_states=5`, `min_actions=2` and `max_actions=3` bound the size.
@@ -23,7 +24,8 @@ def mdps(**options: Unpack[Options]) -> st.SearchStrategy[MDP]:
 
 @st.composite
 def perturbed(draw: st.DrawFn, mdp: MDP, size: float = 0.1) -> MDP:
-    """`mdp` with each reward moved by up to `size`, and up to `size` of each step's probability sent elsewhere."""
+    """Returns a strategy for `mdp` with each reward moved by up to `size`, and up to `size` of each step's
+    probability sent elsewhere."""
     shape = mdp.rewards.shape
     shifts, strays = draw(whole_numbers(shape, -2, 2)), draw(whole_numbers(shape, 0, 2 * mdp.n_states))
     share = size * (strays > 0) / (1 + strays % 2)
