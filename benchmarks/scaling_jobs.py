@@ -18,6 +18,7 @@ from benchmarks import logs_worlds, models
 from benchmarks.wide_models import TABULAR
 from mdp_transfer import plots, theory
 from mdp_transfer.commands.app import app
+from mdp_transfer.pipeline import baselines
 
 SCHEMES = ("model", "homomorphism", "q_pi", "q_star", "a_star", "pi_star")
 
@@ -231,7 +232,8 @@ def beyond_tables() -> Iterator[Job]:
 
     yield Job("LearnedPolicy.solve, act", "objects", 20, ring, acting, needs=100)  # The actions grow with them.
     yield Job("gata.fit relational", "sources", 1, lambda m: [ring(4)] * m, partial(gata.fit, relational=True))
-    yield Job("evaluate", "episodes", 200, int, lambda n: ab.evaluate(ring(20), "uniform", episodes=n))
+    at_random = baselines(ring(20))["random"]
+    yield Job("evaluate", "episodes", 200, int, lambda n: ab.evaluate(at_random.model, at_random, episodes=n))
     calls = {"gata.fit": lambda log: gata.fit([log]), "compare": mdp_transfer.compare}
     for name, call in calls.items():
         yield Job(name, "steps of a log", 10_000, lambda n: domains.read_log(logs_worlds.taxi_log(0, n)), call)

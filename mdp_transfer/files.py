@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
@@ -90,9 +90,10 @@ def load_features(path: FilePath) -> gata.LearnedFeatures:
     return read(path, {"set of features": gata.from_dict})
 
 
-def load_policy(path: FilePath) -> gata.LearnedPolicy:
-    """As `load`, but anything other than a relational policy is an error."""
-    return read(path, {"relational policy": gata.LearnedPolicy.from_dict})
+def load_learned(path: FilePath) -> gata.LearnedFeatures | gata.LearnedPolicy:
+    """As `load`, but anything other than learned features or a relational policy is an error."""
+    readers: dict[str, Any] = {"set of features": gata.from_dict, "relational policy": gata.LearnedPolicy.from_dict}
+    return cast("gata.LearnedFeatures | gata.LearnedPolicy", read(path, readers))
 
 
 def export(value: Any, path: FilePath) -> None:

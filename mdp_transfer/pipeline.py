@@ -29,6 +29,7 @@ from mdp_transfer.measuring import measure_ground
 from mdp_transfer.methods import find_method
 from mdp_transfer.tables import from_rows
 
+_IDLE_NAMES = ("noop", "no-op", "wait", "idle", "stay")
 _COLUMNS = ("stage", "states", "features", "seconds", "loss", "start_loss", "loss_bound", "status")
 
 
@@ -98,6 +99,7 @@ class Transfer(Wrapper):
 def baselines(model: Model) -> dict[str, Result]:
     """Returns policies to simulate: "no-op", if some action does nothing, and "random", among the legal actions."""
     rng, parts = np.random.default_rng(0), model.relations(model.sample_start(1, seed=0)).actions.sum(axis=1)
+    idle = (parts == 0) | np.array([str(name).lower() in _IDLE_NAMES for name in model.actions])
 
     def preferring(liked: Any) -> Policy:
         def rule(states: pd.DataFrame) -> Any:
@@ -106,7 +108,7 @@ def baselines(model: Model) -> dict[str, Result]:
 
         return Policy(model, rule)
 
-    return {"random": preferring(0)} if parts.all() else {"no-op": preferring(parts == 0), "random": preferring(0)}
+    return ({"no-op": preferring(idle)} if idle.any() else {}) | {"random": preferring(0)}
 
 
 def transfer(

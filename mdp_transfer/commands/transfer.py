@@ -32,7 +32,7 @@ def transfer(
         str | None,
         typer.Option(
             help="gata+soft, gata, soft, relational, or your own module:name. "
-            "[default: gata+soft, or gata if the target is a log]"
+            "[default: gata+soft, or gata if the target is a log, or relational with such --features]"
         ),
     ] = None,
     scheme: Annotated[
@@ -55,6 +55,7 @@ def transfer(
         raise typer.BadParameter("there is nothing to transfer from; give --source MODEL, or --family FAMILY.")
 
     import domains
+    from gata import LearnedPolicy
     from mdp_transfer import files, pipeline
     from mdp_transfer.commands.output import show, showing_progress
 
@@ -66,13 +67,13 @@ def transfer(
         log = next((model for model in sources if model.n_steps), None)
         if not (task := models[target] if target else log):
             raise typer.BadParameter("there is nothing to transfer to; give a TARGET.")
-        method = method or ("gata" if task.n_steps else "gata+soft")
+        learned = files.load_learned(features) if features else None
+        if not method:
+            method = "relational" if isinstance(learned, LearnedPolicy) else "gata" if task.n_steps else "gata+soft"
         if family:
             sources += map(
                 domains.family(family, discount, horizon, columns=columns[family]), range(seed * m, (seed + 1) * m)
             )
-        reader = files.load_policy if method == "relational" else files.load_features
-        learned = reader(features) if features else None
         chosen = own_or_named(scheme) if scheme else None
         result = pipeline.transfer(
             sources, task, chosen, method=own_or_named(method), epsilon=epsilon or None, learned=learned
