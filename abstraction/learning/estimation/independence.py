@@ -45,6 +45,11 @@ def jointly(first: Ints, *others: Ints) -> Ints:
     return ranks(numbers)
 
 
+def usual_size(errors: Floats) -> float:
+    """Returns the median size of the errors that are not 0, or 0 if all are."""
+    return float(np.median(np.abs(errors[errors != 0]))) if errors.any() else 0.0
+
+
 class Strata:
     """An outcome's steps in strata, ready to be tested against many columns. All are given as ranks.
 

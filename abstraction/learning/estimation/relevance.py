@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from abstraction.blocks import count_blocks
-from abstraction.learning.estimation.independence import FEW_STEPS, Strata, jointly, ranks
+from abstraction.learning.estimation.independence import FEW_STEPS, Strata, jointly, ranks, usual_size
 from abstraction.runtime import Ints, report
 from abstraction.tabular import Outcomes
 
@@ -32,6 +32,7 @@ RELEVANT, EXOGENOUS, IRRELEVANT, UNDECIDED = "relevant", "exogenous", "no effect
 
 _SCREENED = 5_000_000  # Candidates are ranked on a sample, of this many steps times candidates.
 _LITTLE_EVIDENCE = 30.0  # The log e-value that about five rare events can give at best.
+_FAR_OUT = 7  # Tukey's outer fence, in median deviations.
 
 Names = tuple[str, ...]
 
@@ -69,7 +70,14 @@ class Relevance:
         """Returns the features on which an outcome depends, each with its p-value, adjusted for all the tests."""
         if outcome not in self._parents:
             report(f"Testing features against {outcome}")
-            self._parents[outcome] = self._legality() if outcome == LEGALITY else self._search(outcome)
+            if outcome == LEGALITY:
+                self._parents[outcome] = self._legality()
+            elif outcome == REWARDS:
+                self._parents[outcome] = self._rewarding()
+            else:  # Rewards, ends, and the next values between them, get nearly a third of the level each.
+                share = 0.3 * LEVEL / (len(self.names) + 1 if outcome.features else 1)
+                fixed = outcome.features if len(outcome.features) > 1 else ()
+                self._parents[outcome] = self._search(*self._values(outcome), share, fixed, outcome.features)
         return self._parents[outcome]
 
     def ancestors(self, names: Iterable[str]) -> Names:
@@ -160,13 +168,20 @@ class Relevance:
         rows = np.flatnonzero(~steps.ended)
         return rows, jointly(*(self._codes[name][steps.successors[rows]] for name in outcome.features))
 
-    def _search(self, outcome: Outcome) -> dict[str, float]:
-        rows, values = self._values(outcome)
-        fixed, n_features = outcome.features if len(outcome.features) > 1 else (), len(self.names)
-        # Rewards, ends, and the next values between them, get nearly a third of the level each.
-        share = 0.3 * LEVEL / (n_features + 1 if outcome.features else 1)
+    def _rewarding(self) -> dict[str, float]:
+        """Ranks hide how large a rare reward is, so those that lie far out are an outcome of their own."""
+        rows, values = self._values(REWARDS)
+        found, rewards = self._search(rows, values, 0.25 * LEVEL), pd.Series(self.steps.rewards)
+        errors = (rewards - rewards.groupby(self.strata(found)).transform("median")).to_numpy()
+        if (is_far := np.abs(errors) > _FAR_OUT * usual_size(errors)).any():
+            found |= self._search(rows, ranks(np.sign(errors) * is_far), 0.05 * LEVEL, tuple(found))
+        return found
+
+    def _search(self, rows: Ints, values: Ints, share: float, fixed: Names = (), own: Names = ()) -> dict[str, float]:
+        """The parents of some steps' values beyond those `fixed`, at the level `share`. Its `own` are tried first."""
+        n_features = len(self.names)
         needed = math.log(2 * max(n_features, 1) / share)
-        known = {*outcome.features, *(name for found in self._parents.values() for name in found)}
+        known = {*own, *(name for found in self._parents.values() for name in found)}
 
         def stratified(given: Iterable[str], some: Ints | slice = slice(None)) -> tuple[Strata, Ints]:
             strata = Strata(

@@ -213,3 +213,43 @@ def test_learning_is_faster_through_a_logs_features_but_not_through_a_scrambled_
     assert found["discovery_work"] == 4000
     assert found["work_repaid_after"] == np.ceil(4000 / (found["ground_work"] - found["work"]))
     assert row(worlds.scrambled)["work_speedup"] == 0
+
+
+def alarms(seed, penalty=1000):
+    rng, n = np.random.default_rng(seed), 5000
+    steps = pd.DataFrame({"x": rng.integers(2, size=n), "alarm": 1 * (rng.random(n) < 0.002)})
+    steps["action"] = rng.integers(2, size=n)
+    return steps.assign(reward=(steps.action == steps.x) - penalty * steps.alarm * steps.action + rng.normal(size=n))
+
+
+def log_of(steps, *state, **options):
+    return domains.read_log(steps, discount=0.9, columns={"state": list(state)}, stops="truncated", **options)
+
+
+@slow
+@pytest.mark.parametrize("penalty", [30, 1000, 1e6])
+def test_a_rare_large_penalty_is_traced_and_hides_no_other_feature(penalty):
+    for seed in range(10):
+        log = log_of(alarms(seed, penalty), "x", "alarm")
+        plan = gata.fit([log], "model").solve(log)
+        assert (plan.features, plan.act({"x": [0, 1], "alarm": [0, 0]}).tolist()) == (("x", "alarm"), [0, 1])
+        if log.counts.all():  # An action that was never tried is illegal.
+            assert not plan.act({"x": [0, 1], "alarm": [1, 1]}).any()
+
+
+@slow
+def test_huge_rewards_that_no_feature_explains_make_nothing_exogenous():
+    for seed in range(10):
+        steps = alarms(seed).assign(alarm=np.random.default_rng([seed, 1]).integers(2, size=5000))
+        assert verdicts(gata.fit([log_of(steps, "x", "alarm")], "model"))["x"] == "relevant"
+
+
+@slow
+@pytest.mark.parametrize("noise", ["coin", "by weather", "by side"])
+def test_an_exogenous_reward_is_found_under_noise_of_any_shape(noise):
+    rng = np.random.default_rng(0)
+    side, weather, action, coin = rng.integers(2, size=(4, 4000))
+    errors = coin if noise == "coin" else rng.normal(0, 0.3 + (weather if noise == "by weather" else side))
+    steps = pd.DataFrame({"side": side, "weather": weather, "action": action})
+    log = log_of(steps.assign(reward=(action == side) + 3 * weather + errors), "side", "weather")
+    assert gata.fit([log], "model").features == ("side",)
