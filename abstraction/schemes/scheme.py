@@ -57,6 +57,7 @@ class Scheme(ABC):
         >>> from abstraction import MDP, abstract
         >>> class ByBestReward(Scheme):
         ...     name = "best_reward"
+        ...
         ...     def blocks(self, problem, epsilon):
         ...         return problem.mdp.rewards.max(axis=1)
         >>> abstract(MDP([[[0, 1]], [[1, 0]]], [[3], [3]], 0.5), ByBestReward()).n_states

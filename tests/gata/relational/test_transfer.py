@@ -99,6 +99,7 @@ def test_a_target_too_large_to_solve_is_simulated_beside_the_baselines(ring):
         ring.solve(target, max_loss=1)
     stages = transfer([], target, method="relational", learned=ring).stages.set_index("stage")
     assert stages.loc["relational policy", "low"] > stages.loc["random", "high"]
+    assert stages.loc["random", "low"] > stages.loc["no-op", "high"]
 
 
 def test_a_derived_feature_joins_the_pool():
@@ -139,7 +140,7 @@ def test_the_command_prints_the_features_and_reuses_them(tmp_path):
     line, path = "transfer sysadmin:machines=6 --method relational", tmp_path / "ring.npz"
     first = run(f"{line} --source sysadmin:machines=4 --save-features {path}")
     assert str(load(path)) in first.out
-    assert str(load(path)) in run(f"{line} --features {path}").out
+    assert str(load(path)) in run(f"transfer sysadmin:machines=6 --features {path}").out
 
 
 def test_mistakes_are_named(traffic, ring):
