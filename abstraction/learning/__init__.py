@@ -1,7 +1,7 @@
 """Learning through an abstraction: Q-learning, its cost and its exact limit, policy search, and models from counts."""
 
 from abstraction.learning.cost import learning_cost
-from abstraction.learning.estimation.collecting import as_array, estimate_environment, random_walk
+from abstraction.learning.estimation.collecting import as_array, estimate_environment, observation_parts, random_walk
 from abstraction.learning.estimation.counting import checked_flags, checked_numbers, checked_outcomes, estimate_model
 from abstraction.learning.estimation.estimate import Estimate
 from abstraction.learning.estimation.independence import depends_on
@@ -34,6 +34,7 @@ __all__ = [
     "fixed_point",
     "intervals",
     "learning_cost",
+    "observation_parts",
     "policy_search",
     "q_learning",
     "random_walk",

@@ -11,7 +11,7 @@ from gymnasium.spaces import Discrete
 from abstraction import BaseAbstraction, InputError, Model, SizeLimitError
 from abstraction.blocks import first_members
 from abstraction.factored import LARGEST_NUMBER
-from abstraction.runtime import Bools, Ints
+from abstraction.runtime import Bools, Ints, short_list
 from domains.environments.model_env import ModelEnv, positions, positions_space
 from domains.environments.sensors import sensor_for
 
@@ -28,7 +28,9 @@ class AbstractObservations(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.util
             self, abstraction=abstraction, by_feature=by_feature, _disable_deepcopy=True
         )
         super().__init__(env)
-        self._model, self._read = sensor_for(env, getattr(abstraction, "ground", None))
+        ground = getattr(abstraction, "ground", None)
+        wanted = getattr(abstraction, "features", abstraction) if ground is None else ground.feature_names
+        self._model, self._read = sensor_for(env, ground, wanted if isinstance(wanted, list | tuple) else ())
         self.abstraction = phi = _applied(abstraction, self._model)
         _require_same_states(phi, self._model, is_whole=isinstance(env.unwrapped, ModelEnv))
         self._values = _kept_values(phi) if by_feature else None
@@ -113,6 +115,11 @@ class AbstractObservations(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.util
 
 def _applied(abstraction: Any, model: Model) -> BaseAbstraction:
     if hasattr(abstraction, "project"):  # Learned features, which know how to find themselves in a new model.
+        if hasattr(abstraction, "features_of") and not abstraction.features_of(model):
+            raise InputError(
+                f"{abstraction!r} keeps none of the environment's features {short_list(model.feature_names)}, so the "
+                "agent would see nothing; learn from sources that name them alike, or give a list of feature names."
+            )
         abstraction = abstraction.project(model)
     elif isinstance(abstraction, list | tuple):
         abstraction = model.project(abstraction)

@@ -200,7 +200,7 @@ def test_dict_observations_are_features_even_where_the_model_lacks_the_last_stat
     mdp = domains.from_simulator(Corridor(), lambda env: {"place": env.place}, lambda env, s: vars(env).update(s))
     phi = abstract(mdp, "q_star")
     assert episode_return(domains.abstract_observations(Corridor(), phi), solve(phi.mdp).policy) == 1
-    env = domains.abstract_observations(Corridor(), ["place", "lamps_1"], by_feature=True)
+    env = domains.abstract_observations(Corridor(), ["place", "lamps1"], by_feature=True)
     assert env.reset()[0].tolist() == [0, 1]
 
 

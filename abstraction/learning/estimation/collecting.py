@@ -72,7 +72,7 @@ def estimate_environment(env: Any, steps: int, *, discount: float | None = None,
         table, names = _model_features(model, seen), model.actions
         discount = model.discount if discount is None else discount
     else:
-        table = pd.DataFrame(seen, columns=_part_names(env.observation_space.sample()))
+        table = pd.DataFrame(seen, columns=list(observation_parts(env.observation_space.sample()).values()))
     left = np.r_[np.ones(steps, bool), ~np.array(walk.terminated, bool)]  # What follows an end is no state.
     numbers = np.zeros(2 * steps, np.int64)
     numbers[left] = labels = by_features(table := table[left])
@@ -92,13 +92,15 @@ def _model_features(model: Model, seen: Ints) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Index(values[name])[places] for name, places in zip(values, seen.T, strict=True)})
 
 
-def _part_names(observation: Any, name: str = "") -> list[str]:
-    """The names of the entries of `as_array`, as `domains.read_log` gives them."""
+def observation_parts(observation: Any, name: str = "") -> dict[tuple[Any, ...], str]:
+    """Returns the keys that lead to each entry of `as_array`, and its name as a feature, as in `domains.read_log`."""
     if isinstance(observation, dict):
-        parts = {f"{name}_{key}" if name else str(key): observation[key] for key in sorted(observation)}
-    elif isinstance(observation, tuple) or np.size(observation) > 1:
-        entries = observation if isinstance(observation, tuple) else np.ravel(observation)
-        parts = {f"{name or 'observation'}{number}": part for number, part in enumerate(entries)}
+        parts = [(key, f"{name}_{key}" if name else str(key)) for key in sorted(observation)]
+    elif isinstance(observation, tuple):
+        parts = [(number, f"{name or 'observation'}{number}") for number in range(len(observation))]
     else:
-        return [name or "observation"]
-    return [each for label, part in parts.items() for each in _part_names(part, label)]
+        places = enumerate(np.ndindex(np.shape(observation)))
+        return {place: f"{name or 'observation'}{n if np.size(observation) > 1 else ''}" for n, place in places}
+    return {
+        (key, *path): own for key, label in parts for path, own in observation_parts(observation[key], label).items()
+    }

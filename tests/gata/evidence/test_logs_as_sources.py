@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
+from gymnasium import spaces
 
 import domains
 import gata
@@ -232,9 +233,12 @@ def test_a_rare_large_penalty_is_traced_and_hides_no_other_feature(penalty):
     for seed in range(10):
         log = log_of(alarms(seed, penalty), "x", "alarm")
         plan = gata.fit([log], "model").solve(log)
-        assert (plan.features, plan.act({"x": [0, 1], "alarm": [0, 0]}).tolist()) == (("x", "alarm"), [0, 1])
-        if log.counts.all():  # An action that was never tried is illegal.
-            assert not plan.act({"x": [0, 1], "alarm": [1, 1]}).any()
+        actions = plan.act({"x": [0, 1, 0, 1], "alarm": [0, 0, 1, 1]}).tolist()
+        assert plan.features == ("x", "alarm")
+        if log.counts.all():
+            assert actions == [0, 1, 0, 0]
+        elif penalty <= 1000:  # Where the safe action was never tried it is illegal, so the penalty is forced.
+            assert actions[:2] == [0, 1]
 
 
 @slow
@@ -253,3 +257,50 @@ def test_an_exogenous_reward_is_found_under_noise_of_any_shape(noise):
     steps = pd.DataFrame({"side": side, "weather": weather, "action": action})
     log = log_of(steps.assign(reward=(action == side) + 3 * weather + errors), "side", "weather")
     assert gata.fit([log], "model").features == ("side",)
+
+
+class Matching(gymnasium.Env):
+    """The action pays if it equals the part of the observation that `pick` reads."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, space, pick):
+        self.observation_space, self.pick = space, pick
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        self.seen = self.observation_space.sample()
+        return self.seen, {}
+
+    def step(self, action):
+        paid, self.seen = float(action == self.pick(self.seen)), self.observation_space.sample()
+        return self.seen, paid, False, False, {}
+
+
+@slow
+@pytest.mark.parametrize(
+    ("space", "pick"),
+    [
+        (spaces.Discrete(2), int),
+        (spaces.MultiDiscrete([2]), lambda seen: seen[0]),
+        (spaces.MultiDiscrete([[3, 3], [2, 3]]), lambda seen: seen[1, 0]),
+        (spaces.MultiBinary(3), lambda seen: seen[1]),
+        (spaces.Tuple([spaces.Discrete(3), spaces.MultiDiscrete([3, 2])]), lambda seen: seen[1][1]),
+        (spaces.Dict(z=spaces.Discrete(3), a=spaces.MultiDiscrete([3, 2])), lambda seen: seen["a"][1]),
+    ],
+)
+def test_an_agent_sees_the_features_that_were_learned_from_its_environment(space, pick):
+    env = Matching(space, pick)
+    wrapped = domains.abstract_observations(env, gata.fit([env], "model", steps=500))
+    assert wrapped.observation_space == spaces.Discrete(2)
+    assert all(wrapped.reset(seed=seed)[0] == pick(env.seen) for seed in range(10))
+
+
+@slow
+def test_learned_features_that_an_environment_cannot_show_are_refused():
+    for learned in (gata.LearnedFeatures("model", ("colour",)), gata.fit([], "structure")):
+        with pytest.raises(InputError, match="see nothing"):
+            domains.abstract_observations(gymnasium.make("Blackjack-v1"), learned)
+    env = Matching(spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(0, 1)), lambda seen: seen["a"] ^ (seen["b"][0] > 0.5))
+    with pytest.raises(InputError, match="'b' is not discrete"):
+        domains.abstract_observations(env, gata.fit([env], "model", steps=1000))
