@@ -136,7 +136,7 @@ class Estimate(ShownAsTable, Model):
         """Returns the estimate with its real-valued features in bins of equally many steps, as `read_log` describes."""
         if bins is None and self.is_exhaustive:
             return self
-        if not (chosen := choose_bins(self.features, self.n_steps, bins)):
+        if not (chosen := choose_bins(self.features, self.steps, bins)):
             return self
         table = self.features.assign(**{name: own.middle_of(self.features[name]) for name, own in chosen.items()})
         return replace(self.merged(by_features(table), table), bins={**self.bins, **chosen})

@@ -148,8 +148,13 @@ def _features(sheet: Sheet, free: list[str], given: dict[str, list[str]]) -> Fea
     if not partners and not nows:
         return {name.lower(): (name, None) for name in free if role_of(name) == "state" or STATE_PART.fullmatch(name)}
     order = [*nows, *(name for name in free if name in partners and name not in nows)]
-    is_renamed = len(order) == 1 and "state" in given
+    # A lone column keeps its name, unless that only says which end of the step it is, as "src" beside "dst" does.
+    is_renamed = len(order) == 1 and "state" in given and not _names_a_feature(order[0], partners.get(order[0]))
     return {"state" if is_renamed or plain(now) == "state" else now: (now, partners.get(now)) for now in order}
+
+
+def _names_a_feature(now: str, then: str | None) -> bool:
+    return not now.isdecimal() and role_of(now) != "state" and (then is None or plain(stem(then) or "") == plain(now))
 
 
 def _partners(names: list[str]) -> dict[str, str]:

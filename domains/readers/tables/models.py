@@ -114,8 +114,8 @@ def read_log(
     to its episode's next row. It may also be a dict of arrays, or a dataset or episodes of Minari or d3rlpy.
 
     Args:
-        bins: The number of bins for each real-valued feature, or for those named in a dict; 0 for none. By default
-            from 4 to 16, more for a long log with few such features.
+        bins: The number of bins for each feature with very many numbers, or for those named in a dict; 0 for none.
+            By default from 4 to 16, more for a long log with few such features, and none for numbers of states.
 
     Returns:
         An `Estimate`: a model with its table as `.mdp`, its `.counts` and its `.unseen` pairs.

@@ -304,3 +304,30 @@ def test_learned_features_that_an_environment_cannot_show_are_refused():
     env = Matching(spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(0, 1)), lambda seen: seen["a"] ^ (seen["b"][0] > 0.5))
     with pytest.raises(InputError, match="'b' is not discrete"):
         domains.abstract_observations(env, gata.fit([env], "model", steps=1000))
+
+
+def prices(top, n=5000):
+    rng = np.random.default_rng(0)
+    steps = pd.DataFrame({"price": rng.integers(top, size=n), "action": rng.integers(2, size=n)})
+    return steps.assign(reward=1.0 * (steps.action == (steps.price > top / 2)))
+
+
+@slow
+@pytest.mark.parametrize("top", [1000, 100_000])
+@pytest.mark.parametrize(("bins", "n_states"), [(None, 16), (8, 8), ({"price": 6}, 6)])
+def test_a_lone_column_of_many_whole_numbers_is_binned_under_its_own_name(top, bins, n_states):
+    log, asked = log_of(prices(top), "price", bins=bins), np.arange(0, top, 7)
+    assert log.n_states == n_states
+    assert (gata.fit([log], "model").solve(log).act({"price": asked}) == (asked > top / 2)).mean() > 0.95
+
+
+def test_whole_numbers_are_not_binned_by_default_if_they_number_states_or_are_well_counted():
+    rng = np.random.default_rng(0)
+    labels, arrivals = rng.choice(10**6, 2000, replace=False), rng.integers(2000, size=(2000, 2, 3))
+    states, actions = rng.integers(2000, size=5000), rng.integers(2, size=5000)
+    nexts = arrivals[states, actions, rng.integers(3, size=5000)]
+    steps = pd.DataFrame({"node": labels[states], "next_node": labels[nexts], "action": actions, "reward": 1.0})
+    assert domains.read_log(steps).n_states == len({*states, *nexts})
+    assert domains.read_log(steps, bins=8).n_states == 8
+    assert not log_of(prices(100_000).rename(columns={"price": "state"}), "state").bins
+    assert [log_of(prices(100), "price", bins=bins).n_states for bins in (None, 8)] == [100, 8]
