@@ -31,7 +31,7 @@ _HOMES = {
 
 for _package in ("abstraction", "domains", "gata", "softhom"):
     _file = getattr(find_spec(_package), "origin", None)
-    if _file and Path(_file).resolve().parents[1:2] != Path(__file__).resolve().parents[1:2]:
+    if _file and Path(_file).resolve().parent != Path(__file__).resolve().parents[1] / _package:
         raise ImportError(f"{_file} hides the package {_package!r} of mdp-transfer; give yours another name.")
 
 
