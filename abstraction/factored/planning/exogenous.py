@@ -27,7 +27,11 @@ def separated(model: Network) -> Separation:
         return bool(term.actions.all()) and influenced.isdisjoint(term.parents)
 
     terms = [term for term in model.reward_terms if is_exogenous(term)]
-    if model.residuals_certify and any(term.parents for term in terms) and all(map(is_exogenous, model.end_terms)):
+    # Unless the totals are sure to be finite, the two parts might be unbounded where their sum is not.
+    is_finite = model.residuals_certify or any(
+        not term.parents and (term.table() > 0).all() for term in model.end_terms
+    )
+    if is_finite and any(term.parents for term in terms) and all(map(is_exogenous, model.end_terms)):
         rest = model.replace(rewards=[_term(model, term) for term in model.reward_terms if not is_exogenous(term)])
         needed = set(rest.structure())
         if freed := tuple(name for name in model.structure() if name not in needed):

@@ -14,6 +14,11 @@ def coins(n, ends=(), flip=None, **options):
     return FactoredMDP(features, ["go", "stay"], rules, rewards, 0.9, ends=ends, start={"x": 0, "coin0": 1}, **options)
 
 
+def test_a_constant_probability_of_ending_does_as_a_discount():
+    ending = coins(40, ends=[Term([], 0.1)]).replace(discount=1)
+    assert solve(ending).start_value == pytest.approx(solve(coins(40)).start_value)
+
+
 def test_forty_coins_add_their_closed_form():
     model, offset = coins(40), 40 * 0.05 / 0.1 + 0.05 / (1 - 0.9 * 0.4)
     assert solve(model).start_value == pytest.approx(8.1 + offset)
