@@ -26,12 +26,8 @@ def q_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0) -> Ints:
 
 
 def a_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0) -> Ints:
-    def by_value(labels: Ints) -> Ints:
-        return group(labels, lambda: ((stage.v, stage.v_radii) for stage in stage_ties(best)), epsilon)
-
-    if epsilon:
-        return pi_star_labels(mdp, best, epsilon, by_value(one_block(mdp.n_states)))
-    return by_value(pi_star_labels(mdp, best))
+    by_value = group(one_block(mdp.n_states), lambda: ((stage.v, stage.v_radii) for stage in stage_ties(best)), epsilon)
+    return pi_star_labels(mdp, best, epsilon, by_value)
 
 
 def pi_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0, start: Ints | None = None) -> Ints:
