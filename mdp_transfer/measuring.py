@@ -43,6 +43,7 @@ _UPPER_BOUND = (
     "`states` is an upper bound on the blocks, the size of the projection onto features that "
     "suffice, and `loss_bound` certifies the best policy found on them."
 )
+_PROJECTED = "This is the projection that repair finds for the loss or size that you asked for."
 
 
 def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: list[Row]) -> list[Row]:
@@ -71,7 +72,7 @@ def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: 
         except (SizeLimitError, ConvergenceError) as error:
             rows[-1]["status"] = str(error)
             if isinstance(error, SizeLimitError):
-                comparison.bound(rows[-1], scheme)
+                comparison.bound(rows[-1], scheme, request)
     comparison.finish(rows)
     loss = "start_loss" if any(request.get("from_start") for request in requests) else "loss"
     for row in rows:
@@ -103,7 +104,8 @@ class _Comparison:
     def __init__(self, model: Model) -> None:
         self.model = model
         affordable = _REPAIR_WORK // (model.n_actions * (len(model.feature_names) or 1) * (model.horizon or 1))
-        self._sufficient = gata.SufficientFeatures(model, min(max(affordable, 1), _LARGEST_PLAN))
+        self._largest_plan = min(max(affordable, 1), _LARGEST_PLAN)
+        self._sufficient = gata.SufficientFeatures(model, self._largest_plan)
         self._refusal: SizeLimitError | None = None
         self._distinct: dict[Model, Model] = {}
         self._solved: dict[tuple[Model, _Solver], tuple[Solution, float]] = {}
@@ -169,9 +171,11 @@ class _Comparison:
         for row in rows:
             row.pop("policy", None)
 
-    def bound(self, row: Row, scheme: Scheme) -> None:
+    def bound(self, row: Row, scheme: Scheme, request: Row) -> None:
         """Fill the row of a scheme that is past a limit with the features that suffice, and their projection."""
         if "states" in row or not (self.model.declares_structure and scheme.respects_bisimulation):
+            return
+        if request.keys() & {"max_loss", "max_states"} and self.repaired(row, scheme, request):
             return
         with counting() as build:
             features, plan = self._sufficient.under(scheme), self._sufficient.plan
@@ -186,6 +190,20 @@ class _Comparison:
             row["plan_seconds"] = work.seconds
         elif plan and set(plan.features) <= set(features):  # Its policy is constant on these blocks too.
             row["loss_bound"] = plan.loss_bound
+
+    def repaired(self, row: Row, scheme: Scheme, request: Row) -> bool:
+        """Fill the row with the projection that repair finds for a wanted loss or size, and say if there is one."""
+        goal: Row = request | {"max_states": min(request.get("max_states", math.inf), self._largest_plan)}
+        try:
+            with counting() as work:
+                plan = gata.LearnedFeatures(scheme.name, ()).solve(self.model, **goal)
+        except SizeLimitError:
+            return "max_states" in request  # A larger projection is no answer to that.
+        if "max_loss" in request and plan.status != "ok":
+            return False
+        row.update(states=plan.n_states, features=plan.features, loss_bound=plan.loss_bound, plan_seconds=work.seconds)
+        row["status"] = f"{_PROJECTED} {row['status']}"
+        return True
 
 
 class _EstimateComparison(_Comparison):

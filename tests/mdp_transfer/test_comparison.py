@@ -69,6 +69,19 @@ def test_a_scheme_past_a_limit_keeps_its_row_and_says_why():
     assert table["status"].str.contains("MDP_TRANSFER_MAX_").all()
 
 
+def test_a_wanted_size_or_loss_is_met_past_enumeration_too():
+    huge = domains.load("color-counter:d=1000000")
+    small = compare(huge, ["q_star"], max_states=10).iloc[-1]
+    assert (small["states"], small["features"], small["loss_bound"] < 1e-5) == (4, ("X", "Y"), True)
+    rough = compare(huge, ["q_star"], max_loss=1000).iloc[-1]
+    assert (rough["states"], rough["loss_bound"] <= 1000) == (1, True)
+
+
+def test_rows_that_merge_nothing_have_the_ground_plan():
+    table = compare(domains.load("random:states=30"), ["model", "q_pi"]).iloc[1:]
+    assert (table["states"].tolist(), table["loss"].tolist(), table["plan_seconds"].nunique()) == ([30, 30], [0, 0], 1)
+
+
 def test_a_misspelt_scheme_is_refused_before_any_work():
     with pytest.raises(InputError, match="Did you mean 'q_star'"):
         compare(domains.load("color-counter:d=1000000"), ["model", "qstar"])
