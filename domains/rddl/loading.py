@@ -128,7 +128,10 @@ def _addends(expression: Expression, builder: Builder, weight: float = 1.0) -> I
     """The expression as a weighted sum of the smallest terms that we can find."""
     for part in parts(expression, "+"):
         first, *others = parts(part, "*")
-        if isinstance(first, Node):
+        dividend, *divisors = parts(part, "/")
+        if divisors and isinstance(divisors[0], int | float) and divisors[0]:
+            yield from _addends(dividend, builder, weight / divisors[0])
+        elif isinstance(first, Node):
             yield weight, part
         elif others:
             yield from _addends(builder.make("*", *others), builder, weight * float(first))

@@ -183,3 +183,22 @@ def test_habits_from_other_languages_get_their_remedy(write, right, wrong, words
     path.write_text(path.read_text().replace(right, wrong))
     with pytest.raises(InputError, match=words):
         rddl.load(path)
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [
+        "(sum_{?o : o}[c(?o)]) / 4",
+        "avg_{?o : o}[c(?o)]",
+        "-(1 - 2 * (sum_{?o : o}[c(?o) / 4]) / (sum_{?o : o}[1])) / 0.5 + 2",
+        "(sum_{?o : o}[c(?o)]) / (8 - 4 * a)",
+        "if (a) then avg_{?o : o}[c(?o)] else 0",
+        "a * avg_{?o : o}[avg_{?p : o}[c(?p)]]",
+    ],
+)
+def test_a_linear_reward_is_split_however_it_is_written(build, reward):
+    coins = "objects { o : {o1, o2, o3, o4}; };"
+    fluents = "c(o) : { state-fluent, bool, default = false };" + A
+    model = build(fluents, "c'(?o) = Bernoulli(0.3);", reward, types="o : object;", instance=coins, horizon=3)
+    assert max(len(term.parents) for term in model.arguments["rewards"]) == 1
+    assert value(model) == pytest.approx(0.6)
