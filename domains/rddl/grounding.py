@@ -48,7 +48,7 @@ class Grounder:
         self._looks_ahead = False
         found = [self.ground(expression) for expression in expressions]
         self._looks_ahead = True
-        if any(isinstance(condition, Node) and condition.draws for condition in found):
+        if any(isinstance(condition, Node) and condition.is_random for condition in found):
             raise InputError("a random condition cannot be modelled; keep the draw in a state fluent")
         return found
 

@@ -1,5 +1,6 @@
 """A ground RDDL instance: its features, action fluents and expressions, checked to be something that we can model."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeGuard
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple, TypeGuard
 from abstraction import InputError, SizeLimitError
 from domains.rddl.actions import JOINT_ACTIONS, joint_actions
 from domains.rddl.formulas.intervals import bounds
-from domains.rddl.formulas.nodes import Builder, Constant, Expression, Kind, Node, parts
+from domains.rddl.formulas.nodes import Builder, Constant, Expression, Kind, Node, features_read, parts
 from domains.rddl.grounding import Fluent, Grounder, ground_values
 from domains.rddl.integers import EVERYTHING, Counters, finite_ends, is_bounded, narrowed, whole_numbers
 
@@ -46,7 +47,7 @@ def ground_instance(model: Any, builder: Builder) -> Instance:
         starts = _groundings(model, model.state_fluents)
         defaults = _groundings(model, model.action_fluents)
     states = {
-        fluent: Node("state", (), _kind(model, fluent), number, features=1 << number)
+        fluent: Node("state", (), _kind(model, fluent), number, reads_state=True)
         for number, fluent in enumerate(starts)
     }
     choices = _action_fluents(model, builder, states, defaults)
@@ -68,7 +69,11 @@ def ground_instance(model: Any, builder: Builder) -> Instance:
         return builder.make("or", terminal, builder.make("not", builder.make("and", *conditions)))
 
     integers = {node: (float(starts[fluent]),) * 2 for fluent, node in states.items() if node.kind == "number"}
-    forms = {node: _legal_steps(node, steps[node], constraints, actions, builder) for node in integers}
+    readers = defaultdict(list)
+    for constraint in constraints if integers else ():
+        for number in features_read([constraint]):
+            readers[number].append(constraint)
+    forms = {node: _legal_steps(node, steps[node], readers[node.about], actions, builder) for node in integers}
     counters = Counters(integers, forms, over_unless(invariants))
     ranges, stated = counters.ever(), narrowed(dict.fromkeys(integers, EVERYTHING), invariants)
     endless = [node for node in integers if not is_bounded(ranges[node])]
@@ -153,16 +158,14 @@ def _on_states(condition: Expression) -> Expression:
 
 
 def _has_varying_draw(step: Expression) -> bool:
-    return isinstance(step, Node) and bool(step.draws and step.features)
+    return isinstance(step, Node) and step.is_random and step.reads_state
 
 
 def _legal_steps(
     node: Node, step: Expression, constraints: Sequence[Expression], actions: dict[str, int], builder: Builder
 ) -> list[Expression]:
     """The forms of an integer's next value, each guarded by what its actions' constraints ask of that integer."""
-    guard = builder.make(
-        "and", *[part for part in constraints if isinstance(part, Node) and part.features & node.features]
-    )
+    guard = builder.make("and", *constraints)
     return (
         [step]
         if guard is True

@@ -4,6 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
 from abstraction import FactoredMDP, InputError, Rule, Term
 from domains.rddl.formulas.evaluation import Expectation, Formula, NextValues
 from domains.rddl.formulas.nodes import Builder, Expression, Node, parts
@@ -141,13 +145,19 @@ def _addends(expression: Expression, builder: Builder, weight: float = 1.0) -> I
 
 def _correlated(steps: list[tuple[Feature, Expression]]) -> list[list[tuple[Feature, Expression]]]:
     """The features with their next values, in groups that share no draw."""
-    certain, groups = [], dict[int, list[tuple[Feature, Expression]]]()
-    for feature, step in steps:
-        draws, group = step.draws if isinstance(step, Node) else 0, [(feature, step)]
-        if not draws:
-            certain.append(group)
-            continue
-        for other in [other for other in groups if other & draws]:
-            draws, group = draws | other, groups.pop(other) + group
-        groups[draws] = group
-    return [*certain, *groups.values()]
+    if len(steps) == 1:
+        return [steps]
+    first_user: dict[Node, int] = {}
+    links = []
+    for place, (_, step) in enumerate(steps):
+        pending = [step]
+        while pending:
+            if isinstance(node := pending.pop(), Node) and node.is_random:
+                pending += () if node in first_user else node.args
+                links.append((place, first_user.setdefault(node, place)))
+    users, firsts = np.array(links, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links)), (users, firsts)), shape=(len(steps), len(steps)))
+    groups = defaultdict(list)
+    for label, pair in zip(connected_components(graph, directed=False)[1].tolist(), steps, strict=True):
+        groups[label].append(pair)
+    return sorted(groups.values(), key=lambda group: isinstance(group[0][1], Node) and group[0][1].is_random)

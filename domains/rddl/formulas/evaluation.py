@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from abstraction.runtime import CELLS, Limit
-from domains.rddl.formulas.nodes import Expression, Node, bits
+from domains.rddl.formulas.nodes import Expression, Node, features_read
 from domains.rddl.formulas.operators import ASSOCIATIVE, OPERATORS, are_probabilities, number
 
 OUTCOMES = Limit("MDP_TRANSFER_MAX_JOINT_OUTCOMES", 1_000_000, "joint outcomes")
@@ -30,10 +30,7 @@ class Formula:
 
     def __init__(self, roots: Sequence[Expression]) -> None:
         self.roots = tuple(roots)
-        features = 0
-        for root in roots:
-            features |= root.features if isinstance(root, Node) else 0
-        self.parents = list(bits(features))
+        self.parents = features_read(roots)
 
     @cached_property
     def _shared(self) -> list[Node]:
@@ -42,7 +39,7 @@ class Formula:
         order = []
 
         def visit(node: Expression) -> None:
-            if isinstance(node, Node) and node.draws:
+            if isinstance(node, Node) and node.is_random:
                 uses[node] += 1
                 if uses[node] == 1:
                     for arg in node.args:
@@ -137,7 +134,7 @@ class _States:
         return self._known[node]
 
     def outcomes(self, node: Expression, fixed: dict[Node, Any]) -> Outcomes:
-        if not isinstance(node, Node) or not node.draws:
+        if not isinstance(node, Node) or not node.is_random:
             return [(self.value(node), 1.0)]
         if node in fixed:
             return [(fixed[node], 1.0)]

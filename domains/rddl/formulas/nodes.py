@@ -23,17 +23,17 @@ class Node:
     """An operator on arguments, or one of three leaves.
 
     "state" has its feature's number as `about`. "action" has its values, the default first. "draw" has the values
-    that it may take, and their probabilities as arguments. The masks say which features, action bits and draws lie
-    below. It is `fractional` if it may be a number that is not whole.
+    that it may take, and their probabilities as arguments. The mask `options` says which action bits lie below, and
+    two flags whether a feature or a draw does. It is `fractional` if it may be a number that is not whole.
     """
 
     op: str
     args: tuple["Expression", ...]
     kind: Kind
     about: Any = None
-    features: int = 0
+    reads_state: bool = False
     options: int = 0
-    draws: int = 0
+    is_random: bool = False
     fractional: bool = False
 
 
@@ -46,6 +46,16 @@ def bits(mask: int) -> Iterator[int]:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
         mask ^= lowest
+
+
+def features_read(expressions: Iterable[Expression]) -> list[int]:
+    """Returns the numbers of the features below the expressions, in order."""
+    pending, seen = list(expressions), set[Node]()
+    while pending:
+        if isinstance(node := pending.pop(), Node) and node.reads_state and node not in seen:
+            seen.add(node)
+            pending += node.args
+    return sorted(node.about for node in seen if node.op == "state")
 
 
 def kind_of(expression: Expression) -> Kind:
@@ -153,7 +163,7 @@ class Builder:
             return possible[0][0]
         values, probabilities = zip(*possible or [(values[0], 0)], strict=True)
         node = self._node("draw", probabilities, kind_of(values[0]), (values, serial))
-        node.draws |= 1 << serial
+        node.is_random = True
         return node
 
     def _choice(self, condition: Expression, yes: Expression, no: Expression) -> Expression:
@@ -209,7 +219,7 @@ class Builder:
                 node.fractional = op not in KEEPS_WHOLE or any(map(is_fractional, args[op == "if" :]))
             for arg in args:
                 if isinstance(arg, Node):
-                    node.features |= arg.features
+                    node.reads_state |= arg.reads_state
                     node.options |= arg.options
-                    node.draws |= arg.draws
+                    node.is_random |= arg.is_random
         return node

@@ -80,7 +80,7 @@ def largest_deviation(model, source, n_steps, seed=0):
     errors = np.array(rewards) - model.step(before, np.array(actions), seed).rewards
     if np.abs(errors).max() > 1e-9:
         # A random reward is compared by its mean; any other must be equal.
-        if not ground_instance(simulator.lifted, Builder()).reward.draws:
+        if not ground_instance(simulator.lifted, Builder()).reward.is_random:
             return np.inf
         scores.append(errors.sum() / np.sqrt((errors**2).sum()))
     return np.abs(scores).max()
