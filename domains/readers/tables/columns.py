@@ -6,6 +6,7 @@ A column that we cannot place is an error, since it may be a misspelt `probabili
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain, islice, repeat
 from typing import Any
 
 from abstraction import InputError
@@ -81,7 +82,7 @@ def find_columns(sheet: Sheet, named: Named, needs_reward: bool = True) -> Colum
             raise InputError(f"{sheet.name}: {both}; leave one out with {advice(ignore=name)}.")
     if "reward" in given or "cost" in given:
         roles.pop("cost" if "reward" in given else "reward", None)
-    _check_complete(sheet, features, roles, strangers, needs_reward)
+    _check_complete(sheet, features, roles, strangers, needs_reward, given)
     clocks = [name for kind in (COUNTER, CLOCK) for name in header if kind.fullmatch(name)]
     episode = [*given.get("episode", [roles["episode"]] if "episode" in roles else []), *filter(RUN.fullmatch, header)]
     ids = [name for name in header if IDENTIFIER.fullmatch(name) and name not in {*taken, *roles.values(), *episode}]
@@ -170,30 +171,33 @@ def _partners(names: list[str]) -> dict[str, str]:
 
 
 def _check_complete(
-    sheet: Sheet, features: Features, roles: dict[str, str], strangers: list[str], needs_reward: bool
+    sheet: Sheet,
+    features: Features,
+    roles: dict[str, str],
+    strangers: list[str],
+    needs_reward: bool,
+    given: dict[str, list[str]],
 ) -> None:
     has_next = any(then for _, then in features.values())
+    names_next = has_next or "next_state" in given or any(role_of(name) == "next_state" for name in sheet.cells.columns)
     strangers = [name for name in strangers if features or role_of(name) != "next_state"]
     lacks = {
         "state": not features,
         "action": "action" not in roles,
-        "next_state": not has_next
-        and not any(role_of(name) == "next_state" for name in sheet.cells.columns)
-        and bool(roles.keys() & {"probability", "count"} or not features),
+        "next_state": not names_next and bool(roles.keys() & {"probability", "count"} or not features),
         "reward": needs_reward and not roles.keys() & {"reward", "cost"},
     }
     if missing := [role for role, is_missing in lacks.items() if is_missing]:
-        # The example follows the usual order of the columns. It is no more than an example.
-        wanted = (
-            [*missing[:-1], "probability", "reward"] if len(strangers) > len(missing) and lacks["reward"] else missing
-        )
-        example: dict[str, Any] = dict(zip(wanted, [*strangers, *["NAME"] * len(wanted)], strict=False))
+        spare = [] if names_next else ["next_state"]
+        spare += [] if roles.keys() & {"probability", "count", "episode"} else ["probability"]
+        example = _example(missing, spare, strangers, len(given.get("state", given.get("next_state", features))) or 1)
         if missing == ["state", "next_state"] and "episode" in roles and strangers:  # Perhaps a row per step.
             missing, example = ["state"], {"state": strangers}
+        named: dict[str, Any] = {role: names if len(names) > 1 else names[0] for role, names in given.items()}
         elsewhere = " Rewards in a second file are given as rewards=FILE." * lacks["reward"]
         raise InputError(
             f"{sheet.name} has no {' or '.join(missing)} column. {sheet.found()} Say which is which, as in "
-            f"{advice(**example)}.{elsewhere}"
+            f"{advice(**named | example)}.{elsewhere}"
         )
     if strangers:
         why = _why_unknown(strangers[0], [now for now, _ in features.values()], roles, has_next)
@@ -202,6 +206,21 @@ def _check_complete(
         raise InputError(f"{sheet.name} has a reward and a cost; choose one, as in {advice(reward=roles['reward'])}.")
     if has_next and (alone := [now for now, then in features.values() if not (then or CIRCUMSTANCE.fullmatch(now))]):
         raise InputError(f"{sheet.name}, column {alone[0]!r} has no next value; add the column 'next_{alone[0]}'.")
+
+
+def _example(missing: list[str], spare: list[str], strangers: list[str], n_features: int) -> dict[str, Any]:
+    """A guess at the unknown columns, by the usual order: the missing roles, and the spare ones that have room."""
+    widths = {"state": n_features, "action": 1, "next_state": n_features, "probability": 1, "reward": 1}
+    wanted = set(missing)
+    for role in spare:
+        if sum(widths[other] for other in {*wanted, role}) <= len(strangers):
+            wanted.add(role)
+    names = chain(strangers, repeat("NAME"))
+    return {
+        role: list(islice(names, width)) if width > 1 else next(names)
+        for role, width in widths.items()
+        if role in wanted
+    }
 
 
 def _why_unknown(name: str, state: list[str], roles: dict[str, str], has_next: bool) -> str:

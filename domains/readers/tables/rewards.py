@@ -1,6 +1,7 @@
 """Rewards in a table of their own, by state, action, next state, or any of them together."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -54,7 +55,10 @@ def _matched(other: Sheet, columns: Columns, named: Named) -> tuple[dict[str, st
     header, given = list(other.cells.columns), located(other, named)
     paid = [(name, role) for role in ("reward", "cost") for name in given.get(role, [])]
     paid += [(name, role_of(name) or "") for name in header if role_of(name) in ("reward", "cost")]
-    column, role = paid[0] if paid else (header[-1], "reward")
+    nameless = [
+        name for name in header if not (role_of(name) or REMARK.fullmatch(name) or name in chain(*given.values()))
+    ]
+    column, role = paid[0] if paid else ((nameless if other.has_header and nameless else header)[-1], "reward")
     keys = {name: partner for side in sides for name, partner in zip(given.get(side, []), sides[side], strict=False)}
     free = [
         name for name in header if name not in (column, *keys, *given.get("ignore", [])) and not REMARK.fullmatch(name)
@@ -72,10 +76,25 @@ def _matched(other: Sheet, columns: Columns, named: Named) -> tuple[dict[str, st
         if len(sides.get(side, [])) == 1 or plain(name) in same:
             keys[name] = sides[side][0] if name in pair and len(nows) == 1 else same.get(plain(name)) or sides[side][0]
     unknown = [name for name in free if name not in keys]
-    if unknown or not keys or not paid:
-        example = advice(**{"rewards.state": unknown[0]}) if unknown else advice(reward=column)
-        raise InputError(
-            f"{other.name} needs a reward, beside the state, the action or the next state. {other.found()} Say which "
-            f"is which, as in {example}."
-        )
+    if not paid:
+        example = advice(reward=column if column in nameless else "NAME")
+        raise InputError(f"{other.name} has no reward column. {other.found()} Add one or name it, as in {example}.")
+    if unknown:
+        why = _why_no_key(unknown[0], [side for side, names in sides.items() if not {*names} <= {*keys.values()}])
+        raise InputError(f"{other.name} has no use for its column {unknown[0]!r}. {other.found()} {why}")
+    if not keys:
+        raise InputError(f"{other.name} has no state, action or next state to pay for; add one. {other.found()}")
     return keys, column, 1 if role == "reward" else -1
+
+
+def _why_no_key(name: str, open_sides: list[str]) -> str:
+    leave = f"leave it out with {advice(**{'rewards.ignore': name})}."
+    role = role_of(name)
+    if role in ("reward", "cost"):
+        return f"Another column gives the reward already; {leave}"
+    if role not in (None, "state", "action", "next_state"):
+        return f"A table of rewards cannot give this. Put it in the table of transitions, and here {leave}"
+    if not open_sides:
+        return f"Its meaning is unknown; {leave}"
+    side = role if role in open_sides else open_sides[0]
+    return f"Its meaning is unknown. Give its role, as in {advice(**{f'rewards.{side}': name})}; or {leave}"
