@@ -87,6 +87,7 @@ def read_keys(sheet: Sheet, column: str) -> "pd.Index[Any]":
     """A column as text, in which a name is the same whether it comes from a file or a DataFrame."""
     codes, values = pd.factorize(sheet.cells[column], use_na_sentinel=False)
     texts = [str(as_name(as_text(value)) if sheet.separator else value) for value in values.tolist()]
+    texts = [repr(float(text)) if _NUMPY_DEFAULT.fullmatch(text) else text for text in texts]
     return pd.Index([whole[1] if (whole := _WHOLE.fullmatch(text)) else text for text in texts], dtype=object)[codes]
 
 

@@ -78,6 +78,16 @@ def test_rewards_in_a_second_file(saved, rewards, columns, style):
     assert values(moves, rewards=pays, columns=columns) == pytest.approx(VALUES)
 
 
+@pytest.mark.parametrize("second", [1, -3, 0.1])
+@pytest.mark.parametrize("by_numpy", ["moves.txt", "pay.txt"])
+def test_rewards_match_states_that_numpy_wrote(saved, second, by_numpy):
+    saved(f"0 0 {second} 1 | {second} 0 {second} 1", "moves.txt")
+    saved(f"0 1 | {second} 4", "pay.txt")
+    np.savetxt(by_numpy, np.loadtxt(by_numpy))
+    found = values("moves.txt", rewards="pay.txt", columns=["state", "action", "next_state", "probability"])
+    assert sorted(found) == pytest.approx([5, 8])
+
+
 def test_rewards_by_state_alone_or_by_arrival(saved):
     moves = saved(f"s,a,sp,p | {MOVES}")
     assert values(moves, rewards=pd.DataFrame({"state": [0, 1], "reward": [1, 4]})) == pytest.approx(VALUES)
