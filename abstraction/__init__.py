@@ -2,7 +2,14 @@
 
 from abstraction.core import TOLERANCE, BaseAbstraction, Family, Fitted, Model, Policy, Result, Solution, TransferMethod
 from abstraction.factored import FactoredMDP, Projection, Rule, Term
-from abstraction.learning import estimate_model, fixed_point, learning_cost, policy_search, q_learning
+from abstraction.learning import (
+    estimate_environment,
+    estimate_model,
+    fixed_point,
+    learning_cost,
+    policy_search,
+    q_learning,
+)
 from abstraction.metric import distances
 from abstraction.planning import backup, evaluate, loss_bound, precise, solve, true_loss
 from abstraction.runtime import (
@@ -59,6 +66,7 @@ __all__ = [
     "check",
     "counting",
     "distances",
+    "estimate_environment",
     "estimate_model",
     "evaluate",
     "fixed_point",

@@ -148,6 +148,10 @@ class Model(ABC):
         """Returns a row per outcome of the enumerated model."""
         return self.listed().to_frame()
 
+    def _state_table(self) -> pd.DataFrame:
+        """The states as a policy's table shows them."""
+        return self.states()
+
     def described_by(self) -> Any:
         """Returns plain values and arrays that say what the model is. A study's record keeps their digest."""
         return self.listed().described_by()
@@ -269,7 +273,9 @@ Family = Callable[[int], Model]
 
 def checked_model(model: object, role: str = "The model") -> Model:
     if not isinstance(model, Model):
-        raise InputError(f"{role} is a {type(model).__name__}, not a model; use MDP(...) or domains.load(...).")
+        is_env = hasattr(model, "action_space")
+        remedy = "abstraction.estimate_environment(env, steps)" if is_env else "MDP(...) or domains.load(...)"
+        raise InputError(f"{role} is a {type(model).__name__}, not a model; use {remedy}.")
     return model
 
 

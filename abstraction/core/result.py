@@ -170,7 +170,7 @@ class Result(ShownAsTable, ABC):
     def to_frame(self, steps_to_go: int | None = None) -> pd.DataFrame:
         """Returns a row per enumerated state: its features, the name of its action, and its value."""
         actions, values = self.model.action_names(self.policy_at(steps_to_go)), self.values_at(steps_to_go)
-        return pd.concat([self.model.states(), actions, pd.Series(values, name="value")], axis=1)
+        return pd.concat([self.model._state_table(), actions, pd.Series(values, name="value")], axis=1)
 
     # What a kind defines. `steps_to_go` is from 1 to H, or None where there is no horizon.
 

@@ -27,6 +27,8 @@ def tested_counts(log: Estimate) -> Estimate:
 
 def supported_features(counts: Estimate, scheme: Scheme, epsilon: float, prefer: Collection[str]) -> tuple[str, ...]:
     """Returns the features of `tested_counts` that the scheme needs. An `epsilon` is taken at its word."""
+    if counts.relevance.is_flat:  # Any features would do for these steps, which says nothing of the task.
+        return counts.feature_names
     problem, widths = Problem(counts.mdp), [0.0]
     if epsilon:
         return scheme.relevant_features(problem, epsilon, prefer)

@@ -1,5 +1,6 @@
 """Steps of uniformly random actions in a Gymnasium environment."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,11 +58,18 @@ def as_array(observation: Any) -> NDArray[Any]:
     return np.array(observation)
 
 
-def estimate_environment(env: Any, steps: int, *, discount: float | None = None, seed: int = 0) -> Estimate:
-    """Returns the estimate from `steps` random steps in a Gymnasium environment, with real values in bins.
+def estimate_environment(
+    env: Any, steps: int, *, discount: float | None = None, bins: int | Mapping[str, int] | None = None, seed: int = 0
+) -> Estimate:
+    """Returns the estimate from `steps` random steps in a Gymnasium environment, with `bins` as for `domains.read_log`.
 
     The features are the parts of an observation, named by a Dict's keys or else "observation0" and so on. An
     environment of `domains.as_env` gives its model's features, actions and discount; others have the discount 0.95.
+
+    Example:
+        >>> import gymnasium
+        >>> estimate_environment(gymnasium.make("Blackjack-v1"), 100).feature_names
+        ('observation0', 'observation1', 'observation2')
     """
     with counting() as work:
         walk = random_walk(env, checked_count(steps, "`steps`"), seed)
@@ -82,7 +90,7 @@ def estimate_environment(env: Any, steps: int, *, discount: float | None = None,
         features=table.iloc[first_members(labels)],
         action_names=names or range(first := int(env.action_space.start), first + int(env.action_space.n)),
         truncated=walk.truncated,
-    ).binned()
+    ).binned(bins)
 
 
 def _model_features(model: Model, seen: Ints) -> pd.DataFrame:

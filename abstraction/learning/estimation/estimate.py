@@ -263,6 +263,14 @@ class Estimate(ShownAsTable, Model):
     def _finder(self) -> StateFinder:
         return StateFinder(self.features)
 
+    def _state_table(self) -> pd.DataFrame:
+        table = self.states()
+        for name, own in self.bins.items():
+            edges, places = np.r_[-np.inf, own.edges, np.inf], own.middles.searchsorted(table[name])
+            for side, values in (("from", edges[places]), ("below", edges[places + 1])):
+                table.insert(table.shape[1], f"{name}_{side}", values, allow_duplicates=True)
+        return table
+
     def _table_size(self) -> int:
         return self.counts.size
 

@@ -92,11 +92,16 @@ class Relevance:
         """Returns the features that matter, with `including` and its ancestors; all, if the log is too poor to tell."""
         return self.names if self.is_too_poor else self.ancestors([*self._found, *including])
 
+    @property
+    def is_flat(self) -> bool:
+        """Returns whether every step paid the same and none ended, as when the goal was never reached."""
+        return not (np.ptp(self.steps.rewards) or self.steps.ended.any())
+
     @cached_property
     def is_too_poor(self) -> bool:
         """Whether rewards and ends vary so seldom that a feature could decide them and still pass no test."""
         steps = self.steps
-        if steps.probabilities.sum() <= FEW_STEPS or is_exhaustive(steps, self._n_actions):
+        if steps.probabilities.sum() <= FEW_STEPS or self.is_flat or is_exhaustive(steps, self._n_actions):
             return True
         outcomes = jointly(ranks(steps.rewards), ranks(steps.ended))
         if Strata(steps.actions, outcomes, steps.probabilities).most_evidence() > _LITTLE_EVIDENCE:

@@ -32,6 +32,8 @@ def holds_steps(path: Path) -> bool:
 
 def recorded_steps(source: Any) -> pd.DataFrame:
     """The steps in a dict of arrays or a file of them, in a list of episodes, or in a dataset of Minari or d3rlpy."""
+    if hasattr(source, "action_space") and hasattr(source, "step"):
+        raise InputError("This is an environment, not a log; use abstraction.estimate_environment(env, steps).")
     if isinstance(source, str | os.PathLike):
         with zipfile.ZipFile(Path(source).expanduser()) as archive:
             limits.CELLS.enforce(sum(member.file_size for member in archive.infolist()) // 8, f"Opening {source}")

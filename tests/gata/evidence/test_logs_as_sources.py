@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import domains
 import gata
-from abstraction import InputError, counting, evaluate, solve
+from abstraction import InputError, counting, estimate_environment, evaluate, solve
 from benchmarks import logs_worlds as worlds
 from benchmarks.logs_worlds import BLACKJACK, TAXI
 
@@ -331,3 +331,31 @@ def test_whole_numbers_are_not_binned_by_default_if_they_number_states_or_are_we
     assert domains.read_log(steps, bins=8).n_states == 8
     assert not log_of(prices(100_000).rename(columns={"price": "state"}), "state").bins
     assert [log_of(prices(100), "price", bins=bins).n_states for bins in (None, 8)] == [100, 8]
+
+
+@slow
+def test_an_environment_gives_a_plan_by_way_of_an_estimate():
+    env = Matching(spaces.MultiDiscrete([3, 2]), lambda seen: seen[1])
+    log = estimate_environment(env, 500)
+    learned = gata.fit([log], "model")
+    assert learned.solve(log).act({"observation1": [0, 1]}).tolist() == [0, 1]
+    for refusing in (learned.solve, domains.read_log, solve):
+        with pytest.raises(InputError, match="estimate_environment"):
+            refusing(env)
+
+
+@slow
+def test_a_policys_table_gives_the_edges_of_its_bins():
+    log, asked = log_of(prices(1000), "price", bins=5), np.arange(-5, 1005)
+    for plan in (gata.fit([log], "model").solve(log), solve(log)):
+        table = plan.to_frame()
+        rows = pd.IntervalIndex.from_arrays(table["price_from"], table["price_below"], "left").get_indexer(asked)
+        assert rows.tolist() == log.state_numbers({"price": asked}).tolist()
+        assert table["action"][rows].tolist() == plan.act({"price": asked}).tolist()
+
+
+@slow
+def test_a_reward_that_never_varies_says_nothing_of_the_features():
+    learned = gata.fit([gymnasium.make("MountainCar-v0")], "model", steps=2000)
+    assert set(verdicts(learned).values()) == {"too few to tell"}
+    assert learned.features == ("observation0", "observation1")
