@@ -15,6 +15,7 @@ from abstraction.runtime import Limit, missing_extra
 from domains.rddl.sources import read_source
 
 GROUND_FLUENTS = Limit("MDP_TRANSFER_MAX_GROUND_FLUENTS", 10_000_000, "ground fluents")
+STATE_FLUENTS = Limit("MDP_TRANSFER_MAX_STATE_FLUENTS", 500_000, "state fluents")
 
 _ONE_AT_A_TIME = threading.Lock()  # The parser is slow to build and keeps state, so threads take turns with it.
 
@@ -53,8 +54,9 @@ def _checked_model(domain: Any, shared: Any, instance: Any, where: str) -> Any:
     # Objects and non-fluents may stand in a block of their own, in the instance, or in both.
     facts = {key: getattr(shared, key, []) + getattr(instance, key, []) for key in ("objects", "init_non_fluent")}
     sizes = {name: len(members) for name, members in [*domain.types, *facts["objects"]]}
-    n_ground = sum(prod(sizes.get(kind, 1) for kind in fluent.param_types or []) for fluent in domain.pvariables)
-    GROUND_FLUENTS.enforce(n_ground, "This RDDL instance")
+    counts = {fluent: prod(sizes.get(kind, 1) for kind in fluent.param_types or []) for fluent in domain.pvariables}
+    GROUND_FLUENTS.enforce(sum(counts.values()), "This RDDL instance")
+    STATE_FLUENTS.enforce(sum(n for fluent, n in counts.items() if fluent.is_state_fluent()), "This RDDL instance")
     endless = instance.horizon == "pos-inf"
     instance.horizon = 1 if endless else instance.horizon  # pyRDDLGym takes only a number.
     tree = SimpleNamespace(domain=domain, non_fluents=SimpleNamespace(**facts), instance=instance, policy=None)

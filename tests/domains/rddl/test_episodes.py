@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import domains
-from abstraction import InputError, solve
+from abstraction import InputError, SizeLimitError, solve
 from domains import rddl
 from tests.domains.rddl.against_simulator import Simulator, largest_deviation
 from tests.domains.rddl.test_language import COLOR, HUE, A, N, X, Y, value
@@ -141,3 +141,9 @@ def test_the_instance_chooses_among_non_fluents_blocks(write, choice, earned):
 def test_repeated_lists_add_up(build):
     model = build(X + Y, "x' = x; y' = y;", "x + 2 * y", instance="init-state { x; }; init-state { y; };")
     assert value(model) == pytest.approx(3)
+
+
+def test_too_many_state_fluents_are_refused_before_grounding(monkeypatch):
+    monkeypatch.setenv("MDP_TRANSFER_MAX_STATE_FLUENTS", "9")
+    with pytest.raises(SizeLimitError, match="10 state fluents"):
+        rddl.load("SysAdmin_MDP_ippc2011/1")
