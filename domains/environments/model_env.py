@@ -26,7 +26,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     @property
     def state(self) -> Any:
-        """The present state: a dict of its features if the model knows their values, and otherwise its number."""
+        """Returns the present state: a dict of its features if the model knows their values, or else its number."""
         return self._sampler.named(self._state)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -70,5 +70,5 @@ def positions_space(values: Mapping[str, Sequence[Any]]) -> MultiDiscrete:
 
 
 def positions(values: Mapping[str, Sequence[Any]], state: Mapping[str, Any]) -> Ints:
-    """The position of each feature's value among its choices."""
+    """Returns the position of each feature's value among its choices."""
     return np.array([choices.index(state[name]) for name, choices in values.items()], np.int64)

@@ -23,7 +23,7 @@ class Sampler:
         self.forget()
 
     def forget(self) -> None:
-        """Drops the draws that were made ahead, as a new seed demands."""
+        """Drops the draws that were made ahead, as a new seed demands. Returns nothing."""
         self._ahead: dict[Hashable, list[Any]] = {}
         self._drawn: dict[Hashable, int] = {}
         self._kept = 0

@@ -19,17 +19,17 @@ class EstimatedPlan(Plan):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """A 95% interval for what the policy earns from the start."""
+        """Returns a 95% interval for what the policy earns from the start."""
         return self._intervals.start_value
 
     @property
     def loss_interval(self) -> tuple[float, float]:
-        """A 95% interval for what it loses from the start."""
+        """Returns a 95% interval for what it loses from the start."""
         return self._intervals.start_loss
 
     @property
     def caveat(self) -> str:
-        """What the bound is worth, in words."""
+        """Returns what the bound is worth, in words."""
         low, high = self.loss_interval
         return (
             f"The bound holds for the estimate only; its {self.model.n_steps:,} steps allow a loss from the start of "

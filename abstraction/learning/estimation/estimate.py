@@ -81,23 +81,23 @@ class Estimate(ShownAsTable, Model):
 
     @cached_property
     def mdp(self) -> MDP:
-        """The maximum-likelihood table over all the states."""
+        """Returns the maximum-likelihood table over all the states."""
         return counted_table(self)
 
     @cached_property
     def counts(self) -> Ints:
-        """How often each state and action was tried, (S, A)."""
+        """Returns how often each state and action was tried, (S, A)."""
         pairs, shape = self.steps.states * self.n_actions + self.steps.actions, (self.n_states, self.n_actions)
         return frozen(np.bincount(pairs, self.steps.probabilities, shape[0] * shape[1]).astype(np.int64).reshape(shape))
 
     @property
     def unseen(self) -> pd.DataFrame:
-        """A row for each pair that was never tried: the state's features and the action."""
+        """Returns a row for each pair that was never tried: the state's features and the action."""
         return self._pairs(*np.nonzero(self.counts == 0))
 
     @property
     def is_exhaustive(self) -> bool:
-        """Whether the steps give each choice once, as the table of a deterministic model does."""
+        """Returns whether the steps give each choice once, as the table of a deterministic model does."""
         return is_exhaustive(self.steps, self.n_actions)
 
     @property
@@ -156,7 +156,7 @@ class Estimate(ShownAsTable, Model):
 
     @cached_property
     def relevance(self) -> Relevance:
-        """The tests on the steps."""
+        """Returns the tests on the steps."""
         order = list(dict.fromkeys([*self.derived_features, *self.feature_names]))
         return Relevance(self.steps, self.features[order], self.n_actions)
 

@@ -38,12 +38,12 @@ class Pooling(BaseAbstraction):
 
     @cached_property
     def members(self) -> Ints:
-        """The first state of each block."""
+        """Returns the first state of each block."""
         return first_members(self.labels)
 
     @cached_property
     def estimate(self) -> "Estimate":
-        """The pooled counts."""
+        """Returns the pooled counts."""
         if self.features == self.ground.feature_names:
             return self.ground
         return self.ground.merged(self.labels, self.ground.features[list(self.features)])

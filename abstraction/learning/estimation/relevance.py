@@ -99,7 +99,7 @@ class Relevance:
 
     @cached_property
     def is_too_poor(self) -> bool:
-        """Whether rewards and ends vary so seldom that a feature could decide them and still pass no test."""
+        """Returns whether rewards and ends vary so seldom that a feature could decide them and still pass no test."""
         steps = self.steps
         if steps.probabilities.sum() <= FEW_STEPS or self.is_flat or is_exhaustive(steps, self._n_actions):
             return True

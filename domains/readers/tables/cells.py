@@ -27,7 +27,7 @@ _NUMPY_DEFAULT = re.compile(r"-?[0-9]\.[0-9]{18}e[-+][0-9]+")  # How numpy.savet
 def read_names(
     sheet: Sheet, columns: Sequence[tuple[str, Bools]], check_spelling: bool = True, is_model: bool = False
 ) -> tuple[Ints, "pd.Index[Any]"]:
-    """A code for each chosen cell of the columns, one column after another, and the name that each code stands for.
+    """Returns a code for each chosen cell of the columns, one column after another, and the name of each code.
 
     `check_spelling` refuses a file with words such as "up" and "UP", or whose later column alone writes 1.5 as "1.50":
     merging them or keeping them apart may be wrong. In a model, two such states are meant if both are entered.
@@ -67,7 +67,7 @@ def read_names(
 
 
 def read_flags(sheet: Sheet, column: str | None) -> Bools:
-    """A column of true and false. An empty cell is false, and so is a column that is not there."""
+    """Returns a column of true and false. An empty cell is false, and so is a column that is not there."""
     if column is None:
         return np.zeros(len(sheet.cells), bool)
     if sheet.cells[column].dtype == bool:
@@ -84,7 +84,7 @@ def read_flags(sheet: Sheet, column: str | None) -> Bools:
 
 
 def read_keys(sheet: Sheet, column: str) -> "pd.Index[Any]":
-    """A column as text, in which a name is the same whether it comes from a file or a DataFrame."""
+    """Returns a column as text, in which a name is the same whether it comes from a file or a DataFrame."""
     codes, values = pd.factorize(sheet.cells[column], use_na_sentinel=False)
     texts = [str(as_name(as_text(value)) if sheet.separator else value) for value in values.tolist()]
     texts = [repr(float(text)) if _NUMPY_DEFAULT.fullmatch(text) else text for text in texts]
@@ -92,7 +92,7 @@ def read_keys(sheet: Sheet, column: str) -> "pd.Index[Any]":
 
 
 def read_times(cells: "pd.Series[Any]") -> Floats | None:
-    """A column of numbers or ISO dates, as numbers in the same order; None if it holds anything else."""
+    """Returns a column of numbers or ISO dates, as numbers in the same order; None if it holds anything else."""
     if cells.dtype.kind in "biuf":
         return None if cells.hasnans else cells.to_numpy(float)
     codes, values = pd.factorize(cells, use_na_sentinel=False)

@@ -90,7 +90,7 @@ def find_columns(sheet: Sheet, named: Named, needs_reward: bool = True) -> Colum
 
 
 def located(sheet: Sheet, named: Named) -> dict[str, list[str]]:
-    """The columns that the user means. Positions count from 0, unless they can only count from 1."""
+    """Returns the columns that the user means. Positions count from 0, unless they can only count from 1."""
     header = list(sheet.cells.columns)
     loosely = {plain(name): name for name in reversed(header)}
     positions = [label for labels in named.values() for label in labels if isinstance(label, int)]

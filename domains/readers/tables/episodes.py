@@ -17,7 +17,7 @@ STOPS = 'stops="terminated" or stops="truncated" (after a file\'s name, as in lo
 
 
 def end_flags(sheet: Sheet, roles: dict[str, str]) -> tuple[Bools, Bools]:
-    """Which rows end the task, and which only end the record of it."""
+    """Returns which rows end the task, and which only end the record of it."""
     ended, cut, done = (read_flags(sheet, roles.get(role)) for role in ("terminated", "truncated", "done"))
     if "terminated" in roles:
         return ended, (cut | done) & ~ended
@@ -48,7 +48,7 @@ def episode_labels(sheet: Sheet, columns: Columns) -> Ints:
 
 
 def first_steps(sheet: Sheet, columns: Columns, ended: Bools) -> Bools | None:
-    """The rows that begin an episode, if a count of steps shows them."""
+    """Returns the rows that begin an episode, if a count of steps shows them."""
     name = columns.roles.get("step")
     if name is None or CLOCK.fullmatch(name) or (times := read_times(sheet.cells[name])) is None:
         return None
@@ -59,7 +59,7 @@ def first_steps(sheet: Sheet, columns: Columns, ended: Bools) -> Bools | None:
 
 
 def without_blind_cuts(sheet: Sheet, columns: Columns) -> tuple[Sheet, Columns]:
-    """Leave out the truncated steps that have no next state."""
+    """Returns the sheet and its columns without the truncated steps that have no next state."""
     if "truncated" not in columns.roles:
         return sheet, columns
     ended, cut = end_flags(sheet, columns.roles)
@@ -71,7 +71,7 @@ def without_blind_cuts(sheet: Sheet, columns: Columns) -> tuple[Sheet, Columns]:
 
 
 def with_next_circumstances(sheet: Sheet, columns: Columns) -> tuple[Sheet, Columns]:
-    """Next values for the circumstances that the user made part of the state: time moves on, and a seed stays."""
+    """Returns the table with next values for circumstances in the state: time moves on, and a seed stays."""
     features, cells = dict(columns.features), sheet.cells
     for feature, (now, then) in columns.features.items():
         if then is None:
@@ -86,7 +86,7 @@ def with_next_circumstances(sheet: Sheet, columns: Columns) -> tuple[Sheet, Colu
 
 
 def with_next_states(sheet: Sheet, columns: Columns, stops: str | None) -> tuple[Sheet, Columns]:
-    """A log with a row per step as one with a row per transition: each step leads to its episode's next row.
+    """Returns a log with a row per step as one with a row per transition: each step leads to its episode's next row.
 
     An episode's last step is kept only if it is terminated, since nothing else says where it led.
     """

@@ -24,13 +24,13 @@ class Layout(NamedTuple):
 
 
 def find_layout(lines: Sequence[str], known: Collection[str], by_position: bool) -> Layout | None:
-    """The layout of a file's first lines: by the line most like a header, or else by the shape of the rows."""
+    """Returns the layout of a file's first lines: by the line most like a header, or else by the shape of the rows."""
     named = None if by_position else _by_names(lines, _SEPARATORS, known) or _by_names(lines, " ", known)
     return named or _by_shape(lines, _SEPARATORS) or _by_shape(lines, " ")
 
 
 def settings_in(titles: Sequence[str]) -> dict[str, float]:
-    """What lines such as "# discount: 0.9" say."""
+    """Returns what lines such as "# discount: 0.9" say."""
     matches = filter(None, map(_SETTING.fullmatch, titles))
     return {role_of(match[1]) or "": float(match[2].replace(",", ".")) for match in matches}
 

@@ -26,7 +26,7 @@ _MINUS = str.maketrans("−–", "--")
 
 
 def read_numbers(sheet: Sheet, columns: Sequence[str]) -> dict[str, Floats]:
-    """Columns of finite numbers. They are read together, since they share one decimal mark."""
+    """Returns columns of finite numbers. They are read together, since they share one decimal mark."""
     texts = {name: _as_lines(sheet, name) for name in columns if sheet.cells[name].dtype.kind not in "biuf"}
     mark = _decimal_mark(sheet, texts)
     numbers = {}
@@ -46,7 +46,7 @@ def read_numbers(sheet: Sheet, columns: Sequence[str]) -> dict[str, Floats]:
 
 
 def written_decimals(sheet: Sheet, column: str, chosen: Bools) -> Ints:
-    """The number of decimals that each chosen cell shows. A fraction is exact, and so has as many as a double."""
+    """Returns how many decimals each chosen cell shows. A fraction is exact, and so has as many as a double."""
     codes, cells = pd.factorize(sheet.cells[column].to_numpy()[chosen])
     matches = [_DECIMAL.fullmatch(unicodedata.normalize("NFKC", str(cell)).strip()) for cell in cells]
     counts = [len(match[1]) - int(match[2] or 0) + 2 * bool(match[3]) if match else 17 for match in matches]
@@ -54,7 +54,7 @@ def written_decimals(sheet: Sheet, column: str, chosen: Bools) -> Ints:
 
 
 def parse_number(text: str) -> float:
-    """A decimal, a percentage or a fraction, or NaN."""
+    """Returns a decimal, a percentage or a fraction, or NaN."""
     try:
         if text.endswith("%"):
             return float(text[:-1].strip() + "e-2")

@@ -24,14 +24,14 @@ _FIELDS = ("observations", "next_observations", "actions", "rewards", "terminati
 
 
 def holds_steps(path: Path) -> bool:
-    """Whether this is a file in which `numpy.savez` wrote the arrays of steps."""
+    """Returns whether this is a file in which `numpy.savez` wrote the arrays of steps."""
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return bool(_rewards_in(name.removesuffix(".npy") for name in archive.namelist())) and not is_saved(path)
     return False
 
 
 def recorded_steps(source: Any) -> pd.DataFrame:
-    """The steps in a dict of arrays or a file of them, in a list of episodes, or in a dataset of Minari or d3rlpy."""
+    """Returns the steps in a dict or file of arrays, a list of episodes, or a dataset of Minari or d3rlpy."""
     if hasattr(source, "action_space") and hasattr(source, "step"):
         raise InputError("This is an environment, not a log; use abstraction.estimate_environment(env, steps).")
     if isinstance(source, str | os.PathLike):

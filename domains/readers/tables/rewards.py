@@ -16,14 +16,14 @@ from domains.readers.tables.sheet import Sheet, Table, open_sheet
 
 
 def split_names(named: Named) -> tuple[Named, Named]:
-    """The columns named for the transitions, and those named for the rewards."""
+    """Returns the columns named for the transitions, and those named for the rewards."""
     own = {role: labels for role, labels in named.items() if role.startswith("rewards.") or role in ("reward", "cost")}
     others = {role: labels for role, labels in named.items() if role not in own}
     return others, {role.removeprefix("rewards."): labels for role, labels in own.items()}
 
 
 def joined_rewards(sheet: Sheet, columns: Columns, table: Table, named: Named) -> Floats:
-    """The reward of each row of `sheet`. What the table does not list pays 0, unless the table lists zeros too."""
+    """Returns the reward of each row of `sheet`. What the table does not list pays 0, unless it lists zeros too."""
     if own := [name for role, name in columns.roles.items() if role in ("reward", "cost")]:
         raise InputError(f"{sheet.name} has rewards of its own; leave them out with {advice(ignore=own[0])}.")
     labels = [label for given in named.values() for label in given]

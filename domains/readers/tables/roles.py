@@ -83,13 +83,13 @@ def role_of(name: str) -> str | None:
 
 
 def stem(name: str) -> str | None:
-    """The x of next_x, x_next or x′."""
+    """Returns the x of next_x, x_next or x′."""
     match = _NEXT.fullmatch(name.strip())
     return match and (match[1] or match[2])
 
 
 def state_pair(names: Sequence[str]) -> tuple[str, str] | None:
-    """The columns of the state and the next state, where one is not named after the other."""
+    """Returns the columns of the state and the next state, where one is not named after the other."""
     loosely = {plain(name): name for name in reversed(names)}
     for now, then in (pair.split("/") for pair in _PAIRS.split()):
         if now in loosely and then in loosely:
@@ -103,7 +103,7 @@ def state_pair(names: Sequence[str]) -> tuple[str, str] | None:
 
 
 def checked_columns(columns: ColumnNames | None, ignore: Collection[str] = ()) -> tuple[Named, list[str] | None]:
-    """The labels given for each role, and the names given for all the columns in order."""
+    """Returns the labels given for each role, and the names given for all the columns in order."""
     named: Named = {"ignore": (ignore,) if isinstance(ignore, str) else tuple(ignore)}
     if isinstance(columns, list | tuple):
         return named, [str(name) for name in columns]
@@ -126,7 +126,7 @@ def checked_columns(columns: ColumnNames | None, ignore: Collection[str] = ()) -
 
 
 def advice(**columns: str | Sequence[str]) -> str:
-    """The option that names some columns, as it is written in Python and on the command line."""
+    """Returns the option that names some columns, as it is written in Python and on the command line."""
     typed = (f"{role}={names if isinstance(names, str) else ','.join(names)}" for role, names in columns.items())
     options = " ".join(f"--column {shlex.quote(text)}" for text in typed)
     return f"columns={json.dumps(columns, ensure_ascii=False)} or {options}"

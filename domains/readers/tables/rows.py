@@ -38,7 +38,7 @@ class Rows:
         return f"action {self.actions[action]!r} at {self.name(state)}"
 
     def into_dead_ends(self) -> Bools:
-        """Which rows lead to a state in which no row starts."""
+        """Returns which rows lead to a state in which no row starts."""
         states, _, weights, successors, _, ended = self.outcomes
         return np.asarray(~ended & (weights > 0) & (np.bincount(states, weights, len(self.features)) == 0)[successors])
 

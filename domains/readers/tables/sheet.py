@@ -38,14 +38,14 @@ class Sheet:
 
     @property
     def has_header(self) -> bool:
-        """Without one, the columns are called by their positions."""
+        """Returns whether it has a header. Without one, the columns are called by their positions."""
         return not all(name.isdecimal() for name in self.cells.columns)
 
     def mistake(self, position: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.name}, row {self.cells.index[position]}, column {column!r}: {problem}")
 
     def found(self) -> str:
-        """The columns, as a refusal shows them."""
+        """Returns the columns, as a refusal shows them."""
         if self.has_header:
             return f"Its columns are {', '.join(repr(name) for name in self.cells.columns)}."
         first = ", ".join(f"{name}: {cell!r}" for name, cell in self.cells.iloc[0].astype(str).items())
@@ -53,7 +53,7 @@ class Sheet:
 
 
 def open_sheet(table: Table, labels: Collection[Label] = (), header: list[str] | None = None) -> Sheet:
-    """The cells of a file, a DataFrame or arrays. `labels` are columns that the user named; `header` names them all."""
+    """Returns the cells of a file, a DataFrame or arrays. The user named the columns `labels`; `header` names all."""
     if isinstance(table, str | os.PathLike) and not holds_steps(Path(table).expanduser()):
         by_position = header is not None or (bool(labels) and all(isinstance(label, int) for label in labels))
         sheet = _read_file(Path(table).expanduser(), [str(label) for label in labels], by_position)
@@ -72,13 +72,13 @@ def open_sheet(table: Table, labels: Collection[Label] = (), header: list[str] |
 
 
 def as_text(cell: str) -> str:
-    """A name without spaces round it, or the apostrophe that keeps a spreadsheet from running it as a formula."""
+    """Returns a name without spaces round it, or the apostrophe that keeps a spreadsheet from running it."""
     text = unicodedata.normalize("NFC", cell.strip())
     return text[1:] if text.startswith("'") and text[1:].lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def as_name(text: str) -> Hashable:
-    """The text, or the name that `export` wrote as JSON between backticks since plain text would not keep it."""
+    """Returns the text, or the name that `export` wrote as JSON between backticks as plain text would not keep it."""
 
     def hashable(value: Any) -> Any:
         return tuple(map(hashable, value)) if isinstance(value, list) else value
