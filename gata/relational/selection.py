@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from abstraction import InputError, Model
 from abstraction.runtime import Floats, report
@@ -42,12 +43,13 @@ def fit_relational(sources: list[Model], seed: int = 0) -> LearnedPolicy:
         columns = [*range(len(names)), *(len(names) + position for position in positions)]
         return [features[at] for at in positions], [old._replace(table=old.table[:, :, columns]) for old in lessons]
 
-    for most in (3 * _KEPT, _KEPT):
-        penalties = _PENALTY * np.array([0] * len(names) + [complexities[feature] for feature in features])
-        sizes = train(lessons, rng, 2, penalties)[1][len(names) :]
-        features, lessons = keep([at for at in np.argsort(-sizes)[:most] if sizes[at] > _NEGLIGIBLE * sizes.max()])
-    ranker = train(lessons, rng, _NETWORKS)[0]
-    harms = _importances(ranker, lessons, rng)[len(names) :]
+    with threadpool_limits(1):  # Threads would add in another order, so the policy would depend on their number.
+        for most in (3 * _KEPT, _KEPT):
+            penalties = _PENALTY * np.array([0] * len(names) + [complexities[feature] for feature in features])
+            sizes = train(lessons, rng, 2, penalties)[1][len(names) :]
+            features, lessons = keep([at for at in np.argsort(-sizes)[:most] if sizes[at] > _NEGLIGIBLE * sizes.max()])
+        ranker = train(lessons, rng, _NETWORKS)[0]
+        harms = _importances(ranker, lessons, rng)[len(names) :]
     order = np.argsort(-harms, kind="stable")
     ranker = ranker.reordered([*range(len(names)), *(len(names) + order)])
     shares = tuple((harms[order] / (harms.sum() or 1)).tolist())
