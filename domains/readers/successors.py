@@ -114,5 +114,6 @@ def feature_table(states: list[Any], names: Sequence[str] | None = None) -> pd.D
             f"There are {len(names)} feature names, but the states share {len(own)} parts; name each part."
         )
     # A feature may not be missing, and None is a common way to say "holding nothing".
-    columns = (["None" if value is None else value for value in column] for column in zip(*rows, strict=True))
+    # `zip(*rows)` would make an iterator for each state, and so have the garbage collector search the whole program.
+    columns = (["None" if row[part] is None else row[part] for row in rows] for part in range(len(own)))
     return pd.DataFrame(dict(zip(names or own, columns, strict=True)))
