@@ -1,15 +1,8 @@
 """Models, planning, learning, abstractions and results, and the interfaces that new kinds of each plug into."""
 
+from typing import TYPE_CHECKING
+
 from abstraction.core import TOLERANCE, BaseAbstraction, Family, Fitted, Model, Policy, Result, Solution, TransferMethod
-from abstraction.factored import FactoredMDP, Projection, Rule, Term
-from abstraction.learning import (
-    estimate_environment,
-    estimate_model,
-    fixed_point,
-    learning_cost,
-    policy_search,
-    q_learning,
-)
 from abstraction.metric import distances
 from abstraction.planning import backup, evaluate, loss_bound, precise, solve, true_loss
 from abstraction.runtime import (
@@ -20,6 +13,7 @@ from abstraction.runtime import (
     SizeLimitError,
     UnboundedValueError,
     counting,
+    on_first_use,
     watching,
 )
 from abstraction.schemes import (
@@ -34,6 +28,19 @@ from abstraction.schemes import (
     register_scheme,
 )
 from abstraction.tabular import MDP, Abstraction
+
+if TYPE_CHECKING:
+    from abstraction.factored import FactoredMDP, Projection, Rule, Term
+    from abstraction.learning import (
+        estimate_environment,
+        estimate_model,
+        fixed_point,
+        learning_cost,
+        policy_search,
+        q_learning,
+    )
+else:
+    __getattr__, __dir__ = on_first_use(__name__, "factored", "learning")
 
 __all__ = [
     "FIVE_CLASSES",

@@ -1,25 +1,33 @@
 """Built-in worlds, families of them, and readers for the models that users already have."""
 
-from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 import abstraction
 
 if not hasattr(abstraction, "MDPTransferError"):
     raise ImportError(f"{abstraction.__file__} hides the package 'abstraction' of mdp-transfer; give it another name.")
 
+from abstraction.runtime import on_first_use
 from abstraction.tabular import DEFAULT_DISCOUNT
-from domains import worlds
-from domains.catalogue import list_worlds
-from domains.environments import abstract_observations, as_env
-from domains.families import NamedFamily, family
-from domains.functions import users_function, users_object
 from domains.loading import TABLE_SUFFIXES, is_table, load
-from domains.readers.arrays import Arrays, from_arrays, to_arrays
 from domains.readers.gym import from_gymnasium
-from domains.readers.simulator import from_simulator, state_of
 from domains.readers.successors import from_successors
-from domains.readers.tables import read_log, read_table
+
+if TYPE_CHECKING:
+    from domains import worlds
+    from domains.catalogue import list_worlds
+    from domains.environments import abstract_observations, as_env
+    from domains.families import NamedFamily, family
+    from domains.functions import users_function, users_object
+    from domains.readers.arrays import Arrays, from_arrays, to_arrays
+    from domains.readers.simulator import from_simulator, state_of
+    from domains.readers.tables import read_log, read_table
+else:
+    __getattr__, __dir__ = on_first_use(
+        __name__,
+        *("functions", "readers.arrays", "readers.simulator", "catalogue"),
+        *("readers.tables", "families", "environments"),
+    )
 
 __all__ = [
     "DEFAULT_DISCOUNT",
@@ -44,10 +52,3 @@ __all__ = [
     "users_object",
     "worlds",
 ]
-
-
-def __getattr__(name: str) -> ModuleType:
-    """`domains.rddl` and `domains.cat_and_mouse` are imported on first use, since they are slow to import."""
-    if name in ("rddl", "cat_and_mouse"):
-        return import_module(f"domains.{name}")
-    raise AttributeError(f"module 'domains' has no attribute {name!r}")

@@ -1,20 +1,21 @@
-"""From the string or path that names a model to the model."""
+"""From the string or path that names a model to the model. Each reader is imported when it is needed."""
 
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from abstraction import InputError, Model
 from abstraction.runtime import unknown
 from abstraction.storage import is_saved, load_model
-from domains.catalogue import WORLDS, find_world
 from domains.readers.gym import from_gymnasium
-from domains.readers.tables import ColumnNames, Table, holds_steps, read_model
 from domains.specs import is_drawn, split_spec
+
+if TYPE_CHECKING:
+    from domains.readers.tables import ColumnNames, Table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MODEL_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".rddl")
@@ -25,8 +26,8 @@ def load(
     discount: float | None = None,
     horizon: int | None = None,
     *,
-    columns: ColumnNames | None = None,
-    rewards: Table | None = None,
+    columns: "ColumnNames | None" = None,
+    rewards: "Table | None" = None,
     stops: str | None = None,
 ) -> Model:
     """Returns the model that `spec` names, with its discount and horizon replaced by those given.
@@ -47,6 +48,8 @@ def load(
     given = {"columns": columns, "rewards": rewards, "stops": stops}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if is_table(spec):
+        from domains.readers.tables import read_model
+
         source, own = split_table_spec(spec) if isinstance(spec, str | os.PathLike) else (spec, {})
         if twice := own.keys() & options.keys():
             raise InputError(f"{spec} already gives {min(twice)}; give it once.")
@@ -73,11 +76,11 @@ def is_table(spec: Any) -> bool:
     """Returns whether `load` reads this as a table or a log."""
     if isinstance(spec, str | os.PathLike):
         suffix = (path := split_table_spec(spec)[0]).suffix.lower()
-        return (
-            holds_steps(path)
-            if suffix == ".npz"
-            else suffix in TABLE_SUFFIXES and not str(spec).lower().startswith("gym:")
-        )
+        if suffix == ".npz":
+            from domains.readers.tables import holds_steps
+
+            return holds_steps(path)
+        return suffix in TABLE_SUFFIXES and not str(spec).lower().startswith("gym:")
     if isinstance(spec, Mapping):
         return any(str(key).lower().startswith("reward") and not isinstance(spec[key], Mapping) for key in spec)
     if isinstance(spec, list) and spec:
@@ -101,6 +104,13 @@ def _from_string(spec: str) -> Model:
         return _from_rddl(rest)
     if Path(spec).suffix.lower() in MODEL_SUFFIXES:
         return _from_file(Path(spec))
+    return _from_name(spec)
+
+
+def _from_name(spec: str) -> Model:
+    from domains.catalogue import WORLDS, find_world
+
+    prefix, _, rest = spec.strip().partition(":")
     name, parameters = split_spec(spec)
     if world := find_world(name, parameters):
         if drawn := [key for key, value in parameters.items() if is_drawn(value)]:

@@ -23,6 +23,7 @@ from abstraction.runtime.errors import (
     missing_extra,
     unknown,
 )
+from abstraction.runtime.imports import on_first_use
 from abstraction.runtime.limits import CELLS, Limit, count_text, short_list
 from abstraction.runtime.notebook import ShownAsTable
 from abstraction.runtime.progress import COMPILING, Watcher, report, watching
@@ -60,6 +61,7 @@ __all__ = [
     "kernel",
     "limits",
     "missing_extra",
+    "on_first_use",
     "per_pair",
     "report",
     "short_list",

@@ -17,7 +17,9 @@ from abstraction import InputError, Model
 from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.readers.gym_behaviour import check_step, start_of
 from domains.readers.successors import feature_table
-from domains.worlds.taxi import TAXI_ACTIONS, TAXI_FEATURES
+
+TAXI_FEATURES = {"row": range(5), "column": range(5), "passenger": range(5), "destination": range(4)}
+TAXI_ACTIONS = ("south", "north", "east", "west", "pickup", "dropoff")
 
 _ACTIONS = {
     "TaxiEnv": TAXI_ACTIONS,
