@@ -28,7 +28,7 @@ from abstraction.runtime.limits import CELLS, Limit, count_text, short_list
 from abstraction.runtime.notebook import ShownAsTable
 from abstraction.runtime.progress import COMPILING, Watcher, report, watching
 from abstraction.runtime.threads import in_pieces, interruptibly
-from abstraction.runtime.work import add_work, counting
+from abstraction.runtime.work import add_work, counting, uncounted
 
 __all__ = [
     "CELLS",
@@ -66,6 +66,7 @@ __all__ = [
     "report",
     "short_list",
     "threads",
+    "uncounted",
     "unknown",
     "watching",
 ]
