@@ -39,6 +39,9 @@ class LearnedFeatures(ShownAsTable, Fitted):
         evidence: What tests found of each feature of the sources that were estimated from steps.
     """
 
+    relational = False
+    """What `fit` was given to learn this."""
+
     scheme: str
     features: tuple[str, ...]
     members: tuple[str, ...] = ()

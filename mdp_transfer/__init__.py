@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mdp_transfer.comparison import compare
     from mdp_transfer.files import export, load, save
-    from mdp_transfer.methods import register_method
-    from mdp_transfer.pipeline import Transfer, transfer
+    from mdp_transfer.pipeline import Transfer, register_method, transfer
     from mdp_transfer.speedups import speedup
     from mdp_transfer.studies import Study
     from mdp_transfer.theory import verify
@@ -24,7 +23,7 @@ _HOMES = {
     "save": "files",
     "verify": "theory",
     "speedup": "speedups",
-    "register_method": "methods",
+    "register_method": "pipeline",
     "Transfer": "pipeline",
     "transfer": "pipeline",
 }

@@ -7,14 +7,13 @@ import pandas as pd
 
 import softhom  # noqa: F401  (It registers the scheme "soft".)
 from abstraction import Family, InputError, Model, Scheme
-from abstraction.core import Row
+from abstraction.core import Row, from_rows
 from abstraction.runtime import checked_amount, checked_count
 from abstraction.schemes import SchemeLike, named_schemes, require_approximate
 from abstraction.speedup import with_provenance
 from domains import NamedFamily
 from mdp_transfer.measuring import INTERVAL, measure_schemes
 from mdp_transfer.studies import Study
-from mdp_transfer.tables import from_rows
 
 Schemes = SchemeLike | Iterable[SchemeLike] | Mapping[str, SchemeLike]
 

@@ -1,7 +1,6 @@
 """Measure schemes on one model: how small each makes it, what that costs, and what its policy really loses."""
 
 import math
-import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import cast
@@ -26,6 +25,7 @@ from abstraction.core import Row, checked_model
 from abstraction.learning import Estimate, intervals
 from abstraction.runtime import report
 from abstraction.schemes import named_schemes
+from abstraction.speedup import measure_ground
 from abstraction.tabular import listed, without_repeated_actions
 
 INTERVAL = ("start_loss_low", "start_loss_high")
@@ -36,7 +36,6 @@ _OF_THE_ESTIMATE = (
     "The losses and bounds hold for the estimate only. Its counts allow a loss from the start between `low` and `high` "
     "(95%)."
 )
-_QUICK_SECONDS = 1.0
 _LARGEST_PLAN = 4096  # In states. Where there is no table, a row should not take longer than one.
 _REPAIR_WORK = 100_000  # A round of repair costs about actions × features × stages, and doubles the plan.
 _UPPER_BOUND = (
@@ -78,24 +77,6 @@ def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: 
     for row in rows:
         row["frontier"] = loss in row and not any(_beats(other, row, loss) for other in rows if loss in other)
     return rows
-
-
-def measure_ground(model: Model) -> Row:
-    """The size of `model`, and the seconds and the bound of solving it as it is; or in `status`, why that failed."""
-    row: Row = {"states": model.n_states, "features": model.feature_names, "status": "ok"}
-    n_modules = len(sys.modules)
-    try:
-        with counting() as work:
-            best = solve(model)
-    except (SizeLimitError, ConvergenceError) as error:
-        return row | {"status": str(error)}
-    # A program's first solve also imports modules, which on a small model would flatter every row after it.
-    if len(sys.modules) > n_modules and work.seconds < _QUICK_SECONDS:
-        fresh = model.replace()
-        with counting() as work:
-            solve(fresh)
-    row.update(states=model.n_listed, seconds=work.seconds)
-    return row | {"loss": 0.0, "start_loss": 0.0, "loss_bound": best.error_bound}
 
 
 class _Comparison:

@@ -14,7 +14,7 @@ from abstraction.core import Row
 from abstraction.runtime import checked_count
 from abstraction.schemes import named_schemes
 from abstraction.speedup import Estimator, MethodTrial, Trial, draw_seeds, summarise, with_provenance
-from mdp_transfer.methods import find_method
+from mdp_transfer.pipeline import find_method
 from mdp_transfer.studies import Study
 
 

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain
 from numbers import Integral, Real
@@ -108,12 +108,3 @@ def _csv_cell(value: Any) -> Any:
     text = " ".join(map(str, value)) if isinstance(value, tuple | list) else value
     risky = isinstance(text, str) and _FORMULA_START.match(text) and not _PLAIN_NUMBER.fullmatch(text)
     return f"'{text}" if risky else text
-
-
-def from_rows(rows: list[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
-    """A table with these columns. `states` stays exact: a count may be missing, or too large for any numeric type."""
-    table = pd.DataFrame([row | {"states": None} for row in rows], columns=list(columns))
-    counts = pd.Series([row.get("states") for row in rows], dtype=object)
-    if all(count < 2**63 for count in counts.dropna()):
-        counts = counts.astype("Int64" if counts.hasnans else "int64")
-    return table.assign(states=counts)

@@ -37,7 +37,8 @@ from abstraction import (
     true_loss,
 )
 from abstraction.schemes import registry
-from mdp_transfer import compare, export, load, methods, plots, save, speedup, transfer
+from mdp_transfer import compare, export, load, plots, save, speedup, transfer
+from mdp_transfer.pipeline import methods
 from tests.toys import ByValue, CommonestAction, Street, always_switch, by_value
 
 pytestmark = pytest.mark.compiled

@@ -3,7 +3,7 @@
 from abstraction.core.abstraction import BaseAbstraction, Identity, Lifted, LiftedSolution, Refinement
 from abstraction.core.derived import derived_columns
 from abstraction.core.exogenous import Separation
-from abstraction.core.method import Fitted, Milestone, Row, TransferMethod, as_method
+from abstraction.core.method import Fitted, Milestone, Row, TransferMethod, as_method, from_rows
 from abstraction.core.model import (
     SUM_TOLERANCE,
     TOLERANCE,
@@ -84,6 +84,7 @@ __all__ = [
     "derived_columns",
     "describe_state",
     "fluents_by_name",
+    "from_rows",
     "kept_features",
     "one_state",
     "result_for",

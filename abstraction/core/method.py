@@ -1,9 +1,11 @@
 """The interface of a transfer method: fit on sources, then give a result for a target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from abstraction.core.model import Model
 from abstraction.core.result import Result, result_for
@@ -11,6 +13,15 @@ from abstraction.runtime import InputError
 
 Row = dict[str, Any]
 """One row of a table of measurements."""
+
+
+def from_rows(rows: list[Row], columns: Sequence[str]) -> pd.DataFrame:
+    """Returns a table with these columns. `states` stays exact, though a count may be missing or beyond int64."""
+    table = pd.DataFrame([row | {"states": None} for row in rows], columns=list(columns))
+    counts = pd.Series([row.get("states") for row in rows], dtype=object)
+    if all(count < 2**63 for count in counts.dropna()):
+        counts = counts.astype("Int64" if counts.hasnans else "int64")
+    return table.assign(states=counts)
 
 
 class Milestone(NamedTuple):

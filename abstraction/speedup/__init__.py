@@ -1,5 +1,6 @@
 """The speedup ratio of Walsh, Li and Littman, for any method of transfer: trials give rows, and rows give a summary."""
 
+from abstraction.speedup.baselines import measure_ground
 from abstraction.speedup.estimator import (
     Estimator,
     MethodTrial,
@@ -26,6 +27,7 @@ __all__ = [
     "draw_tasks",
     "fingerprint",
     "is_miss",
+    "measure_ground",
     "negligible_loss",
     "ratio_of_means",
     "run_trials",

@@ -31,6 +31,9 @@ class LearnedPolicy(ShownAsTable, Fitted):
         n_sources: The number of sources.
     """
 
+    relational = True
+    """What `fit` was given to learn this."""
+
     action_names: tuple[str, ...]
     expressions: tuple[Feature, ...]
     importances: tuple[float, ...]

@@ -64,9 +64,9 @@ def solve(
 
     import abstraction
     import domains
+    from abstraction.core import from_rows
     from mdp_transfer import files
     from mdp_transfer.commands.output import show, showing_progress
-    from mdp_transfer.tables import from_rows
 
     with showing_progress():
         mdp = domains.load(with_rewards(model, rewards), discount, horizon, columns=column_names(column))

@@ -24,7 +24,14 @@ from mdp_transfer.commands.options import (
 
 def transfer(
     target: Annotated[str | None, typer.Argument(help=f"{MODEL_HELP} By default a source that is a log.")] = None,
-    source: Annotated[list[str] | None, typer.Option(metavar="MODEL", help="A source. Repeat it for more.")] = None,
+    source: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MODEL",
+            help="A source. Repeat it for more. A table here or in TARGET may name a second one with its rewards, "
+            "as in moves.csv,rewards=pay.csv.",
+        ),
+    ] = None,
     more_sources: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     family: Annotated[str | None, typer.Option(help=f"Draw sources from a family. {FAMILY_HELP}")] = None,
     m: Annotated[int, typer.Option("-m", min=1, help="The number of sources to draw from the family.")] = 3,
@@ -32,7 +39,7 @@ def transfer(
         str | None,
         typer.Option(
             help="gata+soft, gata, soft, relational, or your own module:name. "
-            "[default: gata+soft, or gata if the target is a log, or relational with such --features]"
+            "[default: gata+soft; gata for a log, or with no source; relational with such --features]"
         ),
     ] = None,
     scheme: Annotated[
@@ -55,7 +62,6 @@ def transfer(
         raise typer.BadParameter("there is nothing to transfer from; give --source MODEL, or --family FAMILY.")
 
     import domains
-    from gata import LearnedPolicy
     from mdp_transfer import files, pipeline
     from mdp_transfer.commands.output import show, showing_progress
 
@@ -68,12 +74,13 @@ def transfer(
         if not (task := models[target] if target else log):
             raise typer.BadParameter("there is nothing to transfer to; give a TARGET.")
         learned = files.load_learned(features) if features else None
-        if not method:
-            method = "relational" if isinstance(learned, LearnedPolicy) else "gata" if task.n_steps else "gata+soft"
         if family:
             sources += map(
                 domains.family(family, discount, horizon, columns=columns[family]), range(seed * m, (seed + 1) * m)
             )
+        if not method and learned and learned.relational:
+            method = "relational"
+        method = method or ("gata+soft" if sources and not task.n_steps else "gata")
         chosen = own_or_named(scheme) if scheme else None
         result = pipeline.transfer(
             sources, task, chosen, method=own_or_named(method), epsilon=epsilon or None, learned=learned

@@ -6,7 +6,8 @@ import pytest
 import domains
 from abstraction import MDP, InputError, abstract, solve
 from abstraction.runtime.work import add_work
-from mdp_transfer import compare, measuring
+from abstraction.speedup import baselines
+from mdp_transfer import compare
 
 
 def by_scheme(*arguments, **options):
@@ -94,8 +95,8 @@ def test_the_ground_row_is_not_charged_for_a_first_import(monkeypatch):
             add_work(seconds=1000)
         return solve(model)
 
-    monkeypatch.setattr(measuring, "solve", importing_solve)
-    monkeypatch.setattr(measuring, "_QUICK_SECONDS", 2000)
+    monkeypatch.setattr(baselines, "solve", importing_solve)
+    monkeypatch.setattr(baselines, "_QUICK_SECONDS", 2000)
     assert compare(domains.load("nchain"), [])["plan_seconds"].item() < 1000
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import domains
+import gata
 import softhom
 from abstraction import MDP, InputError, Policy, abstract, evaluate, solve
 from benchmarks.soft_maps import meaningless, resolutions, scorer
@@ -39,6 +40,13 @@ def test_a_target_too_large_to_list_gets_a_policy_and_a_bound():
     assert result.model.actions[action] == "Right"
     assert result.loss_bound < 1e-5
     assert "MDP_TRANSFER_MAX_" in result.stages.set_index("stage").loc["ground", "status"]
+
+
+def test_features_learned_earlier_need_sources_only_for_a_soft_map():
+    learned, target = gata.fit([domains.load("color-counter:d=3")], "a_star"), domains.load("color-counter:d=9")
+    assert transfer([], target, method="gata", learned=learned).start_value == pytest.approx(solve(target).start_value)
+    with pytest.raises(InputError, match="no sources to map onto"):
+        transfer([], target, learned=learned)
 
 
 def test_no_sources_is_an_error():

@@ -12,6 +12,7 @@ from mdp_transfer.theory.claims import (
     learning,
     maps,
     misses,
+    pipeline,
     planning,
     reduction,
     relational,
@@ -22,7 +23,7 @@ from mdp_transfer.theory.claims import (
 from mdp_transfer.theory.conjectures.claim import Claim
 
 _PAPERS = (classes, planning, learning, transfer, misses, soft)
-_LIBRARY = (certificates, approximate, evidence, reduction, results, maps, relational)
+_LIBRARY = (certificates, approximate, evidence, reduction, results, maps, relational, pipeline)
 
 CATALOGUE: dict[str, Claim] = {
     claim.name: claim for module in _PAPERS + _LIBRARY for claim in vars(module).values() if isinstance(claim, Claim)

@@ -14,11 +14,10 @@ from abstraction.core.abstraction import Lifted
 from abstraction.factored.planning import exogenous
 from abstraction.planning import solving
 from gata.relational.learned import LearnedPolicy
-from mdp_transfer import methods
+from mdp_transfer.pipeline import methods
 from mdp_transfer.theory import CATALOGUE
 from softhom.fitting import candidates
 from softhom.maps.factored_map import Axis
-from tests.mdp_transfer.theory.transfer_claims import CLAIMS
 
 
 def stopping_early(real):
@@ -66,13 +65,5 @@ FAULTS = {
 def test_a_planted_fault_is_caught(name, monkeypatch):
     home, part, spoil = FAULTS[name]
     monkeypatch.setattr(home, part, spoil(getattr(home, part)))
-    outcome = (CATALOGUE | CLAIMS)[name].test(99, shrinks=0)
+    outcome = CATALOGUE[name].test(99, shrinks=0)
     assert outcome.result == "refuted", outcome
-
-
-@pytest.mark.compiled
-@pytest.mark.parametrize("name", CLAIMS)
-def test_a_claim_on_transfer_holds_without_its_fault(name):
-    outcome = CLAIMS[name].test(40)
-    assert outcome, outcome
-    assert outcome.nontrivial > 0

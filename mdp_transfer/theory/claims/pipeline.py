@@ -1,10 +1,11 @@
-"""Claims on `transfer`. The catalogue cannot hold them, since the package that has `transfer` imports it."""
+"""What `transfer` returns, from the sources to a policy in the target."""
 
 from hypothesis import strategies as st
 
-from mdp_transfer import transfer
-from mdp_transfer.theory import at_most, nontrivial, oracles, require, strategies
+from mdp_transfer.pipeline import transfer
+from mdp_transfer.theory import oracles, strategies
 from mdp_transfer.theory.claims.stating import claim, require_earnings, require_loss
+from mdp_transfer.theory.conjectures.claim import at_most, nontrivial, require
 from mdp_transfer.theory.strategies import Tasks
 
 _METHODS = st.sampled_from(["gata+soft", "soft", "gata"])
@@ -32,6 +33,3 @@ def transfer_from_a_like_source(tasks: Tasks) -> None:
     table = oracles.listed_by_hand(tasks.target)
     nontrivial(not oracles.optimal_actions(table)[0].all(axis=0).any())
     require_loss(table, transfer(tasks.sources, tasks.target))
-
-
-CLAIMS = {each.name: each for each in (transfer_certificate, transfer_from_a_like_source)}

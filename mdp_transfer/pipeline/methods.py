@@ -8,7 +8,17 @@ from typing import Any, cast
 
 import gata
 import softhom
-from abstraction import MDP, BaseAbstraction, Fitted, Model, Result, SizeLimitError, TransferMethod, counting
+from abstraction import (
+    MDP,
+    BaseAbstraction,
+    Fitted,
+    InputError,
+    Model,
+    Result,
+    SizeLimitError,
+    TransferMethod,
+    counting,
+)
 from abstraction.core import Identity, Milestone, Wrapper, as_method
 from abstraction.runtime import report, unknown
 from abstraction.tabular import listed
@@ -54,6 +64,8 @@ class SoftTransfer(TransferMethod):
         return "gata+soft" if self.fitter else "soft"
 
     def fit(self, sources: list[Model]) -> Fitted:
+        if not sources:
+            raise InputError('There are no sources to map onto; give some, or use the method "gata".')
         learned = self.fitter(sources) if self.fitter else None
         return _AbstractedSources(learned, [listed(_reduced(source, learned).mdp) for source in sources])
 

@@ -22,12 +22,11 @@ from abstraction import (
     evaluate,
     true_loss,
 )
-from abstraction.core import Row, Wrapper, checked_model, checked_sources, result_for
+from abstraction.core import Row, Wrapper, checked_model, checked_sources, from_rows, result_for
 from abstraction.runtime import short_list
 from abstraction.schemes import SchemeLike
-from mdp_transfer.measuring import measure_ground
-from mdp_transfer.methods import find_method
-from mdp_transfer.tables import from_rows
+from abstraction.speedup import measure_ground
+from mdp_transfer.pipeline.methods import find_method
 
 _IDLE_NAMES = ("noop", "no-op", "wait", "idle", "stay")
 _COLUMNS = ("stage", "states", "features", "seconds", "loss", "start_loss", "loss_bound", "status")
@@ -132,7 +131,7 @@ def transfer(
             relational features, and plans nothing in the target. Your own is a `TransferMethod`, or a function from
             the sources and the target to a result.
         epsilon: Drop the features whose effect is within this.
-        learned: Features learned earlier, to use in place of learning them.
+        learned: Features learned earlier, to use in place of learning them. Then only a soft map needs sources.
 
     Returns:
         A result for the target, whose `.stages` show what each step cost and lost.
@@ -149,14 +148,14 @@ def transfer(
         Homomorphisms, 2009.
     """
     models, target = checked_sources(sources), checked_model(target, "The target")
-    if not models and not isinstance(learned, gata.LearnedPolicy):
+    if not models and not learned:
         raise InputError("There are no sources; give at least one model to transfer from.")
     is_used = False
 
     def fitter(sources: list[Model], **options: Any) -> Any:
         nonlocal is_used
         is_used = True
-        if learned and isinstance(learned, gata.LearnedPolicy) != ("relational" in options):
+        if learned and learned.relational != options.get("relational", False):
             raise InputError('A relational policy and the method "relational" need each other; give both or neither.')
         return learned or gata.fit(sources, scheme, epsilon=epsilon, **options)
 
