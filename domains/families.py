@@ -68,6 +68,9 @@ def family(
 ) -> NamedFamily:
     """Returns the family that `spec` names. A `discount` or `horizon` replaces that of every task.
 
+    A range draws whole numbers with both ends included, or fractions if an end has a point. A world with a `seed` takes
+    the family's, unless the spec fixes it. Of a folder's files in order of name, seed n gives the n-th, going round.
+
     Args:
         spec: A built-in world whose parameters are fixed ("color-counter:d=1000"), drawn from a range ("d=2..6") or
             drawn from a list ("d=2|10|50"); "module:function" for a function of the seed, found from the working

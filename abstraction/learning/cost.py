@@ -53,6 +53,8 @@ def learning_cost(
 ) -> LearningCost:
     """Returns the cost of Q-learning a policy that loses at most `tolerance` from the start.
 
+    The loss must stay that small from step n to step 4n. The answer has `steps`, `seconds` and `reached_budget`.
+
     Args:
         model: A tabular or factored model.
         through: The abstraction, as for `q_learning`.

@@ -80,6 +80,14 @@ def q_learning(
 ) -> Learned:
     """Run Q-learning on a model, seeing only the block of each state.
 
+    A reward that random moves almost never find needs an optimistic `initial`. Under a horizon each stage has its own
+    table. At discount 1 without one, the model must be small enough to enumerate, since its end components are needed.
+    A factored model whose table would pass 20 million transitions is sampled from its rules, by many episodes that
+    share one table of values; `behaviour` and `initial` are then given per block.
+
+    The result also has `block_q`, `block_policy` and `visits` over the blocks; a `curve` of `start_loss` against
+    `steps`, or of `loss_bound` if the model is too large to solve; and `resume(steps, behaviour)`.
+
     Args:
         model: A tabular or factored model.
         through: An abstraction, a label for each state, or the names of the features to keep. By default, everything.

@@ -71,6 +71,9 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
     """Returns the best policy from the start among the deterministic ones that see only the block and the stage.
 
     `through` is an abstraction, a label for each state, or the names of the features to keep.
+
+    If the search stops at `max_evaluations`, the result's `gap` bounds what a better such policy could add; 0 proves it
+    best. Like `fixed_point`, it enumerates the features that matter.
     """
     max_evaluations = checked_count(max_evaluations, "max_evaluations")
     blocks = tabular_blocks(model, through)

@@ -26,6 +26,10 @@ def distances(mdp: Model, other: Model | None = None, tol: float | None = None) 
 
     Under a horizon these are the distances with all its steps to go, which bound those of every later stage.
 
+    This is the metric of Ferns, Panangaden and Precup: bisimilar states are at distance 0, and no two differ in V* by
+    more than their distance. Time and memory grow with the pairs, at about 250 bytes each with four actions and five
+    successors. Past a limit, use `abstract(mdp, "model").mdp`, whose blocks have the same distances.
+
     Args:
         mdp: A model with a discount below 1, or a horizon.
         other: A second model with the same discount, horizon and action names, in any order.

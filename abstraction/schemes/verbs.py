@@ -28,6 +28,9 @@ def abstract(
 ) -> BaseAbstraction:
     """Merge the states that `scheme` takes to be alike.
 
+    If no partition of the class is certified within `max_loss`, as can happen with "pi_star", the next finer class is
+    searched. A `max_loss` below the solver's own error gives the exact partition. `.scheme` and `.status` report both.
+
     Args:
         mdp: Any model.
         scheme: A name in `SCHEMES`, a `Scheme`, or a function from an MDP to a label for each state.
@@ -73,6 +76,10 @@ def check(
 
     For "a_star" and "pi_star" one action that is optimal throughout a block is enough. For a function, each block must
     lie within one of its own. Pass `solution=precise(mdp)` to share one solve among many calls.
+
+    It takes near-linear time beyond that solve, except for "metric", "q_pi", and blocks of "model" whose diameter is
+    near epsilon. Under a horizon, or where a policy might never end, "q_pi" is tested on random stochastic policies,
+    which show any difference with probability 1.
 
     Returns:
         A `Verdict`, which is true or else has a `.witness`.

@@ -44,6 +44,8 @@ _PARTS = ("transitions", "rewards", "discount", "features", "actions", "availabl
 class MDP(Tabular):
     """An immutable MDP over enumerated states.
 
+    Probabilities may miss a sum of 1 by up to 1e-6, as float32 does, and are then rescaled.
+
     Args:
         transitions: SciPy sparse of shape (S·A, S) with row s·A + a, or dense (S, A, S).
         rewards: The expected reward of each state and action, (S, A).

@@ -18,6 +18,10 @@ def as_env(model: Any) -> "ModelEnv":
     (MultiDiscrete). `action_masks()` marks the legal actions. An illegal one is replaced by the first legal action, so
     the optimal values are the model's. The step into a terminal state terminates the episode; the horizon truncates it.
 
+    A step pays the expected reward, and one that ends the episode repeats the observation. The info has `action_mask`,
+    `action_taken` and, under a horizon, `steps_to_go`. `reset(options={"state": ...})` chooses the start, by number or
+    by features. The environment can be pickled, as vectorised environments need.
+
     Example:
         >>> import domains
         >>> as_env(domains.load("gridworld:size=5,distractors=1")).observation_space
@@ -33,6 +37,11 @@ def as_env(model: Any) -> "ModelEnv":
 
 def abstract_observations(env: Any, abstraction: Any, *, by_feature: bool = False) -> "AbstractObservations":
     """Returns the environment, wrapped so that the agent observes the number of its state's block.
+
+    Under a homomorphism the agent's actions are the abstract MDP's too. The features are those of the model behind
+    `as_env`, those of `state_of` for MiniGrid, and otherwise the discrete parts of an observation. These are named as
+    in the abstraction's model, or else `observation`; `observation0`, `observation1` and so on; or by a Dict's keys,
+    with nested keys joined by `_` and an array's entries numbered.
 
     Args:
         env: From `as_env`; a MiniGrid environment; or one that shows a state's number, or a Dict, Tuple or

@@ -20,10 +20,26 @@ from domains.rddl.sources import Source, files_of
 def load(source: Source, instance: Source | None = None) -> FactoredMDP:
     """An RDDL instance as a factored model, whose enumerated states are those that its start state can reach.
 
+    An action is a joint setting of the action fluents: `noop`, `reboot(c1)`, `a + b`, `speed=2`, or `~on` for a default
+    of true. Enum values lose their `@`. A horizon of `pos-inf` is none. `KronDelta`, `DiracDelta`, `Bernoulli`,
+    `Discrete`, `UnnormDiscrete` and `Binomial` with fixed trials may stand anywhere in a cpf or the reward, and
+    probabilities that sum to within 2e-5 of 1 are scaled. Features that share a random intermediate fluent get one
+    joint rule, which is slow if they are many.
+
+    An integer state fluent gets its range from invariants, preconditions, termination, or its cpf (`min`, `max`, `mod`
+    or a guard). Failing those, it stops at the furthest value that an episode can reach. That changes no episode, but
+    does change the values of states that no episode meets with so many steps to go.
+
+    Unlike pyRDDLGym, whose parser this uses, it enforces `state-action-constraints`, adds up repeated sections such as
+    two `init-state`s, and reads the `non-fluents` block that the instance names.
+
     Args:
         source: A name in rddlrepository ("SysAdmin_MDP_ippc2011/1"), a file that holds the domain and the instance, an
             instance file with its domain file in the same folder, "domain.rddl,instance.rddl", or a domain file.
         instance: The instance file, if `source` is a domain file.
+
+    Returns:
+        The `FactoredMDP`, with a feature for each ground state fluent.
     """
     lifted, builder = lifted_model(files_of(source, instance)), Builder()
     ground = ground_instance(lifted, builder)

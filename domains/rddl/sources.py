@@ -13,12 +13,12 @@ Source = str | PathLike[str]
 
 
 def names() -> list[str]:
-    """The problems of rddlrepository, such as "SysAdmin_MDP_ippc2011". Not all are discrete and fully observed."""
+    """Returns the problems of rddlrepository, such as "SysAdmin_MDP_ippc2011". Not all of them can be loaded."""
     return sorted(_problems())
 
 
 def instances(name: str) -> list[str]:
-    """The instances of a problem of rddlrepository, in order, as `load` takes them."""
+    """Returns the instances of a problem of rddlrepository, in order, as `load` takes them."""
     return [f"{name}/{number}" for number in sorted(_problem(name), key=lambda number: (len(number), number))]
 
 

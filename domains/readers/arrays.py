@@ -46,6 +46,9 @@ def from_arrays(
 
     The pair layout takes the state and action of each row as `s_indices` and `a_indices`. A reward of −inf marks an
     illegal action. `details` are further arguments of `MDP`, such as `features`, `actions` or `start`.
+
+    The transitions are (A, S, S) or A sparse matrices for pymdptoolbox, (S, A, S) or sparse (S·A, S) for QuantEcon, and
+    (L, S) for L pairs. The rewards are by pair, or shaped like the transitions; pymdptoolbox's may also be (S,).
     """
     by_pairs = _checked_layout(layout) == "quantecon-pairs" or (layout == "quantecon" and s_indices is not None)
     if (s_indices is not None, a_indices is not None) != (by_pairs, by_pairs):

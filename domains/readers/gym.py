@@ -33,6 +33,12 @@ def from_gymnasium(
 ) -> Model:
     """Read an environment, or an id with `options` for `gymnasium.make`, or a bare table `P`.
 
+    States and actions keep Gymnasium's order. Taxi's features are `row`, `column`, `passenger` and `destination`, and
+    FrozenLake and CliffWalking have `row` and `column`. Only the option `max_episode_steps` sets a horizon.
+
+    A `reset` of your own is called 20,000 times on a copy. Unless the results agree with `initial_state_distrib` or are
+    uniform, their shares are the start, each with a standard error under 0.004.
+
     Returns:
         The `MDP` of the table, which starts as `reset` does; a bare table starts anywhere. A MiniGrid environment gives
         the model of its layout.

@@ -1,4 +1,8 @@
-"""A MiniGrid layout as relational features see it: cells, what is in them, and where they lie from the agent."""
+"""A MiniGrid layout as relational features see it: cells, what is in them, and where they lie from the agent.
+
+The agent sees the nine cells around it in its own frame, and the nearest thing of each type. Distances run between
+cells that are neither wall nor lava.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -49,6 +49,9 @@ def from_simulator(
     A deterministic environment gives its exact model. For a random one each action is tried `samples` times in each
     state, and a warning says that the model is an estimate. A time limit sets no horizon.
 
+    A state that leaves something out is detected only in a deterministic environment. States are numbered as they are
+    found, so give a result's `act` the features from `state_of`, and not a bare observation.
+
     Args:
         env: An environment with Gymnasium's `reset` and `step`, and a Discrete `action_space`.
         get_state: `get_state(env)` gives all that the future depends on: a number, text, or a tuple, list, array or

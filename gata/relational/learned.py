@@ -23,6 +23,9 @@ _EXPLORING = 0.3
 class LearnedPolicy(ShownAsTable, Fitted):
     """Relational features, and a policy over them. `print` shows the features, with how much each matters.
 
+    An action whose name no source had is taken only where no other is legal. The blocks of `project` merge few states,
+    so a learner gains far more from `for_learner`, which leads it to the reward.
+
     Attributes:
         action_names: The sources' actions without their arguments.
         expressions: The kept features, the most important first.

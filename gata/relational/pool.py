@@ -2,6 +2,11 @@
 
 A feature is a repeat if it has the same values as a simpler one in a sample of the sources' states. The method is that
 of Bonet, Francès and Geffner, Learning Features and Abstract Actions for Computing Generalized Plans, 2019.
+
+The grammar has properties, their negations and pairs; the steps to go; offsets from the agent; counts, shares and
+thresholds over a relation or its inverse, to depth 2; means over all objects; any of these at a fluent that marks one
+place, or after an idle step; distances and counts along a fixed relation; and the number of earlier objects in the same
+state, which keeps two elevators from moving in lockstep.
 """
 
 import heapq

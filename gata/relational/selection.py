@@ -1,4 +1,9 @@
-"""From solved sources to the few relational features that their optimal actions need, and a policy over them."""
+"""From solved sources to the few relational features that their optimal actions need, and a policy over them.
+
+About 6,000 states are drawn from the sources' noisy optimal episodes, and the pool takes the 400 simplest features that
+differ in them. A group lasso, heavier on complex features, leaves at most 30. Ten small networks are trained on those,
+and averaged. The same sources give the same policy.
+"""
 
 from collections import defaultdict
 

@@ -1,4 +1,10 @@
-"""Learning a soft map from all the steps at once, with no step size."""
+"""Learning a soft map from all the steps at once, with no step size.
+
+The map is f_s(x) ∝ exp⟨θ_x, φ(s)⟩, over the source states that offer every action. It needs no tuning because the
+features are whitened, the rewards are mapped onto the source's range, and the weights are blurred over neighbouring
+source states, which fills in where samples are few. With much less `reward_weight` the map collapses to a constant;
+with much more it fits the few rewarded steps and ignores the dynamics.
+"""
 
 from collections.abc import Callable
 from numbers import Real

@@ -9,6 +9,9 @@ from typing import Any
 class Rule:
     """How one feature, or several correlated ones, change in a step.
 
+    It must be valid wherever its action is legal, even if the step ends the episode. In a sparse matrix, which suits a
+    few rows with very many outcomes, the first feature changes slowest.
+
     Args:
         writes: The name of the feature, or a tuple of names.
         parents: The features whose current values the rule reads.

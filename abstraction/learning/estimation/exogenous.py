@@ -4,6 +4,9 @@ A feature is exogenous if neither its next value nor that of an ancestor depends
 nothing else, and the mean reward is g(exogenous features) + h(the others, action), then g changes no decision
 (Dietterich, Trimponias and Chen, 2018). The sum is fitted by least squares, and tested against a mean for each cell,
 both by its errors and by their ranks, which a few huge rewards cannot swamp.
+
+The sum is accepted only if every action was tried at each value of the exogenous features, and the log would have shown
+an interaction a quarter the size of either part.
 """
 
 import numpy as np

@@ -5,6 +5,10 @@ those on which it no longer does (Margaritis and Thrun, "Bayesian Network Induct
 Pairs of features are tried too, and all the rest at once, since an exclusive or shows in neither part. The level is
 divided among the tests (Bonferroni). So, if the true parents are found, the probability that any other feature is
 called relevant is at most `LEVEL`.
+
+An exclusive or of more than two features is found only among few. A log is too poor to test, and keeps all its
+features, if it has at most 50 steps, one reward and no end, or a handful of rewards that no feature explains, or if it
+gives each choice just once, as a model's table does.
 """
 
 import math

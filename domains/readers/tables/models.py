@@ -37,6 +37,14 @@ def read_table(
 ) -> MDP:
     """Read the model in a CSV file or DataFrame, such as `MDP.to_frame` gives.
 
+    Repeated outcomes add. Probabilities that sum to 1 within the rounding of their digits, such as three of 0.33, are
+    scaled. States and actions are numbered in order of appearance, or of size if they are whole numbers. A state that
+    occurs only after an end is left out, so look states up by name. A feature's values become numbers or booleans only
+    if all are plainly written as such, so `NA`, `007` and `1.10` keep their names.
+
+    A table of `rewards` without a header has its keys in the order state, action, next state, and then the reward. What
+    it does not list pays 0, unless it lists zeros too. In `columns`, its own are `rewards.state` and so on.
+
     Args:
         table: Its columns are `state` and `next_state` (or `x` and `next_x` for each feature), `action`, `probability`
             or `count`, `reward`, and optionally `terminated` and `start`. With no probability or count it is a log.
@@ -112,6 +120,14 @@ def read_log(
 
     The log has no `probability`, and may have `truncated`, `episode` and `step`. Without next states, each step leads
     to its episode's next row. It may also be a dict of arrays, or a dataset or episodes of Minari or d3rlpy.
+
+    Rows follow `step` or `t` if there is one, and a row with no action is a last observation. A truncated step with no
+    next state is left out. States and actions are numbered in sorted order. A time, seed or id is left out of the
+    state, and refused if a test on up to 50,000 steps shows that outcomes depend on it; a weak effect may pass.
+
+    A column with more than 32 values, and more than the square root of the steps, is cut into equally full bins. Whole
+    numbers are not if they have 10 steps to each value and action, or if they number the states. A plan acts on the raw
+    values, and its table gives each bin of x as `x_from` ≤ x < `x_below`.
 
     Args:
         bins: The number of bins for each feature with very many numbers, or for those named in a dict; 0 for none.
