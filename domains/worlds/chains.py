@@ -11,7 +11,15 @@ from domains.worlds.parameters import check_table_size, checked_index, generator
 
 
 def counter(bits: int = 8, jitter: float = 0.0, seed: int = 0) -> MDP:
-    """A binary counter that pays when its three lowest bits are 0 (Sorg and Singh)."""
+    """A binary counter that pays when its three lowest bits are 0 (Sorg and Singh).
+
+    `increment` and `decrement` succeed with probability 0.8, and otherwise change nothing. The counter wraps round,
+    without which it would have no exact map to a smaller one. A step from a multiple of 8 pays 1. With `jitter`, at
+    most 0.2, each state and action has its own success rate, uniform within that of 0.8.
+
+    Returns:
+        A table in which state s is the number s. The features are its bits, down to `bit0`.
+    """
     n_states = 2 ** checked_index(checked_count(bits, "bits"), "bits", 64)
     check_table_size(n_states, 4)
     states, pairs = np.arange(n_states), (n_states, 2)
@@ -29,7 +37,14 @@ def counter(bits: int = 8, jitter: float = 0.0, seed: int = 0) -> MDP:
 
 
 def nchain(n: int = 10, slip: float = 0.2) -> MDP:
-    """A chain with a small reward for going back and a large one at its far end."""
+    """A chain with a small reward for going back and a large one at its far end.
+
+    `forward` moves one on, or stays at the far end, and pays 1 if it lands there. `back` goes to position 0 and pays
+    0.2. With probability `slip` the other action happens instead.
+
+    Returns:
+        A table with the feature `position`, which starts at 0.
+    """
     check_table_size(checked_count(n, "n", least=2), 4)
     slip, states = checked_probability(slip, "slip"), np.arange(n)
     successors = np.stack([np.minimum(states + 1, n - 1), np.zeros_like(states)], axis=1)

@@ -12,7 +12,19 @@ _FEATURES = ("in_office", "raining", "has_umbrella", "wet", "has_coffee", "user_
 
 
 def coffee(distractors: int = 0) -> FactoredMDP:
-    """A robot fetches coffee from across the street, and tries to stay dry."""
+    """A robot fetches coffee from across the street, and tries to stay dry.
+
+    This is Dearden and Boutilier's task, with the transitions of its PPDDL version. A step pays 0.8 if
+    `user_has_coffee` and 0.2 if the robot is not `wet`, judged before the step; the PPDDL version judges after it.
+
+    `move` changes `in_office` with probability 0.9 and independently, if it is `raining` and not `has_umbrella`, wets
+    the robot with 0.9. Outside the office, `buy_coffee` sets `has_coffee` with 0.8. Inside, `get_umbrella` succeeds
+    with 0.9. There `deliver_coffee` hands the coffee over with 0.8 and spills it with 0.1; outside, it spills it with
+    0.8.
+
+    Returns:
+        A factored model at discount 0.9, which starts dry, with no coffee or umbrella.
+    """
     noise, noise_rules = distractor_parts(distractors)
     handover = ("user_has_coffee", "has_coffee")
     return FactoredMDP(

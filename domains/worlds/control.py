@@ -33,7 +33,14 @@ class _Grid:
 
 
 def mountain_car(resolution: int = 40, distractors: int = 0) -> FactoredMDP:
-    """A weak car that must swing back and forth to climb out of a valley (Moore)."""
+    """A weak car that must swing back and forth to climb out of a valley (Moore).
+
+    The rules are Gymnasium's. A step from position 0.5 or more ends the episode.
+
+    Returns:
+        A factored model at discount 0.99, with the features `position` and `velocity`, and the actions `left`, `coast`
+        and `right`.
+    """
     n = checked_count(resolution, "resolution", least=2)
     places, speeds = _Grid(-1.2, 0.6, n), _Grid(-0.07, 0.07, n)
 
@@ -49,7 +56,13 @@ def mountain_car(resolution: int = 40, distractors: int = 0) -> FactoredMDP:
 
 
 def pendulum(resolution: int = 31, distractors: int = 0) -> FactoredMDP:
-    """A pendulum whose weak motor must swing it up and balance it."""
+    """A pendulum whose weak motor must swing it up and balance it.
+
+    The rules are Gymnasium's, and the actions `left`, `coast` and `right` are the torques −2, 0 and 2.
+
+    Returns:
+        A factored model at discount 0.99, with the features `angle` (−π to π) and `velocity`.
+    """
     n = checked_count(resolution, "resolution", least=2)
     angles, speeds = _Grid(-np.pi, np.pi, n), _Grid(-8, 8, n)
 
@@ -69,7 +82,14 @@ def pendulum(resolution: int = 31, distractors: int = 0) -> FactoredMDP:
 
 
 def savings(resolution: int = 25, distractors: int = 0) -> FactoredMDP:
-    """How much of one's wealth to save, with an uncertain income and logarithmic utility."""
+    """How much of one's wealth to save, with an uncertain income and logarithmic utility.
+
+    The actions are `save 0%` to `save 90%`, and a step pays the logarithm of what is spent. Savings earn 3%, and the
+    income is 0.5, 1 or 1.5.
+
+    Returns:
+        A factored model with the feature `wealth` (0.5 to 20).
+    """
     purse = _Grid(0.5, 20, checked_count(resolution, "resolution", least=2))
 
     def earned(saved: float, wealth: Ints) -> _Outcomes:
@@ -86,7 +106,14 @@ def savings(resolution: int = 25, distractors: int = 0) -> FactoredMDP:
 
 
 def tandem_queue(resolution: int = 15, distractors: int = 0) -> FactoredMDP:
-    """Two queues in a row, and when to pass jobs to the dearer second one (Rosberg, Varaiya and Walrand)."""
+    """Two queues in a row, and when to pass jobs to the dearer second one (Rosberg, Varaiya and Walrand).
+
+    In each step a job arrives (0.25), moves on if the action is `serve` and there is room (0.4), or leaves (0.35); the
+    other action is `hold`. A step costs 1 per job in `first`, 2 per job in `second`, and 25 if `first` is full.
+
+    Returns:
+        A factored model at discount 0.99, whose features `first` and `second` count the jobs.
+    """
     full = checked_count(resolution, "resolution", least=2) - 1
 
     def event(serves: bool, first: Ints, second: Ints) -> _Outcomes:

@@ -24,7 +24,15 @@ def gridworld(
     goal_y: int | None = None,
     at_goal: str = "reset",
 ) -> Model:
-    """An open square with a goal in the centre (Sorg and Singh), with binary distractors."""
+    """An open square with a goal in the centre (Sorg and Singh), with binary distractors.
+
+    The actions are `north`, `south`, `east` and `west`, and the edge stops a move. With probability `slip` a move goes
+    in a uniformly random direction. Landing on the goal pays 1. Then `at_goal` "reset" moves the agent to a random
+    cell, as in the paper; "end" ends the episode, which has the same optimal policies; and "continue" plays on.
+
+    Returns:
+        A table, or with distractors a factored model. The feature `x` grows east, and `y` north.
+    """
     check_table_size(checked_count(size, "size", least=2) ** 2, 20)
     checked_count(distractors, "distractors", least=0)
     x = size // 2 if goal_x is None else checked_index(goal_x, "goal_x", size)
@@ -34,7 +42,14 @@ def gridworld(
 
 
 def four_rooms(size: int = 11, slip: float = 0.2, at_goal: str = "end") -> MDP:
-    """Four rooms joined by doors, from one corner to the opposite one."""
+    """Four rooms joined by doors, from one corner to the opposite one.
+
+    The layout is our own, with the rules of `gridworld`. Walls run along x = size // 2 and y = size // 2, each with
+    doors at size // 4 and 3·size // 4.
+
+    Returns:
+        A table over the cells that are no walls, which starts at (0, 0).
+    """
     check_table_size(checked_count(size, "size", least=5) ** 2, 20)
     free, middle, doors = np.ones((size, size), bool), size // 2, [size // 4, 3 * size // 4]
     free[middle, :] = free[:, middle] = False
@@ -43,7 +58,13 @@ def four_rooms(size: int = 11, slip: float = 0.2, at_goal: str = "end") -> MDP:
 
 
 def upworld(rows: int = 10, columns: int = 4) -> FactoredMDP:
-    """A grid with no way down, whose top row pays, so that only the row matters."""
+    """A grid with no way down, whose top row pays, so that only the row matters.
+
+    The actions `left`, `right` and `up` are deterministic, and a step that lands in the top row pays 1.
+
+    Returns:
+        A factored model with the features `x` and `y`, which starts at (0, 0).
+    """
     top, right = checked_count(rows, "rows") - 1, checked_count(columns, "columns") - 1
     return FactoredMDP(
         features={"x": range(columns), "y": range(rows)},
@@ -63,7 +84,14 @@ def upworld(rows: int = 10, columns: int = 4) -> FactoredMDP:
 
 
 def minefield(rows: int = 10, columns: int = 4, mines: int = 5, slip: float = 0.01, seed: int = 0) -> MDP:
-    """A slippery grid with random mines, in which pushing north in the top row pays most."""
+    """A slippery grid with random mines, in which pushing north in the top row pays most.
+
+    The actions are those of `gridworld`, and a move goes to either side with probability slip/2. Landing on a mine pays
+    0. Otherwise `north` in the top row pays 1, and every other step 0.2.
+
+    Returns:
+        A table with the features `x` and `y`, which starts at (0, 0).
+    """
     check_table_size(checked_count(rows, "rows") * checked_count(columns, "columns"), 16)
     cells, neighbours = _layout(np.ones((columns, rows), bool))
     mined = generator(seed).permutation(len(cells)) < checked_index(mines, "mines", len(cells) + 1)

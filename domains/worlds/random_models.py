@@ -13,7 +13,14 @@ from domains.worlds.parameters import check_table_size, checked_index, generator
 
 
 def random_model(states: int = 100, actions: int = 4, successors: int = 5, seed: int = 0) -> MDP:
-    """Random successors, probabilities and rewards, with nothing to merge."""
+    """Random successors, probabilities and rewards, with nothing to merge.
+
+    The spec calls it "random". Successors are drawn uniformly with replacement, probabilities are uniform on the
+    simplex, and rewards uniform from 0 to 1.
+
+    Returns:
+        A table.
+    """
     pairs = (checked_count(states, "states"), checked_count(actions, "actions"))
     check_table_size(states, actions * checked_count(successors, "successors"))
     rng = generator(seed)
@@ -23,7 +30,15 @@ def random_model(states: int = 100, actions: int = 4, successors: int = 5, seed:
 
 
 def planted(relevant: int = 3, irrelevant: int = 4, parents: int = 2, actions: int = 3, seed: int = 0) -> FactoredMDP:
-    """A random network of bits, of which only signal1, signal2, ... matter."""
+    """A random network of bits, of which only signal1, signal2, ... matter.
+
+    For each action, a signal has `parents` random parents among the signals, a uniformly random probability of being 1
+    for each of their values, and a reward from −1 to 1 for each of its own. An irrelevant bit has one such rule for all
+    actions, with parents among all the features, and no reward.
+
+    Returns:
+        A factored model. A seed gives the same signals with any number of irrelevant bits.
+    """
     signals = numbered_features("signal", relevant, "relevant", least=1)
     noises = numbered_features("noise", irrelevant, "irrelevant")
     checked_index(parents, "parents", 21)
@@ -51,6 +66,12 @@ def rare_feature(chance: float = 0.1, signs: int = 1, distractors: int = 0, seed
 
     After m sources, a fresh target needs a sign that none of them showed with probability
     1 − (1 − chance·(1 − chance)^m)^signs, and without that sign the best policy loses value from every state.
+
+    `gate` goes round from 0 to `signs`, and each sign is a fair coin at every step. One of `left` and `right` pays 1:
+    `right` at gate 0, and `left` at gate k, unless sign k matters and is 1.
+
+    Returns:
+        A factored model at discount 0.9, which starts at gate 0.
     """
     names = numbered_features("sign", signs, "signs", least=1)
     matters = generator(seed).random(signs) < checked_probability(chance, "chance")

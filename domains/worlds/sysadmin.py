@@ -9,7 +9,15 @@ from domains.worlds.parameters import numbered_features
 
 
 def sysadmin(machines: int = 8) -> FactoredMDP:
-    """A ring of machines that fail and are rebooted, in which every feature matters."""
+    """A ring of machines that fail and are rebooted, in which every feature matters.
+
+    Each running machine pays 1 a step. `rebootK` costs 0.75 and makes machine K run, and `wait` is free. Otherwise a
+    running machine keeps running with probability 0.95, or 0.6 if the one before it is down, and a machine that is down
+    recovers with 0.05. This version is our own; the competition's is "rddl:SysAdmin_MDP_ippc2011".
+
+    Returns:
+        A factored model whose bits `machine1` to `machineN` form the group "machine". All start at 1, running.
+    """
     names = numbered_features("machine", machines, "machines", least=2)
     reboots = [f"reboot{number + 1}" for number in range(machines)]
     return FactoredMDP(

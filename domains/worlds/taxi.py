@@ -19,7 +19,14 @@ _WALL_TO_WEST = np.roll(_WALL_TO_EAST, 1, axis=1)
 
 
 def taxi(distractors: int = 0) -> FactoredMDP:
-    """Taxi as a factored model, with binary distractors."""
+    """Taxi as a factored model, with binary distractors.
+
+    The map, rules and numbering are those of Gymnasium's Taxi-v4, and so are the values. But the features start
+    independently, so the passenger may start at the destination, which Gymnasium excludes.
+
+    Returns:
+        A model with the features `row`, `column`, `passenger` (a stand from 0 to 3, or 4 aboard) and `destination`.
+    """
     noise, noise_rules = distractor_parts(distractors)
     everything = list(TAXI_FEATURES)
     cell, scene = everything[:2], everything[:3]
