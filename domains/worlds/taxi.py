@@ -5,10 +5,8 @@ import numpy as np
 from abstraction import FactoredMDP, Rule, Term
 from abstraction.runtime import Bools, Floats, Ints
 from abstraction.tabular import DEFAULT_DISCOUNT
+from domains.readers.gym import TAXI_ACTIONS, TAXI_FEATURES
 from domains.worlds.distractors import distractor_parts
-
-TAXI_FEATURES = {"row": range(5), "column": range(5), "passenger": range(5), "destination": range(4)}
-TAXI_ACTIONS = ("south", "north", "east", "west", "pickup", "dropoff")
 
 _ABOARD, _NO_STAND = 4, -1
 _STANDS = np.full((5, 5), _NO_STAND)
