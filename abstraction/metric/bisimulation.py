@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from abstraction.core import TOLERANCE, Model
 from abstraction.metric.pair_game import ADVICE, PAIRS, PairGame, effective_steps
 from abstraction.metric.transport import Side
-from abstraction.runtime import ConvergenceError, Floats, InputError, Ints, frozen
+from abstraction.runtime import ConvergenceError, Floats, InputError, Ints, frozen, uncounted
 from abstraction.tabular import MDP
 from abstraction.tabular.mdp import listed
 
@@ -63,8 +63,9 @@ class Clusters:
     """
 
     def __init__(self, mdp: Model) -> None:
-        from scipy.cluster.hierarchy import linkage
-        from scipy.spatial.distance import squareform
+        with uncounted():
+            from scipy.cluster.hierarchy import linkage
+            from scipy.spatial.distance import squareform
 
         (table,) = _comparable(mdp, None)
         self.tolerance = max(TOLERANCE * table.reward_scale / 2, _finest_tolerance([table]))

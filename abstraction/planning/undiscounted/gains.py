@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from abstraction.planning.methods.table import Table
 from abstraction.planning.undiscounted.end_components import end_components
-from abstraction.runtime import Bools, Floats, Ints, interruptibly
+from abstraction.runtime import Bools, Floats, Ints, interruptibly, uncounted
 
 
 class EndlessReward(Exception):
@@ -32,7 +32,8 @@ def gain_signs(chain: Table) -> tuple[Bools, Ints]:
 
 def _mixed_signs(chain: Table, states: Ints, labels: Ints) -> Floats:
     """Solve h + g = r + Ph with h = 0 at one state of each component, whose unknown is then the mean reward g."""
-    from scipy.sparse.linalg import gmres, spsolve
+    with uncounted():
+        from scipy.sparse.linalg import gmres, spsolve
 
     _, anchors, part = np.unique(labels, return_index=True, return_inverse=True)
     count, rewards, free = len(states), chain.rewards[states], np.ones(len(states))
