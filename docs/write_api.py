@@ -12,6 +12,8 @@ MODULES = (
     "gata",
     "softhom",
     "domains",
+    "domains.rddl",
+    "domains.worlds",
     "mdp_transfer",
     "mdp_transfer.plots",
     "mdp_transfer.theory",
@@ -38,6 +40,8 @@ def exported(module):
 
 
 def entry(name, value):
+    if value.__module__.startswith("hypothesis"):
+        return [f"Hypothesis's own `{call(name, value)}`."]
     if inspect.isfunction(value):
         return [f"`{call(name, value)}`", markdown(value.__doc__)]
     listed = members(value)
@@ -48,10 +52,11 @@ def entry(name, value):
 
 def documented_members(owner):
     """The name, the function or property, and the docstring of each public member that the class itself describes."""
+    fields = inspect.get_annotations(owner)
     for name, member in vars(owner).items():
         function = getattr(member, "__func__", member)
         is_member = isinstance(member, property | cached_property) or inspect.isfunction(function)
-        if is_member and not name.startswith("_") and function.__doc__:
+        if is_member and not name.startswith("_") and name not in fields and function.__doc__:
             yield name, function, inspect.cleandoc(function.__doc__)
 
 
@@ -76,10 +81,11 @@ def call(name, function):
 def markdown(docstring):
     """A docstring's sections as lists, code or paragraphs, and the rest as it is."""
     parts = []
-    for block in inspect.cleandoc(docstring or "").split(BLANK):
+    # An indented paragraph continues the section above it.
+    for block in re.split(r"\n\n(?! )", inspect.cleandoc(docstring or "")):
         title, _, body = block.partition(":\n")
         if title not in (*LISTS, "Returns", "Reference", "Example"):
-            parts.append(block if block.startswith(("    ", "|")) else escaped(block))
+            parts.append(escaped(block))
             continue
         body = textwrap.dedent(body)
         if title in LISTS:
