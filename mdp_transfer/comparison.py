@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-import softhom  # noqa: F401  (It registers the scheme "soft".)
+import domains
 from abstraction import Family, InputError, Model, Scheme
 from abstraction.core import Row, from_rows
 from abstraction.runtime import checked_amount, checked_count
 from abstraction.schemes import SchemeLike, named_schemes, require_approximate
-from abstraction.speedup import with_provenance
-from domains import NamedFamily
 from mdp_transfer.measuring import INTERVAL, measure_schemes
-from mdp_transfer.studies import Study
+
+if TYPE_CHECKING:
+    from mdp_transfer.studies import Study
 
 Schemes = SchemeLike | Iterable[SchemeLike] | Mapping[str, SchemeLike]
 
@@ -33,7 +34,7 @@ def compare(
     from_start: bool = False,
     trials: int | None = None,
     seed: int = 0,
-    run: Study | None = None,
+    run: "Study | None" = None,
 ) -> pd.DataFrame:
     """A row for the ground model, and one for each scheme at each epsilon.
 
@@ -68,16 +69,22 @@ def compare(
     Reference:
         Li, Walsh and Littman, Towards a Unified Theory of State Abstraction for MDPs, 2006.
     """
+    if schemes is not None:
+        import softhom  # noqa: F401  (It registers the scheme "soft".)
     named, requests = None if schemes is None else named_schemes(schemes), _requests(epsilon, max_loss, max_states)
     if named and not any(scheme.approximate for scheme in named.values()) and requests not in ([{}], [{"epsilon": 0}]):
         require_approximate(next(iter(named.values())))
     requests = [request | {"from_start": True} for request in requests] if from_start else requests
     if isinstance(mdp, Model) and trials is None and run is None:
         return _table(measure_schemes(mdp, named, requests))
+
+    from abstraction.speedup import with_provenance
+    from mdp_transfer.studies import Study
+
     tasks = [mdp] if isinstance(mdp, Model) else mdp
     if not callable(tasks) and (isinstance(tasks, str) or not isinstance(tasks, Sequence) or not tasks):
         raise InputError(f"Cannot compare on {tasks!r}; give a model, a list of them or a family (see `domains.load`).")
-    size = tasks.size if isinstance(tasks, NamedFamily) else None if callable(tasks) else len(tasks)
+    size = tasks.size if isinstance(tasks, domains.NamedFamily) else None if callable(tasks) else len(tasks)
     first = checked_count(seed, "The seed", least=0)
     count = checked_count((size or 10) if trials is None else trials, "The number of trials")
     trial = _Trial(tasks, named, requests)
@@ -101,7 +108,7 @@ class _Trial:
     def __call__(self, seed: int) -> list[Row]:
         family, model = self.family, self.models(seed)
         number = seed if callable(family) else seed % len(family)
-        task = family.name(number) if isinstance(family, NamedFamily) else f"task {number}"
+        task = family.name(number) if isinstance(family, domains.NamedFamily) else f"task {number}"
         return [{"task": task, "seed": seed} | row for row in measure_schemes(model, self.schemes, self.requests)]
 
     def models(self, seed: int) -> Model:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import cast
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
-import gata
 from abstraction import (
     FIVE_CLASSES,
     BaseAbstraction,
@@ -22,11 +22,14 @@ from abstraction import (
     true_loss,
 )
 from abstraction.core import Row, checked_model
-from abstraction.learning import Estimate, intervals
 from abstraction.runtime import report
 from abstraction.schemes import named_schemes
 from abstraction.speedup import measure_ground
 from abstraction.tabular import listed, without_repeated_actions
+
+if TYPE_CHECKING:  # Only logs and models past a limit need these, so they are imported there.
+    import gata
+    from abstraction.learning import Estimate
 
 INTERVAL = ("start_loss_low", "start_loss_high")
 """The columns that only an estimate's rows have."""
@@ -57,7 +60,7 @@ def measure_schemes(mdp: Model, schemes: Mapping[str, Scheme] | None, requests: 
         for name, scheme in schemes.items()
         for request in (requests if scheme.approximate and requests != [{"epsilon": 0}] else [{}])
     ]
-    comparison = _EstimateComparison(cast(Estimate, mdp)) if mdp.n_steps else _Comparison(mdp)
+    comparison = _EstimateComparison(cast("Estimate", mdp)) if mdp.n_steps else _Comparison(mdp)
     report("Solving the ground model")
     ground = measure_ground(mdp) | {"scheme": "ground", "epsilon": 0.0}
     if "seconds" in ground:
@@ -86,10 +89,15 @@ class _Comparison:
         self.model = model
         affordable = _REPAIR_WORK // (model.n_actions * (len(model.feature_names) or 1) * (model.horizon or 1))
         self._largest_plan = min(max(affordable, 1), _LARGEST_PLAN)
-        self._sufficient = gata.SufficientFeatures(model, self._largest_plan)
         self._refusal: SizeLimitError | None = None
         self._distinct: dict[Model, Model] = {}
         self._solved: dict[tuple[Model, _Solver], tuple[Solution, float]] = {}
+
+    @cached_property
+    def _sufficient(self) -> "gata.SufficientFeatures":
+        import gata
+
+        return gata.SufficientFeatures(self.model, self._largest_plan)
 
     def ground_for(self, scheme: Scheme) -> Model:
         """What a scheme runs on: as a rule the table, without repeated actions or features that affect nothing."""
@@ -158,6 +166,8 @@ class _Comparison:
             return
         if request.keys() & {"max_loss", "max_states"} and self.repaired(row, scheme, request):
             return
+        import gata
+
         with counting() as build:
             features, plan = self._sufficient.under(scheme), self._sufficient.plan
         values = self.model.feature_values or {}
@@ -174,6 +184,8 @@ class _Comparison:
 
     def repaired(self, row: Row, scheme: Scheme, request: Row) -> bool:
         """Fill the row with the projection that repair finds for a wanted loss or size, and say if there is one."""
+        import gata
+
         goal: Row = request | {"max_states": min(request.get("max_states", math.inf), self._largest_plan)}
         try:
             with counting() as work:
@@ -190,11 +202,13 @@ class _Comparison:
 class _EstimateComparison(_Comparison):
     """The schemes run on the pooled counts of the features that passed the tests, and each loss gets an interval."""
 
-    def __init__(self, log: Estimate) -> None:
-        self.counts = cast(Estimate, log.without_exogenous().mdp).pooled().estimate
+    def __init__(self, log: "Estimate") -> None:
+        self.counts = cast("Estimate", log.without_exogenous().mdp).pooled().estimate
         super().__init__(self.counts.mdp)
 
     def finish(self, rows: list[Row]) -> None:
+        from abstraction.learning import intervals
+
         rows[0]["policy"] = self.solved(self.model)[0] if "loss" in rows[0] else None
         measured = [row for row in rows if row.get("policy")]
         policies = [row["policy"].on(self.model) for row in measured]
