@@ -54,6 +54,16 @@ def test_links_lead_to_files_and_the_readme_lists_every_page():
     assert {f"docs/{page.name}" for page in PAGES[1:]} <= links[PAGES[0]]
 
 
+def test_links_to_sections_lead_to_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)$", read(page), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", read(page))]
+    assert links
+    assert [link for link in links if link[2] not in anchors(link[0].parent / (link[1] or link[0].name))] == []
+
+
 def test_the_api_reference_is_current():
     assert runpy.run_path(str(ROOT / "docs/write_api.py"))["reference"]() == read(ROOT / "docs/api.md"), "run make docs"
 
