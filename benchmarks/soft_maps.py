@@ -17,15 +17,16 @@ import scipy.sparse as sp
 import domains
 import gata
 import softhom
-from abstraction import MDP, FactoredMDP, Model, Result, Rule, Term, evaluate, solve
+from abstraction import MDP, FactoredMDP, Model, Result, Rule, Term, evaluate, learning_cost, solve
 from benchmarks import textbook
 from benchmarks.harness import Row, best_time, main, mean_ratio, verify
 from benchmarks.models import counter, grid_pairs, random_model, room, shuffled
-from mdp_transfer import speedup, transfer
+from mdp_transfer import transfer
 from softhom.programme.reference import CANON_BACKEND, cvxpy_problem
 
 _TIME_LIMITS = {"SCS": "time_limit_secs", "CLARABEL": "time_limit", "OSQP": "time_limit"}
 _PATIENCE = 120.0
+_CONTROLS = 41  # One meaningless source can score well by luck, and so can the median of a few.
 
 
 def fastest_peer(target: MDP, source: MDP, found: softhom.SoftMap) -> tuple[str, float]:
@@ -98,6 +99,11 @@ def scorer(target: MDP) -> Callable[[Result], float]:
     return lambda result: float((evaluate(target, result.policy).v.mean() - low) / (high - low))
 
 
+def control(target: MDP, source: MDP, score: Callable[[Result], float]) -> float:
+    """The median score over meaningless sources, with the same seeds in every world."""
+    return median(score(softhom.fit(target, meaningless(source, seed))) for seed in range(_CONTROLS))
+
+
 def corridor(size: int) -> FactoredMDP:
     """Both ends finish the episode. The left one pays 0.3, and the right one 1."""
     steps = {"left": lambda x: np.maximum(x - 1, 0), "right": lambda x: np.minimum(x + 1, size - 1)}
@@ -111,7 +117,7 @@ def resolutions(world: str, *sizes: int, **options: float) -> list[MDP]:
     return [domains.load(f"{world}:{parameter}={size}", **options).listed() for size in sizes]
 
 
-def drawn_grid_pairs(count: int, seed: int) -> dict[str, tuple[MDP, MDP]]:
+def drawn_grid_pairs(count: int, seed: int, sides: tuple[int, int] = (10, 100)) -> dict[str, tuple[MDP, MDP]]:
     """Rooms with random sizes, slips and goals. No goal touches a wall."""
     rng, pairs = np.random.default_rng(seed), {}
 
@@ -121,25 +127,31 @@ def drawn_grid_pairs(count: int, seed: int) -> dict[str, tuple[MDP, MDP]]:
         return f"{width}×{height}", room(width, height, goal, rng.uniform(0.05, 0.4))
 
     for _ in range(count):
-        (ours, target), (theirs, source) = draw(10, 100), draw(4, 9)
+        (ours, target), (theirs, source) = draw(*sides), draw(4, 9)
         pairs[f"{ours} from {theirs}"] = target, source
     return pairs
 
 
 def _scored(case: str, target: MDP, source: MDP, at_least: float | None = None) -> Row:
     score, found = scorer(target), softhom.fit(target, source)
-    control = median(score(softhom.fit(target, meaningless(source, seed))) for seed in range(5))
-    return Row("fit", case, score(found), "score", at_least=at_least, note=f"{found.method}; control {control:.2f}")
+    return Row("fit", case, score(found), "score", at_least=at_least, note=found.method)
+
+
+def _controlled(case: str, target: MDP, source: MDP, at_least: float, at_most: float | None = 0.3) -> Iterator[Row]:
+    yield _scored(case, target, source, at_least)
+    yield Row("control", case, control(target, source, scorer(target)), "score", at_most=at_most)
 
 
 def policies() -> Iterator[Row]:
     worlds = [("mountain-car", 200, 40, 0.99), ("pendulum", 121, 31, 0.99), ("savings", 500, 25, 0.99)]
     for world, fine, coarse, least in [*worlds, ("tandem-queue", 120, 15, 0.95), ("four-rooms", 19, 7, 0.9)]:
-        yield _scored(f"{world}, {fine} from {coarse}", *resolutions(world, fine, coarse), least)
-    yield _scored("tandem-queue at γ .95, 50 from 10", *resolutions("tandem-queue", 50, 10, discount=0.95), 0.95)
-    yield _scored("a corridor with two goals, 200 from 10", corridor(200).listed(), corridor(10).listed(), 0.99)
+        yield from _controlled(f"{world}, {fine} from {coarse}", *resolutions(world, fine, coarse), least)
+    queues, corridors = resolutions("tandem-queue", 50, 10, discount=0.95), [corridor(n).listed() for n in (200, 10)]
+    yield from _controlled("tandem-queue at γ .95, 50 from 10", *queues, 0.95)
+    # Always walking right scores .74 here, so the control has no bound.
+    yield from _controlled("a corridor with two goals, 200 from 10", *corridors, 0.99, at_most=None)
     for case, pair in drawn_grid_pairs(12, seed=2718).items():
-        yield _scored(case, *pair, 0.97)
+        yield from _controlled(case, *pair, 0.97)
 
 
 def limits() -> Iterator[Row]:
@@ -210,25 +222,25 @@ def _repaired(sources: list[Model], target: Model) -> Result:
 
 
 def warm_starts() -> Iterator[Row]:
-    """`softhom.speedup` uses the margin. A method that gives a plain result starts from its values alone."""
-    target, source = resolutions("gridworld", 31, 7)
-    plain = {
-        "lifted values alone": lambda *_: softhom.fit(target, source),
-        "optimal values alone": lambda *_: solve(target),
-    }
-    tables = {
-        "planning": softhom.speedup(source, target, trials=5),
-        "Q-learning, with the margin": softhom.speedup(source, target, trials=5, learning=True),
-        "Q-learning, the control with the margin": softhom.speedup(
-            meaningless(source, 0), target, trials=5, learning=True
-        ),
-    }
-    for name, method in plain.items():
-        tables[f"Q-learning, {name}"] = speedup(lambda _: target, methods=[method], m=1, trials=5, learning=True)
-    for job, table in tables.items():
-        row = table.iloc[0]
-        note = f"{row['speedup']:.3g}x in seconds; {row['miss_rate']:.0%} missed"
-        yield Row(job, "31×31 from 7×7", row["work_speedup"], "x in work", note=note)
+    """The steps of Q-learning from cold over those from a map, in five runs. All but the first pair were held out."""
+    sizes = [("gridworld", 31, 7), ("gridworld", 41, 9), ("four-rooms", 19, 7), ("mountain-car", 60, 20)]
+    sizes += [("pendulum", 41, 15), ("savings", 200, 25), ("tandem-queue", 30, 10)]
+    pairs = {f"{world}, {fine} from {coarse}": resolutions(world, fine, coarse) for world, fine, coarse in sizes}
+    for case, (target, source) in (pairs | drawn_grid_pairs(4, seed=31415, sides=(20, 45))).items():
+        best, found = target.precise(), softhom.fit(target, source)
+        junk = [softhom.fit(target, meaningless(source, seed)) for seed in range(5)]
+        cold, warm, controls = (
+            [learning_cost(target, initial=start, best=best, seed=seed) for seed, start in enumerate(starts)]
+            for starts in ([None] * 5, [found] * 5, junk)
+        )
+        steps = [sum(cost.steps for cost in costs) / 5 for costs in (cold, warm, controls)]
+        unfinished = [sum(cost.reached_budget for cost in costs) for costs in (cold, warm, controls)]
+        note = f"the map loses {found.start_loss / abs(best.start_value):.1%}; control {steps[0] / steps[2]:.2g}x"
+        note += f"; cold, warm and control runs out of budget: {unfinished}" * any(unfinished)
+        least = 5 if case == next(iter(pairs)) else None
+        yield Row("Q-learning", case, max(steps[1], 1), "steps", "cold", steps[0], at_least=least, note=note)
+    planning = softhom.speedup(*reversed(resolutions("gridworld", 31, 7)), trials=5)
+    yield Row("planning", "gridworld, 31 from 7", planning["work_speedup"].iloc[0], "x in work")
 
 
 def rows() -> Iterator[Row]:

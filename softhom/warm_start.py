@@ -28,10 +28,13 @@ class _WarmStart(TransferMethod, Fitted):
         return self
 
     def solve(self, target: Model, *, tol: float | None = None) -> Result:
-        return target.solve(tol, initial=self.for_learner(target)["initial"].v)
+        return target.solve(tol, initial=self._map(target).v)
 
     def for_learner(self, target: Model) -> dict[str, Any]:
-        return (self.at_hand or fit(target, self.source)).for_learner()
+        return {"initial": self._map(target)}
+
+    def _map(self, target: Model) -> SoftMap:
+        return self.at_hand or fit(target, self.source)
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,9 @@ def speedup(
 ) -> pd.DataFrame:
     """Returns the speedup from starting at what `fit` lifts, with the columns of `abstraction.speedup.summarise`.
 
-    There are two rows: "fit and warm start", and "warm start alone". Either may be below 1. A learner gets the
-    arguments of `SoftMap.for_learner`, so it keeps the lifted policy until another is clearly better.
+    There are two rows: "fit and warm start", and "warm start alone". Either may be below 1. A planner saves little,
+    since lifted values rank actions well but are not at the target's scale. A learner saves much only if the lifted
+    policy is already within its tolerance.
 
     Args:
         sources: The source, or a family from which each trial draws one.

@@ -62,7 +62,7 @@ def learning_cost(
         budget: The most steps to take, those that confirm the result included. By default four times `q_learning`'s.
         seed: The same seed gives the same number of steps.
         best: The model's solution, if it is at hand, which saves solving it again.
-        options: `behaviour`, `epsilon`, `initial`, `step_power`, `restart` and `margin`, as for `q_learning`.
+        options: `behaviour`, `epsilon`, `initial`, `step_power` and `restart`, as for `q_learning`.
     """
     if tolerance is not None and not (isinstance(tolerance, Real) and tolerance >= 0):
         raise InputError(f"The tolerance is {tolerance!r}; give a loss of 0 or more.")

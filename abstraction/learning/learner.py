@@ -75,7 +75,6 @@ def q_learning(
     initial: Any = None,
     step_power: float | None = None,
     restart: float | None = None,
-    margin: float = 0.0,
     seed: int = 0,
 ) -> Learned:
     """Run Q-learning on a model, seeing only the block of each state.
@@ -95,12 +94,11 @@ def q_learning(
         behaviour: A fixed policy to follow: "uniform", a result, or probabilities of shape (A,), (blocks, A) or
             (S, A). By default the agent is ε-greedy.
         epsilon: The probability that an ε-greedy agent takes a random legal action. By default 0.3.
-        initial: A warm start: a number, a result, or values of shape (blocks, A) or (S, A). By default 0.
+        initial: A warm start: a number, a result, or values of shape (blocks, A) or (S, A). By default 0. A result's
+            policy is kept for as long as the run's own values do not show the greedy one to be better.
         step_power: Take steps of n^−step_power at a pair's n-th visit, in place of the adaptive default.
         restart: The probability of going back to the start after a step, which changes no value. By default
             (1 − γ)/10, or 0 under a horizon and for a fixed behaviour that cannot be trapped.
-        margin: Report the warm start's action until another leads it by this many times the noise in their values.
-            It changes no value and no step. A good start is then not lost, and a bad one takes longer to leave.
         seed: The same seed gives the same run.
 
     Returns:
@@ -118,7 +116,7 @@ def q_learning(
     """
     blocks = blocks_of(model, through)
     steps = usual_steps(blocks) if steps is None else checked_count(steps, "steps", least=0)
-    run = Run(blocks, seed, behaviour, epsilon, initial, step_power, restart, margin)
+    run = Run(blocks, seed, behaviour, epsilon, initial, step_power, restart)
     return _learn(run, steps, ((0, run.policies()),))
 
 

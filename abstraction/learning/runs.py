@@ -12,7 +12,8 @@ from abstraction.learning.blocks import Blocks, FactoredBlocks, TabularBlocks
 from abstraction.learning.end_components import dead_blocks, free_components
 from abstraction.learning.results import BlockResult
 from abstraction.learning.walkers import RuleWalker, TableWalker
-from abstraction.runtime import Floats, InputError, Ints, checked_amount, checked_count, checked_probability, report
+from abstraction.learning.warm_start import WarmStart
+from abstraction.runtime import Floats, InputError, Ints, checked_count, checked_probability, report
 
 _CHECKPOINT_RATIO = 2 ** (1 / 8)
 _CHUNK = 1 << 13  # The draws for this many steps stay in the cache.
@@ -30,7 +31,6 @@ class Run:
         initial: Any = None,
         step_power: float | None = None,
         restart: float | None = None,
-        margin: float = 0.0,
     ) -> None:
         self.blocks, self.steps = blocks, 0
         self.rng = np.random.default_rng(checked_count(seed, "The seed", least=0))
@@ -39,13 +39,13 @@ class Run:
         counts, greedy = np.zeros(q.shape, np.int64), q.argmax(axis=1)
         q[dead_blocks(blocks)] = -np.inf
         self.tables = kernels.Tables(q, greedy, counts, counts.copy(), np.zeros(q.shape))
-        self.margin, self._first = checked_amount(margin, "margin"), greedy.copy()
-        if margin and initial is None:
-            raise InputError("`margin` protects the policy of a warm start; give `initial`, or leave it out.")
         if epsilon is not None and behaviour is not None:
             raise InputError("A fixed `behaviour` is not ε-greedy; leave out `epsilon`, or mix it into the behaviour.")
         self.epsilon, self.restart = checked_probability(0.3 if epsilon is None else epsilon, "epsilon"), restart
         self.walker, self.free_components = _walker(blocks, self.rng), free_components(blocks)
+        # Where circling for ever ties with leaving, values cannot tell that a policy is bad.
+        is_judged = isinstance(initial, Result) and self.free_components is None
+        self.start = WarmStart(greedy.copy()).after(0, self.tables) if is_judged else None
         self.behave(behaviour)
 
     def behave(self, behaviour: Any) -> None:
@@ -54,7 +54,7 @@ class Run:
 
     def advance(self, until: int) -> None:
         """Learn up to the next checkpoint, about 9% further on, or to step `until` if that comes first."""
-        goal = min(int(self.steps * _CHECKPOINT_RATIO) + 8, until)
+        goal = min(_checkpoint_after(self.steps), until)
         while self.steps < goal:
             steps = min(goal - self.steps, _CHUNK)
             self.walker.advance(self.tables, self.rates, steps, self.rng)
@@ -62,29 +62,24 @@ class Run:
             report("Q-learning", self.steps, until)
         if self.free_components is not None:
             self.free_components.correct(self.tables.q, self.tables.greedy)
+        if self.start and self.steps >= _checkpoint_after(self.start.snapshots[-1].steps):
+            self.start = self.start.after(self.steps, self.tables)
 
     def policies(self) -> Ints:
-        """A compact copy of the greedy policy, (stages, blocks)."""
+        """A compact copy of the policy, (stages, blocks): the greedy one, or a warm start's until that is beaten."""
         stages, n_blocks, n_actions = self.blocks.shape
-        return self._actions().reshape(stages, n_blocks).astype(np.min_scalar_type(n_actions))
-
-    def _actions(self) -> Ints:
-        """The greedy actions, but the warm start's where their lead over it is within `margin` times its noise."""
-        q, greedy, visits, turns, last_error = self.tables
-        if not self.margin:
-            return greedy
-        pairs = np.arange(len(q)), np.array([greedy, self._first])
-        sizes = (
-            np.maximum(visits[pairs], 1.0) ** -self.rates.power if self.rates.power else (1 + turns[pairs] / 2) ** -0.75
-        )
-        noise = np.sqrt(np.square(last_error).mean(axis=1) * sizes.sum(axis=0))
-        return np.where(q[pairs][0] <= q[pairs][1] + self.margin * noise, self._first, greedy)
+        actions = self.start.actions if self.start and not self.start.is_beaten(self.tables) else self.tables.greedy
+        return actions.reshape(stages, n_blocks).astype(np.min_scalar_type(n_actions))
 
     def fork(self) -> Self:
         """A copy that can go on without changing this run."""
         twin = copy.copy(self)
         twin.tables, twin.rng, twin.walker = copy.deepcopy(self.tables), copy.deepcopy(self.rng), self.walker.fork()
         return twin
+
+
+def _checkpoint_after(steps: int) -> int:
+    return int(steps * _CHECKPOINT_RATIO) + 8
 
 
 def _walker(blocks: Blocks, rng: np.random.Generator) -> TableWalker | RuleWalker:

@@ -86,7 +86,7 @@ class _AbstractedSources(Fitted):
 
     def for_learner(self, target: Model) -> dict[str, Any]:
         found = self.solve(target)
-        return found.map.for_learner() | {"through": found.projection, "initial": found}
+        return {"through": found.projection, "initial": found}
 
     def milestones(self, result: Result, fit_seconds: float, solve_seconds: float) -> list[Milestone]:
         found = cast(MappedPolicy, result)

@@ -160,10 +160,6 @@ class SoftMap(Result):
         """Returns the same map, with or without the backup."""
         return self._changed(look_ahead=bool(look_ahead), tried=())
 
-    def for_learner(self) -> dict[str, Any]:
-        """Returns the arguments with which `q_learning` starts from this map, and keeps its policy amid noise."""
-        return {"initial": self, "margin": _MARGIN}
-
     def action_frame(self) -> pd.DataFrame:
         """Returns the mixture: a row per action of the target, a column per action of the source, and "(stay)"."""
         names = [pd.Index(actions, tupleize_cols=False) for actions in (self.model.actions, self.source.actions)]
@@ -278,7 +274,6 @@ class SoftMap(Result):
         return f"SoftMap({self.target.n_states:,} states onto {self.source.n_states:,}, {self.method}{notes})"
 
 
-_MARGIN = 1.5
 _ADAPTATION_FIELDS = ("pace", "reward_factor", "reward_shift")
 _OWN_FIELDS = ("look_ahead", "reward_weight", "method")
 

@@ -1,6 +1,5 @@
 import json
 import pickle
-from statistics import median
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ import domains
 import softhom
 from abstraction import MDP, FactoredMDP, InputError, Rule, Term, evaluate, learning_cost, solve
 from benchmarks.models import room
-from benchmarks.soft_maps import corridor, drawn_grid_pairs, meaningless, resolutions, scorer
+from benchmarks.soft_maps import control, corridor, drawn_grid_pairs, meaningless, resolutions, scorer
 from mdp_transfer import plots
 from softhom.factored.alignment import _best_matches
 from tests.softhom.pairs import dense, with_actions
@@ -42,7 +41,7 @@ def test_the_source_makes_the_policy(world):
     target, source = resolutions(*world)
     score = scorer(target)
     assert score(softhom.fit(target, source)) >= (0.9 if world[0] == "four-rooms" else 0.99)
-    assert median(score(softhom.fit(target, meaningless(source, seed))) for seed in range(3)) <= 0.3
+    assert control(target, source, score) <= 0.3
 
 
 @compiled
@@ -58,12 +57,13 @@ def test_a_longer_queue_is_compressed_away_from_the_sources_edges(sizes, discoun
     assert scorer(target)(softhom.fit(target, source)) >= 0.97
 
 
+@compiled
 def test_a_near_small_reward_is_weighed_against_a_far_large_one_at_the_targets_distances():
     target, source = corridor(200).listed(), corridor(10).listed()
     found, score = softhom.fit(target, source), scorer(target)
     assert found.adaptation.pace == pytest.approx(9 / 199)
     assert score(found) >= 0.99
-    assert median(score(softhom.fit(target, meaningless(source, seed))) for seed in range(5)) <= 0.8
+    assert control(target, source, score) <= 0.8
 
 
 @compiled
@@ -194,11 +194,10 @@ def test_coarsening_any_model_keeps_to_its_size(spec, most):
 @compiled
 def test_a_lifted_start_saves_q_learning_steps_and_a_meaningless_one_does_not():
     target, source = resolutions("gridworld", 15, 5)
-    cold, warm, control = (
-        learning_cost(target, **aids).steps
-        for aids in ({}, *(softhom.fit(target, one).for_learner() for one in (source, meaningless(source, 0))))
-    )
-    assert 5 * warm <= cold <= control
+    starts = None, softhom.fit(target, source), softhom.fit(target, meaningless(source, 0))
+    cold, warm, junk = (learning_cost(target, initial=start) for start in starts)
+    assert 5 * warm.steps <= cold.steps <= 2 * junk.steps
+    assert not junk.reached_budget
 
 
 def test_a_map_too_large_for_a_matrix_is_drawn_by_feature():
