@@ -25,6 +25,8 @@ def policy_values(table: Table, rows: Indices, v: Floats, target: float) -> Floa
     chain = table.following(rows)
     if len(v) <= DENSE_STATES:
         return _dense_values(chain, v)
+    residual = policy_sweep(chain, v)[0] - v
+    size = largest(residual)
 
     def is_solved() -> bool:
         return size <= max(target, chain.noise(largest(v)))
@@ -37,8 +39,6 @@ def policy_values(table: Table, rows: Indices, v: Floats, target: float) -> Floa
             v, residual, size = tried, left, largest(left)
         return share
 
-    residual = policy_sweep(chain, v)[0] - v
-    size = largest(residual)
     for effort in _EFFORTS:
         if is_solved():
             break
