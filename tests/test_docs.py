@@ -10,7 +10,6 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
-import typer.main
 
 from mdp_transfer.commands.app import app
 
@@ -37,7 +36,6 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_commands_shown_are_accepted():
-    commands = typer.main.get_command(app).commands
     shown = [
         shlex.split(line, comments=True)
         for page in PAGES
@@ -45,7 +43,7 @@ def test_the_commands_shown_are_accepted():
     ]
     assert shown
     for name, *arguments in shown:
-        commands[name].make_context(name, arguments)
+        app.commands[name].make_context(name, arguments)
 
 
 def test_links_lead_to_files_and_the_readme_lists_every_page():

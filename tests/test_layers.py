@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = {"abstraction", "domains", "gata", "softhom", "mdp_transfer"}
-FOR_THE_USER = {"rich", "typer", "matplotlib"}
+FOR_THE_USER = {"click", "rich", "matplotlib"}
 
 
 def nodes(package, root=ROOT):

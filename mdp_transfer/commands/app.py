@@ -4,8 +4,11 @@ import atexit
 import gc
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import LazyLoader, find_spec, module_from_spec
 
-import typer
+import click
 
 from mdp_transfer.commands.compare import compare
 from mdp_transfer.commands.reproduce import reproduce
@@ -15,15 +18,41 @@ from mdp_transfer.commands.transfer import transfer
 from mdp_transfer.commands.verify import verify
 from mdp_transfer.commands.worlds import worlds
 
-app = typer.Typer(
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@contextmanager
+def _running() -> Iterator[None]:
+    """What surrounds a command's work, but not its help."""
+    try:
+        _defer("numpy.f2py", "numpy.testing")  # SciPy asks for all of NumPy, and uses neither of these.
+        yield
+    except KeyboardInterrupt:  # Click's own status would be 1, which here means that a task or a claim failed.
+        sys.exit(130)
+
+
+def _defer(*names: str) -> None:
+    """Let these submodules load when something in them is first used, and not when they are merely fetched."""
+    for name in names:
+        if (spec := find_spec(name)) and spec.loader and name not in sys.modules:
+            spec.loader = LazyLoader(spec.loader)
+            module = sys.modules[name] = module_from_spec(spec)
+            spec.loader.exec_module(module)
+            package, _, attribute = name.rpartition(".")
+            setattr(sys.modules[package], attribute, module)
+
+
+app = _InOrder(
+    "mdp-transfer",
     help="Compare state abstractions of MDPs, carry them to new tasks, and test theory claims.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # Plain help starts sooner, and shows users' text in errors as it is.
+    context_settings={"show_default": True},
 )
 for command in (solve, compare, transfer, speedup, verify, reproduce, worlds):
-    app.command()(command)
+    command.callback = command.callback and _running()(command.callback)
+    app.add_command(command)
 
 
 def main() -> None:

@@ -1,77 +1,94 @@
 """The command `compare`."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 from mdp_transfer.commands.options import (
+    COUNT,
     FAMILY_HELP,
     MODEL_HELP,
-    Column,
-    Discount,
     Format,
-    FormatOption,
-    Horizon,
-    PlotFile,
-    RecordFile,
-    RewardsFile,
-    Scheduler,
-    Seed,
-    Workers,
     column_names,
+    column_option,
+    discount_option,
+    format_option,
+    horizon_option,
     numbers,
     own_or_named,
+    plot_option,
+    record_option,
+    rewards_option,
+    scheduler_option,
+    seed_option,
     with_rewards,
     words,
+    workers_option,
 )
 
 
+@click.command()
+@click.argument("model", required=False, help=MODEL_HELP)
+@click.option("--family", help=f"Compare on many tasks. {FAMILY_HELP}")
+@discount_option
+@horizon_option
+@column_option
+@rewards_option
+@click.option(
+    "--scheme",
+    multiple=True,
+    help="The schemes, repeated or with commas; module:function is one of your own. "
+    "[default: the five classes, homomorphism, structure]",
+)
+@click.option("--epsilon", multiple=True, help="The values of epsilon to sweep, such as 0,0.1,1.")
+@click.option("--max-loss", type=float, help="Also find the fewest blocks with this certified loss.")
+@click.option("--max-states", type=int, help="Also find the least loss with this many blocks.")
+@click.option("--from-start", is_flag=True, help="Judge by the loss from the start.")
+@click.option("--trials", type=COUNT, help="The number of tasks. [default: a whole folder, or 10]")
+@seed_option
+@workers_option
+@scheduler_option
+@record_option
+@plot_option
+@format_option
 def compare(
-    model: Annotated[str | None, typer.Argument(help=MODEL_HELP)] = None,
-    family: Annotated[str | None, typer.Option(help=f"Compare on many tasks. {FAMILY_HELP}")] = None,
-    discount: Discount = None,
-    horizon: Horizon = None,
-    column: Column = None,
-    rewards: RewardsFile = None,
-    scheme: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="The schemes, repeated or with commas; module:function is one of your own. "
-            "[default: the five classes, homomorphism, structure]"
-        ),
-    ] = None,
-    epsilon: Annotated[list[str] | None, typer.Option(help="The values of epsilon to sweep, such as 0,0.1,1.")] = None,
-    max_loss: Annotated[
-        float | None, typer.Option(help="Also find the fewest blocks with this certified loss.")
-    ] = None,
-    max_states: Annotated[int | None, typer.Option(help="Also find the least loss with this many blocks.")] = None,
-    from_start: Annotated[bool, typer.Option("--from-start", help="Judge by the loss from the start.")] = False,
-    trials: Annotated[
-        int | None, typer.Option(min=1, help="The number of tasks. [default: a whole folder, or 10]")
-    ] = None,
-    seed: Seed = 0,
-    workers: Workers = 1,
-    scheduler: Scheduler = None,
-    record: RecordFile = None,
-    plot: PlotFile = None,
-    form: FormatOption = Format.TABLE,
+    model: str | None,
+    family: str | None,
+    discount: float | None,
+    horizon: int | None,
+    column: Sequence[str],
+    rewards: str | None,
+    scheme: Sequence[str],
+    epsilon: Sequence[str],
+    max_loss: float | None,
+    max_states: int | None,
+    from_start: bool,
+    trials: int | None,
+    seed: int,
+    workers: int,
+    scheduler: str | None,
+    record: Path | None,
+    plot: Path | None,
+    form: Format,
 ) -> None:
     """Compare abstraction schemes by size, time and true loss."""
     if (model is None) == (family is None):
-        raise typer.BadParameter("give either a MODEL or --family FAMILY.")
+        raise click.BadParameter("give either a MODEL or --family FAMILY.")
     sweep = numbers(epsilon, "--epsilon", float) or [0.0]
 
     import domains
-    from mdp_transfer import comparison
+    import mdp_transfer
     from mdp_transfer.commands.output import show, showing_progress
-    from mdp_transfer.studies import Study
 
-    study = Study(workers, scheduler, record) if family or trials or workers > 1 or scheduler or record else None
+    is_study = family or trials or workers > 1 or scheduler or record
+    study = mdp_transfer.Study(workers, scheduler, record) if is_study else None
     schemes = {name: own_or_named(name) for name in words(scheme)}
     with showing_progress():
         spec = with_rewards(family or model or "", rewards)
         tasks = (domains.family if study else domains.load)(spec, discount, horizon, columns=column_names(column))
-        table = comparison.compare(
+        table = mdp_transfer.compare(
             tasks,
             schemes or None,
             epsilon=sweep,
@@ -86,7 +103,7 @@ def compare(
     show(table, form, [name for name in table.columns if name not in hidden])
     log: Any = tasks if getattr(tasks, "n_steps", 0) else None
     if log and form is Format.TABLE:
-        typer.echo()
+        click.echo()
         show(log.evidence(), form)
     if plot:
         from mdp_transfer import plots
@@ -94,4 +111,4 @@ def compare(
         kept = log and log.without_exogenous().mdp.structure()
         plots.save_figure(plots.dependency_graph(log, kept) if log else plots.size_against_loss(table), plot)
     if study and study.failures:
-        raise typer.Exit(1)
+        raise SystemExit(1)

@@ -2,19 +2,18 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from mdp_transfer.commands.options import Format, FormatOption, Seed, output_file
+from mdp_transfer.commands.options import Format, format_option, output_file, seed_option
 
 
-def reproduce(
-    output: Annotated[Path, output_file("--output", "Write the HTML page to this file.")] = Path("reproduction.html"),
-    quick: Annotated[bool, typer.Option("--quick", help="Use fewer runs and smaller targets.")] = False,
-    seed: Seed = 0,
-    form: FormatOption = Format.TABLE,
-) -> None:
+@click.command()
+@output_file("--output", default="reproduction.html", help="Write the HTML page to this file.")
+@click.option("--quick", is_flag=True, help="Use fewer runs and smaller targets.")
+@seed_option
+@format_option
+def reproduce(output: Path, quick: bool, seed: int, form: Format) -> None:
     """Rerun both papers into one page, with their claims beside our measurements."""
     from mdp_transfer import papers
     from mdp_transfer.commands.output import show, showing_progress

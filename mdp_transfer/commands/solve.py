@@ -1,66 +1,79 @@
 """The command `solve`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from mdp_transfer.commands.options import (
     MODEL_HELP,
-    Column,
-    Discount,
     Format,
-    FormatOption,
-    Horizon,
-    PlotFile,
-    PolicyFile,
-    RewardsFile,
     column_names,
+    column_option,
+    discount_option,
+    format_option,
+    horizon_option,
+    input_file,
     output_file,
     own_or_named,
+    plot_option,
+    policy_option,
+    rewards_option,
     with_rewards,
 )
 
 
+@click.command()
+@click.argument("model", help=MODEL_HELP)
+@discount_option
+@horizon_option
+@column_option
+@rewards_option
+@click.option("--tol", type=float, help="The most error allowed in a value. [default: 1e-6]")
+@click.option(
+    "--method",
+    default="auto",
+    help="auto, value_iteration, gauss_seidel, topological, policy_iteration or modified_policy_iteration.",
+)
+@click.option("--scheme", help="Plan in this abstraction, and lift the policy.")
+@click.option("--epsilon", type=float, default=0, help="With --scheme: merge states that are alike within this.")
+@click.option("--max-loss", type=float, help="Allow this certified loss, for a smaller abstraction or a quicker solve.")
+@input_file("--features", help="Plan on the features saved by `transfer --save-features`.")
+@click.option("--repair/--no-repair", default=True, help="With --features: add features until the policy is optimal.")
+@policy_option
+@output_file("--blocks", help="With --scheme: write each state's block as CSV.")
+@output_file("--save", help="Save the model, or with --scheme its abstraction (.npz).")
+@plot_option
+@format_option
 def solve(
-    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
-    discount: Discount = None,
-    horizon: Horizon = None,
-    column: Column = None,
-    rewards: RewardsFile = None,
-    tol: Annotated[float | None, typer.Option(help="The most error allowed in a value. [default: 1e-6]")] = None,
-    method: Annotated[
-        str,
-        typer.Option(
-            help="auto, value_iteration, gauss_seidel, topological, policy_iteration or modified_policy_iteration."
-        ),
-    ] = "auto",
-    scheme: Annotated[str | None, typer.Option(help="Plan in this abstraction, and lift the policy.")] = None,
-    epsilon: Annotated[float, typer.Option(help="With --scheme: merge states that are alike within this.")] = 0,
-    max_loss: Annotated[
-        float | None, typer.Option(help="Allow this certified loss, for a smaller abstraction or a quicker solve.")
-    ] = None,
-    features: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Plan on the features saved by `transfer --save-features`.")
-    ] = None,
-    repair: Annotated[bool, typer.Option(help="With --features: add features until the policy is optimal.")] = True,
-    policy: PolicyFile = None,
-    blocks: Annotated[Path | None, output_file("--blocks", "With --scheme: write each state's block as CSV.")] = None,
-    save: Annotated[
-        Path | None, output_file("--save", "Save the model, or with --scheme its abstraction (.npz).")
-    ] = None,
-    plot: PlotFile = None,
-    form: FormatOption = Format.TABLE,
+    model: str,
+    discount: float | None,
+    horizon: int | None,
+    column: Sequence[str],
+    rewards: str | None,
+    tol: float | None,
+    method: str,
+    scheme: str | None,
+    epsilon: float,
+    max_loss: float | None,
+    features: Path | None,
+    repair: bool,
+    policy: Path | None,
+    blocks: Path | None,
+    save: Path | None,
+    plot: Path | None,
+    form: Format,
 ) -> None:
     """Solve a model: exactly, through an abstraction, or on saved features."""
     if scheme and features:
-        raise typer.BadParameter("--scheme and --features each choose the abstraction; give one of them.")
+        raise click.BadParameter("--scheme and --features each choose the abstraction; give one of them.")
     if not repair and not features:
-        raise typer.BadParameter("--no-repair is for saved features; add --features.")
+        raise click.BadParameter("--no-repair is for saved features; add --features.")
     if features and method != "auto":
-        raise typer.BadParameter("Planning on --features chooses its own method; leave out --method.")
+        raise click.BadParameter("Planning on --features chooses its own method; leave out --method.")
     if (blocks or epsilon) and not scheme:
-        raise typer.BadParameter("--blocks and --epsilon need an abstraction; add --scheme.")
+        raise click.BadParameter("--blocks and --epsilon need an abstraction; add --scheme.")
 
     import abstraction
     import domains

@@ -1,25 +1,28 @@
 """The command `speedup`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from mdp_transfer.commands.options import (
+    COUNT,
     FAMILY_HELP,
-    Column,
-    Discount,
     Format,
-    FormatOption,
-    Horizon,
-    PlotFile,
-    RecordFile,
-    Scheduler,
-    Seed,
-    Workers,
+    column_option,
     columns_by_spec,
+    discount_option,
+    format_option,
+    horizon_option,
     numbers,
     own_or_named,
+    plot_option,
+    record_option,
+    scheduler_option,
+    seed_option,
     words,
+    workers_option,
 )
 
 if TYPE_CHECKING:
@@ -32,52 +35,65 @@ _SHOWN = (
 )
 
 
+@click.command()
+@click.argument("family", help=f"The family of the sources. {FAMILY_HELP}")
+@click.option("--targets", "--target", multiple=True, help="The targets' family, if another. Repeat it to sweep.")
+@click.option("-m", multiple=True, help="The number of sources; 1,2,4 sweeps. [default: 3]")
+@click.option("--trials", type=COUNT, default=10, help="How many times to draw sources and a target.")
+@click.option("--scheme", multiple=True, help="The schemes. [default: the five classes, structure]")
+@click.option("--method", multiple=True, help="Measure these transfer methods in place of schemes, as for `transfer`.")
+@click.option("--repair/--no-repair", default=True, help="Add features until the policy is certified.")
+@click.option("--votes", type=COUNT, default=1, help="Keep a feature only if this many sources need it.")
+@click.option("--learning", is_flag=True, help="Measure Q-learning in place of planning.")
+@click.option("--tol", type=float, help="The loss that counts as none.")
+@click.option("--max-loss", type=float, help="The loss that counts as success, also in targets too large to solve.")
+@click.option("--budget", type=int, help="With --learning: the most steps of a run.")
+@click.option("--soft-map", is_flag=True, help="Measure a soft map's warm start, from one source, in place of GATA.")
+@click.option(
+    "--misses", is_flag=True, help="Measure the miss rate without repair, beside its bound, in place of time."
+)
+@discount_option
+@horizon_option
+@column_option
+@seed_option
+@workers_option
+@scheduler_option
+@record_option
+@plot_option
+@format_option
 def speedup(
-    family: Annotated[str, typer.Argument(help=f"The family of the sources. {FAMILY_HELP}")],
-    targets: Annotated[
-        list[str] | None,
-        typer.Option("--targets", "--target", help="The targets' family, if another. Repeat it to sweep."),
-    ] = None,
-    m: Annotated[list[str] | None, typer.Option("-m", help="The number of sources; 1,2,4 sweeps. [default: 3]")] = None,
-    trials: Annotated[int, typer.Option(min=1, help="How many times to draw sources and a target.")] = 10,
-    scheme: Annotated[
-        list[str] | None, typer.Option(help="The schemes. [default: the five classes, structure]")
-    ] = None,
-    method: Annotated[
-        list[str] | None, typer.Option(help="Measure these transfer methods in place of schemes, as for `transfer`.")
-    ] = None,
-    repair: Annotated[bool, typer.Option(help="Add features until the policy is certified.")] = True,
-    votes: Annotated[int, typer.Option(min=1, help="Keep a feature only if this many sources need it.")] = 1,
-    learning: Annotated[bool, typer.Option("--learning", help="Measure Q-learning in place of planning.")] = False,
-    tol: Annotated[float | None, typer.Option(help="The loss that counts as none.")] = None,
-    max_loss: Annotated[
-        float | None, typer.Option(help="The loss that counts as success, also in targets too large to solve.")
-    ] = None,
-    budget: Annotated[int | None, typer.Option(help="With --learning: the most steps of a run.")] = None,
-    soft_map: Annotated[
-        bool, typer.Option("--soft-map", help="Measure a soft map's warm start, from one source, in place of GATA.")
-    ] = False,
-    misses: Annotated[
-        bool, typer.Option("--misses", help="Measure the miss rate without repair, beside its bound, in place of time.")
-    ] = False,
-    discount: Discount = None,
-    horizon: Horizon = None,
-    column: Column = None,
-    seed: Seed = 0,
-    workers: Workers = 1,
-    scheduler: Scheduler = None,
-    record: RecordFile = None,
-    plot: PlotFile = None,
-    form: FormatOption = Format.TABLE,
+    family: str,
+    targets: Sequence[str],
+    m: Sequence[str],
+    trials: int,
+    scheme: Sequence[str],
+    method: Sequence[str],
+    repair: bool,
+    votes: int,
+    learning: bool,
+    tol: float | None,
+    max_loss: float | None,
+    budget: int | None,
+    soft_map: bool,
+    misses: bool,
+    discount: float | None,
+    horizon: int | None,
+    column: Sequence[str],
+    seed: int,
+    workers: int,
+    scheduler: str | None,
+    record: Path | None,
+    plot: Path | None,
+    form: Format,
 ) -> None:
     """Measure how much faster transfer makes a family's tasks, with intervals."""
     counts = numbers(m, "-m", int)
     limits = {"tol": tol, "budget": budget, "max_loss": max_loss}
     is_limited = any(value is not None for value in limits.values())
     if soft_map and (counts or scheme or is_limited or votes > 1 or not repair):
-        raise typer.BadParameter("-m, --scheme, --no-repair, --votes and the limits are GATA's; drop --soft-map.")
-    if misses and (soft_map or learning or is_limited or len(words(scheme)) > 1 or len(targets or []) > 1):
-        raise typer.BadParameter("--misses takes one scheme and one family of targets, and measures planning.")
+        raise click.BadParameter("-m, --scheme, --no-repair, --votes and the limits are GATA's; drop --soft-map.")
+    if misses and (soft_map or learning or is_limited or len(words(scheme)) > 1 or len(targets) > 1):
+        raise click.BadParameter("--misses takes one scheme and one family of targets, and measures planning.")
 
     import domains
     import gata
@@ -89,14 +105,14 @@ def speedup(
     options: dict[str, Any] = {"learning": learning, "soft_map": soft_map}
     if method:
         if scheme or misses or not repair:
-            raise typer.BadParameter("--scheme, --no-repair and --misses are GATA's; leave them out, or drop --method.")
+            raise click.BadParameter("--scheme, --no-repair and --misses are GATA's; leave them out, or drop --method.")
         options |= {"m": counts or 3, "votes": votes, **limits}
         options["methods"] = {name: own_or_named(name) for name in words(method)}
     elif not soft_map:
         options |= {"m": counts or 3, "repair": repair, "votes": votes, **limits}
         options |= {"schemes": [own_or_named(name) for name in words(scheme)]} if scheme else {}
     with showing_progress():
-        columns = columns_by_spec(column, [family, *(targets or [])])
+        columns = columns_by_spec(column, [family, *targets])
         sources = domains.family(family, discount, horizon, columns=columns[family])
         named = {spec: domains.family(spec, discount, horizon, columns=columns[spec]) for spec in targets or [family]}
         runs: dict[str, Any] = {"trials": trials, "seed": seed, "run": study}
@@ -115,7 +131,7 @@ def speedup(
 
         plots.save_figure(plots.miss_rates(table) if misses else plots.speedup(table), plot)
     if study.failures:
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
 def _for_people(table: "pd.DataFrame") -> "pd.DataFrame":

@@ -1,29 +1,47 @@
 """The command `verify`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from pathlib import Path
 
-import typer
+import click
 
-from mdp_transfer.commands.options import Format, FormatOption, PlotFile, RecordFile, Scheduler, Seed, Workers, words
+from mdp_transfer.commands.options import (
+    COUNT,
+    Format,
+    format_option,
+    plot_option,
+    record_option,
+    scheduler_option,
+    seed_option,
+    words,
+    workers_option,
+)
 
 _SHOWN = ("claim", "source", "result", "expected", "examples", "nontrivial", "ratio")
 
 
+@click.command()
+@click.option(
+    "--filter", "-k", "only", multiple=True, metavar="TEXT", help="Only the claims with this in their name or source."
+)
+@click.option("--examples", type=COUNT, default=40, help="How many examples to try for each claim.")
+@click.option("--details", is_flag=True, help="Also print each statement, its hypotheses and an example.")
+@seed_option
+@workers_option
+@scheduler_option
+@record_option
+@plot_option
+@format_option
 def verify(
-    only: Annotated[
-        list[str] | None,
-        typer.Option("--filter", "-k", metavar="TEXT", help="Only the claims with this in their name or source."),
-    ] = None,
-    examples: Annotated[int, typer.Option(min=1, help="How many examples to try for each claim.")] = 40,
-    details: Annotated[
-        bool, typer.Option("--details", help="Also print each statement, its hypotheses and an example.")
-    ] = False,
-    seed: Seed = 0,
-    workers: Workers = 1,
-    scheduler: Scheduler = None,
-    record: RecordFile = None,
-    plot: PlotFile = None,
-    form: FormatOption = Format.TABLE,
+    only: Sequence[str],
+    examples: int,
+    details: bool,
+    seed: int,
+    workers: int,
+    scheduler: str | None,
+    record: Path | None,
+    plot: Path | None,
+    form: Format,
 ) -> None:
     """Test the theorems and bounds on generated examples. Exit with 1 if any does not come out as listed."""
     from mdp_transfer import theory
@@ -47,7 +65,7 @@ def verify(
 
         plots.save_figure(plots.claims(table), plot)
     if not table["as_expected"].all():
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
 def _described(row: dict[object, str]) -> str:

@@ -1,9 +1,13 @@
 """The command `worlds`."""
 
-from mdp_transfer.commands.options import Format, FormatOption
+import click
+
+from mdp_transfer.commands.options import Format, format_option
 
 
-def worlds(form: FormatOption = Format.TABLE) -> None:
+@click.command()
+@format_option
+def worlds(form: Format) -> None:
     """List the built-in worlds and their parameters."""
     import domains
     from mdp_transfer.commands.output import show

@@ -100,3 +100,11 @@ def test_a_scheme_may_be_an_instance_in_the_users_file(tmp_path):
     (tmp_path / "instances.py").write_text("from abstraction import SCHEMES\nmine = SCHEMES['a_star']")
     assert rows(f"compare color-counter:d=3 --scheme {tmp_path}/instances.py:mine")[1]["states"] == 4
     assert "cannot take the options" in run(f"solve upworld --scheme {tmp_path}/instances.py:mine,size=2").err
+
+
+def test_ctrl_c_ends_a_command_with_the_shells_status_for_it(monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("domains.load", interrupt)
+    assert run("solve nchain") == (130, "", "")

@@ -129,6 +129,19 @@ def test_a_log_gets_few_lines_of_progress(monkeypatch, capsys, seconds, lines):
 @pytest.mark.compiled
 def test_a_small_comparison_imports_no_library_that_it_does_not_use(tmp_path):
     slow = {"cvxpy", "hypothesis", "joblib", "matplotlib", "networkx", "pyRDDLGym", "rich.progress", "scipy.special"}
+    slow |= {"abstraction.factored", "abstraction.learning", "domains.worlds", "gata", "numpy.f2py.rules", "softhom"}
     program = f"import atexit, sys; atexit.register(lambda: print({slow} & set(sys.modules))); {COMMAND}"
     done = python(tmp_path, program, "compare", "gym:FrozenLake-v1")
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "set()")
+
+
+def test_users_code_can_use_the_parts_of_numpy_that_load_late(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\n"
+        "from numpy.f2py.rules import buildmodule\n"
+        "def thirds(mdp):\n"
+        "    np.testing.assert_equal(callable(buildmodule), True)\n"
+        "    return np.arange(mdp.n_states) % 3\n"
+    )
+    done = python(tmp_path, COMMAND, "compare", "nchain", "--scheme", "mine:thirds", "--format", "csv")
+    assert done.stdout.splitlines()[-1].startswith("mine:thirds,0.0,3,"), done.stderr
