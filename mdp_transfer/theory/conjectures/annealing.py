@@ -4,16 +4,20 @@ An example is the list of numbers that its strategy drew, and a neighbour has a 
 successor, a label. The strategy then builds it as usual, so whatever structure it plants is kept.
 
 The walk is simulated annealing at one temperature (Löscher and Sagonas, "Targeted Property-Based Testing", 2017). It
-climbs value²/bound. On value/bound alone it tends to settle on tiny models, in which whole numbers leave no small step.
+climbs √value · value/bound. On the ratio alone it settles on tiny models, in which whole numbers leave no small step.
 Every fifth step starts from the best value/bound instead, so that a bound which fails only at small values is caught.
+
+Hypothesis documents its backends, but has no public way to read the numbers that its own search drew (`data.nodes`),
+nor to leave some draws to it (`HypothesisProvider`). Only this module uses those two.
 """
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from hypothesis.control import current_build_context
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, HypothesisProvider
@@ -22,12 +26,21 @@ from mdp_transfer.theory.conjectures.outcome import Margin
 
 BACKEND = "mdp-transfer"
 
-_TEMPERATURE = 0.05  # A step that loses this share of the height is taken about once in e times.
-_SMALL_STEPS = 0.3  # The share of changes that go to a near value; the others go to any.
+_TEMPERATURE = 0.03  # A step that loses this share of the height is taken about once in e times.
+_ONE_MORE = 0.6  # The probability that a step changes one more number.
+_SMALL_STEPS = 0.5  # The share of changes that go to a near value; the others go to any.
 _POLISH_EVERY = 5
 _TIE = 1 - 1e-9
 
 _walk: ContextVar["Walk"] = ContextVar("walk")
+
+
+class _Spot(NamedTuple):
+    """An example: the numbers that were drawn, what tells it from other examples, and how well it did."""
+
+    numbers: Sequence[Any] = ()
+    identity: object = None
+    score: float = 0.0
 
 
 class Walk:
@@ -35,30 +48,33 @@ class Walk:
 
     def __init__(self, seed: int) -> None:
         self.random = Random(seed)
-        self.here: list[Any] = []
-        self.best: list[Any] = []
-        self.height = self.closeness = 0.0
+        self.here = self.best = self.origin = _Spot()
+        self.changed: set[int] = set()
+        self.in_vain = Counter[int]()  # For each place, how many changes in a row left the example as it was.
         self.steps = 0
 
-    def tell(self, margin: Margin) -> None:
+    def tell(self, margin: Margin, identity: object = None) -> None:
         """Move to the example that is being tested, or stay."""
         nodes = current_build_context().data.nodes
         drawn = [node.value for node in nodes if not node.was_forced and isinstance(node.value, int | float)]
-        if margin.closeness >= self.closeness * _TIE:
-            self.best, self.closeness = drawn, max(margin.closeness, self.closeness)
-        height = margin.closeness * (margin.size or margin.closeness)
+        for place in self.changed:
+            self.in_vain[place] = self.in_vain[place] + 1 if identity == self.origin.identity else 0
+        if margin.closeness >= self.best.score * _TIE:
+            self.best = _Spot(drawn, identity, max(margin.closeness, self.best.score))
+        height = margin.closeness * math.sqrt(margin.size or margin.closeness)
         allowance = self.random.random() ** _TEMPERATURE if self.steps else 1
-        if height >= self.height * allowance * _TIE and not self._is_polishing:
-            self.here, self.height = drawn, height
+        if height >= self.here.score * allowance * _TIE and not self._is_polishing:
+            self.here = _Spot(drawn, identity, height)
 
     def step(self) -> Iterator[tuple[Any, bool]]:
         """Returns the numbers of the example to start from, each with whether to change it."""
         self.steps += 1
-        numbers = self.best if self._is_polishing else self.here
-        changed: set[int] = set()
-        while numbers and (not changed or self.random.random() < 0.5):
-            changed.add(self.random.randrange(len(numbers)))
-        return ((number, place in changed) for place, number in enumerate(numbers))
+        self.origin, self.changed = self.best if self._is_polishing else self.here, set()
+        # Many numbers go unused, such as those of an absent state, and a draw costs more than most checks.
+        odds = [1 / (1 + self.in_vain[place]) for place in range(len(self.origin.numbers))]
+        while odds and (not self.changed or self.random.random() < _ONE_MORE):
+            self.changed.update(self.random.choices(range(len(odds)), odds))
+        return iter([(number, place in self.changed) for place, number in enumerate(self.origin.numbers)])
 
     @contextmanager
     def leading(self) -> Iterator[None]:

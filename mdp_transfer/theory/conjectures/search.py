@@ -53,7 +53,7 @@ class Search:
         # The progress of thousands of tiny solves would only hide that of the study.
         with _temporary_storage(), watching(None):
             self._draw(self._targeted, handover, examples, steered=handover < examples)
-            if self.found and self.walk.best and handover <= len(self.marks) < examples:
+            if self.found and self.walk.best.numbers and handover <= len(self.marks) < examples:
                 with self.walk.leading():
                     self._draw(self._annealed, examples, _DRAWS_PER_EXAMPLE * examples, backend=BACKEND)
         marked = any(mark is not None for mark in self.marks)
@@ -85,7 +85,7 @@ class Search:
         @hypothesis.given(self.drawn)
         def test(arguments: Arguments) -> None:
             attempt(arguments)
-            if self.found and self.walk.best and len(self.marks) >= until:
+            if self.found and self.walk.best.numbers and len(self.marks) >= until:
                 raise _Enough
 
         with suppress(_Failed, _Enough):
@@ -100,7 +100,7 @@ class Search:
         if (key := _identity(arguments)) not in self.seen:
             self.seen[key] = self._try(arguments)
         if margin := self.seen[key].margin:
-            self.walk.tell(margin)
+            self.walk.tell(margin, key)
 
     def _try(self, arguments: Arguments) -> Trial:
         if not self.found:

@@ -103,15 +103,21 @@ def timings(discounts: Sequence[float], horizons: Sequence[int | None]) -> st.Se
 @cache
 def whole_numbers(shape: tuple[int, ...], low: int, high: int) -> st.SearchStrategy[Ints]:
     """Arrays of this shape with entries from `low` to `high`, which shrink towards 0."""
-    return st.tuples(*[st.integers(low, high)] * int(np.prod(shape))).map(lambda drawn: np.reshape(drawn, shape))
+    return _row([st.integers(low, high)] * int(np.prod(shape))).map(lambda drawn: np.reshape(drawn, shape))
+
+
+@st.composite
+def _row(draw: st.DrawFn, entries: list[st.SearchStrategy[int]]) -> list[int]:
+    """As `st.tuples`, which spends a quarter of its time on labels for Hypothesis's own reports."""
+    return [draw(entry) for entry in entries]
 
 
 @cache
-def _slots(max_states: int, max_actions: int) -> st.SearchStrategy[tuple[int, ...]]:
+def _slots(max_states: int, max_actions: int) -> st.SearchStrategy[list[int]]:
     """0 if the slot is empty; a block and a value; and for each action a reward, two successors and the rest."""
     slot = st.integers(0, max_states - 1)
     action = [st.integers(-2, 4), slot, slot, st.integers(0, 44)]
-    return st.tuples(st.integers(0, 2), st.integers(0, max_states // 2), st.integers(-4, 8), *action * max_actions)
+    return _row([st.integers(0, 2), st.integers(0, max_states // 2), st.integers(-4, 8), *action * max_actions])
 
 
 def _sketch(least: int, kind: tuple[int, bool, bool], timing: tuple[float, int | None], slots: Any) -> Sketch:
