@@ -1,7 +1,7 @@
 """How often the search refutes a bound that is only just false, against the same search without a margin to steer by.
 
 The first bound is false outright. The other five are theorems divided by 1.2, so none is false by more than that. The
-search's constants were chosen on the first, with other seeds than these.
+search's constants were chosen on these bounds, with other seeds than these.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from benchmarks.harness import Row, main, verify
 from mdp_transfer.theory import Claim, at_most, conjecture, oracles, require, strategies
 
-SEEDS = range(7001, 7011)
+SEEDS = range(9001, 9011)
 EXAMPLES = 5000
 
 
@@ -96,7 +96,7 @@ def stated(sides: Callable, true: bool = False, steered: bool = True) -> Claim:
 
 def rows() -> Iterator[Row]:
     for sides in GIVEN:
-        for job, steered, seeds in (("steered", True, SEEDS), ("blind", False, SEEDS[:1])):
+        for job, steered, seeds in (("steered", True, SEEDS), ("blind", False, SEEDS[:3])):
             found = [stated(sides, steered=steered).test(EXAMPLES, seed, shrinks=0) for seed in seeds]
             counts = [outcome.examples for outcome in found if outcome.result == "refuted"]
             note = f"after a median of {median(counts):,.0f} examples" if counts else ""

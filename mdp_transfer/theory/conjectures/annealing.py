@@ -5,7 +5,7 @@ successor, a label. The strategy then builds it as usual, so whatever structure 
 
 The walk is simulated annealing at one temperature (Löscher and Sagonas, "Targeted Property-Based Testing", 2017). It
 climbs √value · value/bound. On the ratio alone it settles on tiny models, in which whole numbers leave no small step.
-Every fifth step starts from the best value/bound instead, so that a bound which fails only at small values is caught.
+Every tenth step starts from the best value/bound instead, so that a bound which fails only at small values is caught.
 
 Hypothesis documents its backends, but has no public way to read the numbers that its own search drew (`data.nodes`),
 nor to leave some draws to it (`HypothesisProvider`). Only this module uses those two.
@@ -29,7 +29,7 @@ BACKEND = "mdp-transfer"
 _TEMPERATURE = 0.03  # A step that loses this share of the height is taken about once in e times.
 _ONE_MORE = 0.6  # The probability that a step changes one more number.
 _SMALL_STEPS = 0.5  # The share of changes that go to a near value; the others go to any.
-_POLISH_EVERY = 5
+_POLISH_EVERY = 10
 _TIE = 1 - 1e-9
 
 _walk: ContextVar["Walk"] = ContextVar("walk")

@@ -1,6 +1,7 @@
 """Policies, weights, values and partitions for a given model, or for the model of a `Planted`."""
 
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
 from abstraction import MDP, Model
@@ -44,7 +45,8 @@ def partitions(model: Model | Planted) -> st.SearchStrategy[Ints]:
     """Returns a strategy for labels (S,), numbered from 0, that merge some states if there are two. They need
     be in no class."""
     n_states = _table(model).n_states
-    return whole_numbers((n_states,), 0, min(n_states - 1, 99)).map(merging_labels)
+    # Numbered in order of appearance, so that a search does not try one partition under several names.
+    return whole_numbers((n_states,), 0, min(n_states - 1, 99)).map(lambda own: pd.factorize(merging_labels(own))[0])
 
 
 def _table(model: Model | Planted) -> MDP:
