@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from abstraction import MDP, Model, Solution, precise
 from abstraction.core import Probe
-from abstraction.runtime import Floats, Ints, limits
+from abstraction.runtime import Floats, limits
 from softhom.factored.alignment import Alignment, aligned, source_pace
 from softhom.factored.survey import Survey
 from softhom.maps.adaptation import Adaptation, Rewards, named_matching, one_hot, reward_units, with_stand_ins
@@ -42,7 +43,7 @@ def factored_map(target: Model, source: MDP) -> tuple[FactoredMap | None, bool]:
         plain = tuple(range(source.n_actions))
         closest = (pairs[0] if named == plain else _Pair(target, source, survey, theirs, plain)).closest_actions()
         pairs += [_Pair(target, source, survey, theirs, closest)] if closest != named else []
-    pair = min(pairs, key=lambda pair: pair.unlike_moves)
+    pair = min(pairs, key=lambda pair: len(pairs) > 1 and pair.unlike_moves)
     found = pair.best_map()
     return found, found.residual <= _NEARLY_EXACT or (pair.unlike_moves <= _USEFUL and names != ["state"])
 
@@ -74,8 +75,13 @@ class _Pair:
         self.ordered = [
             row for row, both in enumerate(self.values) if all(is_ordered(own) and len(own) > 1 for own in both)
         ]
-        paying = np.flatnonzero(np.abs(ours.shares - np.median(ours.shares)).max(axis=1) > 0.5)
-        self.compared = np.union1d(_thinned(np.arange(len(ours.rewards))), _thinned(paying))
+        self._evenly = {row: _even(*self.values[row]) for row in self.ordered}
+        paying = np.abs(ours.shares - _median(ours.shares)) > 0.5
+        compared = np.zeros(len(paying), bool)
+        for states in (np.arange(len(paying)), np.flatnonzero(paying @ np.ones(paying.shape[1]))):
+            compared[states[:: len(states) // _COMPARED_STATES + 1]] = True
+        self.compared = np.flatnonzero(compared)
+        self.codes, self.legal = ours.codes.take(self.compared, axis=1), ours.legal.take(self.compared, axis=0)
 
     @cached_property
     def unlike_moves(self) -> float:
@@ -93,7 +99,7 @@ class _Pair:
             Alignment(
                 self.ours.profile(row),
                 self.theirs.profile(row),
-                self._even(row),
+                self._evenly[row],
                 strides[row],
                 partial(self._drift, row),
             )
@@ -110,11 +116,12 @@ class _Pair:
 
     def _map(self, axes: list[Any], pace: float = 1.0) -> FactoredMap:
         ours, theirs = self.ours, self.theirs
-        payoffs, moves = self._residuals(axes)
+        weights = self._weights(axes)
+        payoffs, moves = self._residuals(weights)
         is_silent = np.ptp(theirs.reward_range) == 0 < np.ptp(ours.reward_range) and not theirs.ends.any()
         adaptation = self._adaptation if pace == 1 else replace(self._adaptation, pace=pace)
         if not theirs.legal.all():
-            lacking = (self._weights(axes) @ ~theirs.legal > 0) & ours.legal[self.compared]
+            lacking = (weights @ ~theirs.legal > 0) & self.legal
             adaptation = with_stand_ins(adaptation) if lacking.any() else adaptation
         by_name, residual = dict(zip(ours.probe.features, axes, strict=True)), max((payoffs + moves) / 2, is_silent)
         solution = vars(self).get("_solution") if adaptation is self._adaptation else None  # It is not solved twice.
@@ -152,70 +159,76 @@ class _Pair:
         changes = np.abs(self.lattice.weights(raised) @ self._advantages - self._advantages).sum(axis=1)
         return np.asarray(np.bincount(codes, changes) / np.bincount(codes))[:-1]
 
-    def _residuals(self, axes: list[Axis]) -> tuple[float, float]:
+    def _residuals(self, weights: sp.csr_array) -> tuple[float, float]:
         """How unlike their images the sampled pairs pay and end, and how unlike they move."""
-        own, mapped = (part.transpose(0, 2, 1)[self.ours.legal[self.compared]] for part in self._effects_under(axes))
-        payoffs = [part[:, :2] - part[:, :2].mean(axis=0) for part in (own, mapped)]
-        return _unlikeness(*payoffs), _unlikeness(own[:, 2:], mapped[:, 2:])
+        own, mapped = (part.reshape(len(part), -1) for part in self._effects_under(weights))
+        if not self.legal.all():
+            own, mapped = (part.compress(self.legal.ravel(), axis=1) for part in (own, mapped))
+        payoffs = [part[:2] - part[:2].mean(axis=1, keepdims=True) for part in (own, mapped)]
+        return _unlikeness(*payoffs), _unlikeness(own[2:], mapped[2:])
 
-    def _effects_under(self, axes: list[Axis]) -> tuple[Floats, Floats]:
+    def _effects_under(self, weights: sp.csr_array) -> tuple[Floats, Floats]:
         own, theirs = self._both_effects
-        return own, (self._weights(axes) @ theirs.reshape(len(theirs), -1)).reshape(len(own), *theirs.shape[1:])
+        return own, np.array([weights @ effect for effect in theirs])
 
     @cached_property
     def _both_effects(self) -> tuple[Floats, Floats]:
-        return self._effects(self.ours, self.compared), self._effects(self.theirs)
+        sides = [(side.shares, side.ends, side.moves) for side in (self.ours, self.theirs)]
+        return self._effects(*(part.take(self.compared, axis=-2) for part in sides[0])), self._effects(*sides[1])
 
-    def _effects(self, survey: Survey, states: Ints | slice = slice(None)) -> Floats:
-        """What each pair pays, whether it ends, and how it moves each feature, (n, 2 + features, A).
+    def _effects(self, shares: Floats, ends: Floats, moves: Floats) -> Floats:
+        """What each pair pays, whether it ends, and how it moves each feature, (2 + features, n, A).
 
         Moves are squashed, so that neither the unit of a feature nor a rare long jump counts.
         """
-        effects = [survey.shares[states], survey.ends[states]]
-        for row, (change, size, level_or_down, level_or_up) in enumerate(survey.moves[:, :, states]):
+        effects = [shares, ends]
+        for row, (change, size, level_or_down, level_or_up) in enumerate(moves):
             if row in self.ordered:
-                effects.append(change / (size + (np.median(size[size > 0]) if size.any() else 1)))
+                effects.append(change / (size + _median(size[size > 0])))
             else:
-                effects.append((size > 0) * (2 - 2 * effects[1] - level_or_down - level_or_up))
-        return np.stack(effects, axis=1)
+                effects.append((size > 0) * (2 - 2 * ends - level_or_down - level_or_up))
+        return np.array(effects)
 
     def _strides(self) -> list[float]:
         """For each feature, the length of the target's moves over the source's, in like places."""
-        weights, strides = self._weights(self._rescaled), []
-        for ours, theirs in zip(self.ours.moves[:, 1, self.compared], self.theirs.moves[:, 1], strict=True):
-            own, mapped = ours.sum(axis=1), weights @ theirs.sum(axis=1)
+        ours, theirs = (side.moves[:, 1] @ np.ones(side.rewards.shape[1]) for side in (self.ours, self.theirs))
+        strides = []
+        for own, mapped in zip(ours.take(self.compared, axis=1), (self._rescaled @ theirs.T).T, strict=True):
             moving = (own > 0) & (mapped > 0)
-            strides.append(float(np.median(own[moving] / mapped[moving])) if moving.any() else 1.0)
+            strides.append(_median(own[moving] / mapped[moving]))
         return strides
 
-    def _even(self, row: int) -> Floats:
-        """The target's code for each of the source's, with one range of values rescaled to the other."""
-        ours, theirs = self.values[row]
-        shares: Floats = (np.asarray(theirs, float) - theirs[0]) / (float(theirs[-1]) - theirs[0])
-        if isinstance(ours, range):
-            return shares * (len(ours) - 1)
-        own: Floats = (np.asarray(ours, float) - ours[0]) / (float(ours[-1]) - ours[0])
-        return np.interp(shares, own, np.arange(len(ours)))
-
     @cached_property
-    def _rescaled(self) -> list[Any]:
-        return [
-            Axis(self._even(row), np.arange(len(theirs), dtype=float)) if row in self.ordered else _same(ours, theirs)
-            for row, (ours, theirs) in enumerate(self.values)
-        ]
+    def _rescaled(self) -> sp.csr_array:
+        """The weights of the map that just rescales each range."""
+        axes = {row: Axis(even, np.arange(len(even), dtype=float)) for row, even in self._evenly.items()}
+        return self._weights([axes.get(row) or _same(*both) for row, both in enumerate(self.values)])
 
-    def _weights(self, axes: list[Axis]) -> Any:
-        codes = self.ours.codes[:, self.compared]
-        return self.lattice.weights(np.array([axis(own) for axis, own in zip(axes, codes, strict=True)]))
+    def _weights(self, axes: list[Any]) -> sp.csr_array:
+        return self.lattice.weights(np.array([axis(own) for axis, own in zip(axes, self.codes, strict=True)]))
 
 
-def _thinned(states: Ints) -> Ints:
-    return states[:: len(states) // _COMPARED_STATES + 1]
+def _even(ours: Any, theirs: Any) -> Floats:
+    """The target's code for each of the source's, with one range of values rescaled to the other."""
+
+    def shares(values: Any) -> Floats:
+        numbers: Floats = np.asarray(values, float)
+        return np.asarray((numbers - numbers[0]) / (numbers[-1] - numbers[0]))
+
+    if isinstance(ours, range | pd.RangeIndex):
+        return shares(theirs) * (len(ours) - 1)
+    return np.interp(shares(theirs), shares(ours), np.arange(len(ours)))
+
+
+def _median(numbers: Floats) -> float:
+    """The median, or 1 of nothing. On so few numbers, `np.median` takes several times as long."""
+    ordered = np.sort(numbers, axis=None)
+    return float(ordered[(ordered.size - 1) // 2] + ordered[ordered.size // 2]) / 2 if ordered.size else 1.0
 
 
 def _unlikeness(one: Floats, other: Floats) -> float:
     """1 − the cosine between two tables, at most 1. It ignores scale, as the source's pace and unit are free."""
-    first, second = (float(np.linalg.norm(part)) for part in (one, other))
+    first, second = (float(np.vdot(part, part)) ** 0.5 for part in (one, other))
     if min(first, second) < 1e-9:
         return float(max(first, second) >= 1e-9)
-    return float(np.clip(1 - np.vdot(one, other) / (first * second), 0, 1))
+    return min(max(1 - float(np.vdot(one, other)) / (first * second), 0.0), 1.0)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -40,14 +39,14 @@ class Profile:
     @cached_property
     def peaks(self) -> Floats:
         """The landmarks without a goal's neighbours, which pay only because a step from them may reach it."""
-        peaks, strength = self.landmarks.copy(), np.pad(self._surplus.sum(axis=1), 1)
+        peaks, strength = self.landmarks.copy(), np.concatenate([[0], self._surplus.sum(axis=1), [0]])
         peaks[strength[1:-1] < np.maximum(strength[:-2], strength[2:]) - _JUMP, :-2] = 0
         return peaks
 
     @cached_property
     def is_goal(self) -> Bools:
         """Where the largest reward of some action, or its probability of ending, is a peak."""
-        rewards, _, ends = np.split(self.peaks[:, :-2], 3, axis=1)
+        rewards, _, ends = self.peaks[:, :-2].reshape(len(self.codes), 3, -1).swapaxes(0, 1)
         return np.asarray((rewards + ends).any(axis=1))
 
     def nearest(self, codes: Ints) -> Ints:
@@ -65,8 +64,10 @@ class Survey:
 
     def __init__(self, probe: Probe, states: Ints | None = None) -> None:
         self.probe, self._states = probe, probe.sample() if states is None else states
-        self.codes, (self.rewards, self.ends, self.legal) = probe.codes(self._states), probe.payoffs(self._states)
-        paid = self.rewards[self.legal]
+        self.codes, payoffs = probe.codes(self._states), probe.payoffs(self._states)
+        self.rewards, self.ends = np.ascontiguousarray(payoffs.rewards), np.ascontiguousarray(payoffs.ends)
+        self.legal = np.ascontiguousarray(payoffs.legal)
+        paid = self.rewards if self.legal.all() else self.rewards[self.legal]
         self.reward_range = float(paid.min()), float(paid.max())
         add_work(backups=self.rewards.size)
 
@@ -81,26 +82,18 @@ class Survey:
         """For each feature and pair, (features, 4, n, A): the mean change of its code, the mean size of that change,
         and the probabilities that it does not rise and that it does not fall. All are 0 where a pair was not read.
         """
-        found = np.zeros((len(self.codes), 4, *self.rewards.shape))
+        found = np.zeros((len(self.codes), 4, self.rewards.size))
         for row, codes in enumerate(self.codes):
             pairs, (nexts,), probabilities = self.probe.moves(self._states, [row], _WIDEST)
-            _summarise(np.array(codes), pairs.astype(np.int64), np.array(nexts), np.array(probabilities), found[row])
-        return found
+            own = np.repeat(codes, self.rewards.shape[1])
+            _summarise(own, np.asarray(pairs, np.int64), np.ascontiguousarray(nexts), probabilities, found[row])
+        return found.reshape(len(found), 4, *self.rewards.shape)
 
     def profile(self, row: int) -> Profile:
         """Returns the profile of one feature."""
         codes, slices = np.unique(self.codes[row], return_inverse=True)
-        walls: Any = np.all((self.moves[row, 2:] >= 1 - 1e-9) | ~self.legal, axis=2).T
-        best = np.max(self.rewards, axis=1, where=self.legal, initial=-np.inf)
-        parts: tuple[Any, ...] = (
-            np.hstack([self.shares, (1 - self.shares) * self.legal, self.ends]),
-            1.0 * walls,
-            walls.all(axis=1),
-            best,
-        )
-        order = np.argsort(slices, kind="stable")
-        firsts = np.searchsorted(slices[order], np.arange(len(codes)))
-        return Profile(codes, *(np.maximum.reduceat(part[order], firsts) for part in parts))
+        moves = self.moves[row]
+        return Profile(codes, *_extremes(slices, len(codes), self.rewards, self.shares, self.ends, self.legal, moves))
 
 
 def _at_jumps(traits: Floats) -> Floats:
@@ -112,9 +105,32 @@ def _at_jumps(traits: Floats) -> Floats:
 @kernel
 def _summarise(codes: Ints, pairs: Ints, nexts: Ints, probabilities: Floats, found: Floats) -> None:
     for entry in range(len(pairs)):
-        state, action = divmod(pairs[entry], found.shape[2])
-        change, probability = nexts[entry] - codes[state], probabilities[entry]
-        found[0, state, action] += probability * change
-        found[1, state, action] += probability * abs(change)
-        found[2, state, action] += probability * (change <= 0)
-        found[3, state, action] += probability * (change >= 0)
+        pair, probability = np.uint64(pairs[entry]), probabilities[entry]
+        change = nexts[entry] - codes[pair]
+        found[0, pair] += probability * change
+        found[1, pair] += probability * abs(change)
+        found[2, pair] += probability * (change <= 0)
+        found[3, pair] += probability * (change >= 0)
+
+
+@kernel
+def _extremes(
+    slices: Ints, n_slices: int, rewards: Floats, shares: Floats, ends: Floats, legal: Bools, moves: Floats
+) -> tuple[Floats, Floats, Bools, Floats]:
+    """The fields of a `Profile`, from the number of each state's slice."""
+    n_actions = rewards.shape[1]
+    payoffs, walls = np.zeros((n_slices, 3 * n_actions)), np.zeros((n_slices, 2))
+    passages, best = np.zeros(n_slices, np.bool_), np.full(n_slices, -np.inf)
+    for state, own in enumerate(slices):
+        never_rises, never_falls = True, True
+        for action in range(n_actions):
+            if legal[state, action]:
+                share = shares[state, action]
+                for kind, amount in enumerate((share, 1 - share, ends[state, action])):
+                    payoffs[own, kind * n_actions + action] = max(payoffs[own, kind * n_actions + action], amount)
+                best[own] = max(best[own], rewards[state, action])
+                never_rises &= moves[2, state, action] >= 1 - 1e-9
+                never_falls &= moves[3, state, action] >= 1 - 1e-9
+        walls[own, 0], walls[own, 1] = max(walls[own, 0], never_rises), max(walls[own, 1], never_falls)
+        passages[own] |= never_rises and never_falls
+    return payoffs, walls, passages, best

@@ -14,7 +14,7 @@ from abstraction.core import Probe, Stage, States
 from abstraction.runtime import Bools, Floats, Ints, count_text, limits, short_list
 from softhom.maps.adaptation import Adaptation
 from softhom.maps.interpolation import Lattice
-from softhom.maps.lifting import greedy, lifted_q
+from softhom.maps.lifting import greedy, lifted_q, sure_choices
 from softhom.maps.soft_map import SoftMap
 
 _CELLS_AT_ONCE = 2**17
@@ -200,7 +200,17 @@ class FactoredMap(SoftMap):
         return np.asarray(self._everywhere("v", steps_to_go))
 
     def _actions(self, steps_to_go: int | None) -> Ints:
-        return np.asarray(self._everywhere("policy", steps_to_go))
+        if self.look_ahead:
+            return self.at(steps_to_go).policy
+        # Most states lie among source states that agree on the action. Only the others need their values.
+        probe, sure = self._probe, sure_choices(self.adapted_source, self.source_solution.at(steps_to_go))
+        codes, legal = probe.codes(), probe.legal() if probe.guards else None
+        places = [axis(np.arange(len(values))) for axis, values in zip(self.axes.values(), probe.values, strict=True)]
+        policy = self._lattice.agreed(sure, places, codes)
+        rest = np.flatnonzero(policy < 0 if legal is None else (policy < 0) | ~legal[np.arange(len(legal)), policy])
+        pieces = self._pieces(codes.take(rest, axis=1), None if legal is None else legal[rest], steps_to_go)
+        policy[rest] = np.concatenate([piece.policy for piece in pieces])
+        return policy
 
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         if self.look_ahead:

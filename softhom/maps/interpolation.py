@@ -37,6 +37,20 @@ class Lattice:
         _corners(np.ascontiguousarray(positions), self._strides, self._states, self._weights, starts, states, weights)
         return sp.csr_array((weights[: starts[-1]], states[: starts[-1]], starts), shape=(n_points, self.n_states))
 
+    def agreed(self, choices: Ints, positions: Sequence[Floats], codes: Ints) -> Ints:
+        """Returns for each point the choice that all the states around it share, or −1.
+
+        Along each feature, a point lies at the entry of that feature's `positions` that its code gives.
+        """
+        shared, cells = choices[self._states].reshape(self._sizes), np.zeros(codes.shape[1], np.int64)
+        for axis, (places, own) in enumerate(zip(positions, codes, strict=True)):
+            below = places.astype(np.int64)
+            if (below != places).any():
+                along = shared.swapaxes(0, axis)
+                along[:-1] = np.where(along[:-1] == along[1:], along[:-1], -1)
+            cells += (below * self._strides[axis]).take(own)
+        return np.asarray(shared.take(cells))
+
 
 @kernel
 def _corners(

@@ -21,9 +21,21 @@ def greedy(q: Floats, legal: Bools, matrix: sp.csr_array, source: MDP, source_st
     """Returns the best action of each state. Ties follow the source's policy, which at discount 1 avoids idle loops."""
     v, policy = np.empty(len(q)), np.empty(len(q), np.int64)
     rows = matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False), matrix.data
-    is_last = source.ends @ np.ones(source.n_actions) == source.n_actions  # Every action ends there, so it has no vote.
-    _choose(q, np.array(legal, order="C"), *rows, np.array(source_stage.policy, np.int64), is_last, scale, v, policy)
+    votes = np.array(source_stage.policy, np.int64), _abstains(source)
+    _choose(q, np.array(legal, order="C"), *rows, *votes, scale, v, policy)
     return Stage(v, q, policy)
+
+
+def sure_choices(source: MDP, source_stage: Stage) -> Ints:
+    """Returns each source state's action if `greedy` takes it in any mixture of states that share it, and else −1."""
+    q, policy = source_stage.q, source_stage.policy
+    is_best = q[np.arange(len(q)), policy] == q.max(axis=1)
+    return np.where(is_best & ~_abstains(source), policy, -1)
+
+
+def _abstains(source: MDP) -> Bools:
+    """A state in which every action ends the episode has no vote."""
+    return np.asarray(source.ends @ np.ones(source.n_actions) == source.n_actions)
 
 
 @kernel

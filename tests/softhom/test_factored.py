@@ -63,7 +63,7 @@ def test_a_near_small_reward_is_weighed_against_a_far_large_one_at_the_targets_d
     found, score = softhom.fit(target, source), scorer(target)
     assert found.adaptation.pace == pytest.approx(9 / 199)
     assert score(found) >= 0.99
-    assert control(target, source, score) <= 0.8
+    assert control(target, source, score) <= 0.3
 
 
 @compiled
@@ -203,3 +203,13 @@ def test_a_lifted_start_saves_q_learning_steps_and_a_meaningless_one_does_not():
 def test_a_map_too_large_for_a_matrix_is_drawn_by_feature():
     ax = plots.soft_map(softhom.coarsen(domains.load("savings:resolution=1000000000"), 11))
     assert np.allclose(ax.lines[0].get_xydata(), np.linspace([0, 0], [1, 10], 11))
+
+
+@compiled
+@pytest.mark.parametrize("world", [("mountain-car", 50, 12), ("four-rooms", 25, 7), ("tandem-queue", 40, 8)])
+def test_the_policy_is_the_same_whether_or_not_every_states_values_are_worked_out(world):
+    target, source = resolutions(*world)
+    for found in (softhom.fit(target, source), softhom.coarsen(target, 60)):
+        at_random = evaluate(found.adapted_source, np.random.default_rng(0).integers(2, size=found.source.n_states))
+        for lifted in (found, found.lifting(at_random)):
+            assert np.array_equal(lifted.policy, lifted.act(target.states()))
