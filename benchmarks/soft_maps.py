@@ -137,9 +137,9 @@ def _scored(case: str, target: MDP, source: MDP, at_least: float | None = None) 
     return Row("fit", case, score(found), "score", at_least=at_least, note=found.method)
 
 
-def _controlled(case: str, target: MDP, source: MDP, at_least: float, at_most: float | None = 0.3) -> Iterator[Row]:
+def _controlled(case: str, target: MDP, source: MDP, at_least: float) -> Iterator[Row]:
     yield _scored(case, target, source, at_least)
-    yield Row("control", case, control(target, source, scorer(target)), "score", at_most=at_most)
+    yield Row("control", case, control(target, source, scorer(target)), "score", at_most=0.3)
 
 
 def policies() -> Iterator[Row]:
@@ -148,8 +148,7 @@ def policies() -> Iterator[Row]:
         yield from _controlled(f"{world}, {fine} from {coarse}", *resolutions(world, fine, coarse), least)
     queues, corridors = resolutions("tandem-queue", 50, 10, discount=0.95), [corridor(n).listed() for n in (200, 10)]
     yield from _controlled("tandem-queue at γ .95, 50 from 10", *queues, 0.95)
-    # Always walking right scores .74 here, so the control has no bound.
-    yield from _controlled("a corridor with two goals, 200 from 10", *corridors, 0.99, at_most=None)
+    yield from _controlled("a corridor with two goals, 200 from 10", *corridors, 0.99)
     for case, pair in drawn_grid_pairs(12, seed=2718).items():
         yield from _controlled(case, *pair, 0.97)
 
@@ -162,6 +161,7 @@ def limits() -> Iterator[Row]:
     yield _scored("the target's goal at a wall", room(30, 30, (0, 17), 0.2), room(7, 7, (3, 3), 0.2))
     yield _scored("four rooms from an open room", *resolutions("four-rooms", 19), *resolutions("gridworld", 7))
     yield _scored("tandem-queue, 80 from 8", *resolutions("tandem-queue", 80, 8))
+    yield _scored("pendulum, 41 from 15", *resolutions("pendulum", 41, 15))
     queues = (
         textbook.tandem_queue(size).replace(features=pd.DataFrame(np.ndindex(size, size), columns=["one", "two"]))
         for size in (120, 15)
