@@ -62,6 +62,9 @@ def reusable(
 ) -> ReusableMap:
     """Returns a map that matches the transitions and some outputs of the states, and ignores the rewards.
 
+    If its `.objective` is 0, it is exact for every reward that is a linear function of the outputs; with named
+    features, for any function of them.
+
     Args:
         target: The model to act in.
         source: The model whose values are lifted. Actions are matched by name.

@@ -3,8 +3,8 @@
 The homomorphism equations ask that a state pay and end as its image does, and that a move be blocked in both or in
 neither. So landmarks (goals, walls, doors) are matched first, in order, by sequence alignment (Needleman and Wunsch,
 1970). The equations also ask for steps of equal length. Where a stretch between landmarks is too long for that, the map
-keeps the step at the end where rewards are best, and compresses the rest. For one task at two resolutions, all this
-comes to linear interpolation.
+keeps the step at the end where rewards are best, and compresses the rest; with no goal, it compresses where the
+source's advantages change least. For one task at two resolutions, all this comes to linear interpolation.
 """
 
 from collections.abc import Callable, Sequence

@@ -33,6 +33,8 @@ def coarsen(mdp: Model, max_states: int) -> FactoredMap:
 
     Each numeric feature keeps evenly spread values, and those where goals, walls and doors are. The others keep all
     their values if there is room. A factored model is not enumerated, and loses the features that affect nothing.
+    Numbers that are only labels, such as Taxi's passenger, are interpolated like any others; a hard abstraction suits
+    such a model better.
 
     Returns:
         The map, which is also the lifted policy. `.source` is the small model, whose features have the kept values.

@@ -22,6 +22,8 @@ def least_squares(
 
     It finds an exact soft homomorphism wherever there is one. Where there is none its policy can be poor, and `fit`
     does better. Actions are matched by name, and the source is solved at the target's discount and horizon.
+    Pairs that are illegal in the target leave the sum, and a state maps only to states that offer all its actions.
+    F is dense, and is found by preconditioned projected gradient.
 
     Args:
         target: The model to act in.
@@ -30,9 +32,10 @@ def least_squares(
         tol: The duality gap at which to stop, as a share of the objective; by default 1e-6.
         constraints: A function from the cvxpy variable F to a list of further convex constraints.
         solver: A cvxpy solver to use in place of ours, at its own tolerance. With `constraints`, by default CLARABEL.
+            cvxpy takes at most 2·10⁶ entries.
 
     Returns:
-        The map, with its `.objective` and the `.gap` that is left.
+        The map, with its `.objective` and the `.gap` that is left to the optimum without constraints.
 
     Example:
         >>> import domains

@@ -18,8 +18,15 @@ def fit(target: Model, source: Model, *, look_ahead: bool = False) -> SoftMap:
 
     Where the models share features, F is a product of one order-preserving map per feature. It is fitted on a sample
     of states, and the target may be of any size. Without features it is a map onto bisimilar states, an exact soft
-    map, or a least-squares one, the first that exists. The models may differ in their unit of reward, and in the names,
-    order and number of their actions. No policy is evaluated in the target, and no value is backed up there.
+    map, or a least-squares one of at most 2·10⁷ entries, the first that exists. A bisimilar map is also tried on a
+    table that is small, or moves unlike the source. The source is solved at the target's discount and horizon. No
+    policy is evaluated in the target, and no value is backed up there.
+
+    The models may differ in their unit of reward. Actions are paired by name, or else by how they move. State numbers
+    count as a feature only if they give a nearly exact map. Of a feature that the target lacks, the source's first
+    value is used. Where the target takes longer to cross, the source may be slowed (`.adaptation.pace`), so that both
+    discount a distance alike. In a factored model, a lone goal is not found in a term of more than 4·10⁶ rows, and the
+    ranges are then just rescaled.
 
     Args:
         target: The model to act in.

@@ -27,6 +27,9 @@ _MOST_STEPS = 2000  # Past this many m-step values, the rest are bounded and not
 class Bounds(ShownAsTable):
     """What is proved about one map. At discount 1 without a horizon only `certificate` is finite.
 
+    Far from an exact map the bounds are true but loose: they can exceed the values while the policy is nearly optimal.
+    An exact map can still lift a suboptimal policy. A look-ahead multiplies the two residual bounds by γ.
+
     Attributes:
         certificate: The Bellman certificate of the policy, as in `.loss_bound`.
         residual_bound: A bound on the policy's loss from the map's residuals alone: (2δ + γG)/(1 − γ).
@@ -35,7 +38,7 @@ class Bounds(ShownAsTable):
         reward_residual: max|ε_R|.
         transition_residual: max‖ε_T‖₁.
         exact: Whether both are within 1e-6, and states have the legal actions of their images. The rest need that, and
-            are None without it.
+            are None without it, since any deterministic map has K = 0, however bad.
         k: The paper's K.
         k_infinity: K at Q* alone; under a horizon, at its first step.
         k_bound: The paper's bound on Q̂ − Q*, K/(1 − γ).

@@ -105,7 +105,7 @@ class SoftMap(Result):
 
     @cached_property
     def matrix(self) -> Floats:
-        """F as a dense array, (S, X)."""
+        """F as a dense array, (S, X), of at most 10⁸ entries."""
         check_size(self.model, self.source, "Use `.sparse`.")
         return frozen(self.sparse.toarray())
 
@@ -126,7 +126,7 @@ class SoftMap(Result):
 
     @cached_property
     def residual(self) -> float:
-        """How far the map is from a homomorphism: 0 if it is one, and near 1 if the models have nothing in common."""
+        """From 0 for a homomorphism to 1 for models with nothing in common. It ranks sources, and bounds nothing."""
         target = self.target
         rewards, transitions = residual_sizes(target, self.adapted_source, self.sparse)
         spread = np.abs(target.rewards - target.rewards[target.available].mean())[target.available].sum()
