@@ -6,11 +6,11 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import LazyLoader, find_spec, module_from_spec
 
 import click
 
 from mdp_transfer.commands.compare import compare
+from mdp_transfer.commands.deferring import defer_numpys_tools
 from mdp_transfer.commands.reproduce import reproduce
 from mdp_transfer.commands.solve import solve
 from mdp_transfer.commands.speedup import speedup
@@ -28,21 +28,10 @@ class _InOrder(click.Group):
 def _running() -> Iterator[None]:
     """What surrounds a command's work, but not its help."""
     try:
-        _defer("numpy.f2py", "numpy.testing")  # SciPy asks for all of NumPy, and uses neither of these.
+        defer_numpys_tools()
         yield
     except KeyboardInterrupt:  # Click's own status would be 1, which here means that a task or a claim failed.
         sys.exit(130)
-
-
-def _defer(*names: str) -> None:
-    """Let these submodules load when something in them is first used, and not when they are merely fetched."""
-    for name in names:
-        if (spec := find_spec(name)) and spec.loader and name not in sys.modules:
-            spec.loader = LazyLoader(spec.loader)
-            module = sys.modules[name] = module_from_spec(spec)
-            spec.loader.exec_module(module)
-            package, _, attribute = name.rpartition(".")
-            setattr(sys.modules[package], attribute, module)
 
 
 app = _InOrder(

@@ -5,8 +5,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from abstraction import MDP, abstract
 from abstraction.runtime import threads
+
+_PROGRAM = f"""
+import gc; gc.disable()
+from mdp_transfer.commands.deferring import defer_numpys_tools; defer_numpys_tools()
+from {__name__} import use_the_schemes; use_the_schemes()
+"""
 
 
 @contextmanager
@@ -15,8 +23,8 @@ def compiling_ahead() -> Iterator[None]:
     if threads.thread_count() == 1:
         yield
         return
-    program, quiet = f"import gc; gc.disable(); import {__name__} as this; this.use_the_schemes()", subprocess.DEVNULL
-    with subprocess.Popen([sys.executable, "-P", "-c", program], stdin=quiet, stdout=quiet, stderr=quiet) as process:
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen([sys.executable, "-P", "-c", _PROGRAM], stdin=quiet, stdout=quiet, stderr=quiet) as process:
         try:
             yield
         finally:
@@ -24,6 +32,9 @@ def compiling_ahead() -> Iterator[None]:
 
 
 def use_the_schemes() -> None:
-    chain = MDP([[[0, 1, 0]], [[0, 0, 1]], [[0, 0, 1]]], [[0], [0], [1]], 0.5)
-    for scheme in ("homomorphism", "model"):  # Against a comparison's order, so that little is compiled twice.
-        abstract(chain, scheme)
+    """Reach the kernels in the order in which a comparison will need them, so that few are compiled twice."""
+    # With no rewards to compare, this comes straight to refinement, which takes longest to compile.
+    moves = [[[0, 1, 0], [0, 0, 0]], [[0, 0, 1], [0, 0, 0]], [[0, 0, 1], [0, 0, 1]]]
+    abstract(MDP(moves, np.zeros((3, 2)), 0.5, available=np.any(moves, axis=2)), "model")
+    size = 1024  # Large blocks have a kernel of their own.
+    abstract(MDP(np.eye(size)[:, None], np.arange(size)[:, None] % 2, 0.5), "homomorphism")

@@ -4,10 +4,11 @@ import sys
 import pytest
 
 import abstraction
+import abstraction.speedup
 import domains
 
 
-@pytest.mark.parametrize("root", [abstraction, domains])
+@pytest.mark.parametrize("root", [abstraction, abstraction.speedup, domains])
 def test_a_root_gives_and_lists_every_name_that_it_offers(root):
     assert all(hasattr(root, name) and name in dir(root) for name in root.__all__)
     assert not any(hasattr(root, name) for name in ("nothing", "no.thing", "Estimate", "WORLDS", "__wrapped__"))
