@@ -99,8 +99,9 @@ def _read_table(
         return part.items() if isinstance(part, Mapping) else enumerate(part)
 
     def numbered(keys: list[Any]) -> dict[Hashable, int]:
-        are_whole = all(isinstance(key, Integral) for key in keys)
-        return {key: number for number, key in enumerate(sorted(set(keys)) if are_whole else dict.fromkeys(keys))}
+        distinct: list[Any] = list(dict.fromkeys(keys))
+        are_whole = all(isinstance(key, Integral) for key in distinct)
+        return {key: number for number, key in enumerate(sorted(distinct) if are_whole else distinct)}
 
     try:
         listed = [(s, a, outcomes) for s, choices in items(table) for a, outcomes in items(choices)]
