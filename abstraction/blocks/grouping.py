@@ -5,7 +5,7 @@ block that is still too wide is then cut from its lowest value upwards, so close
 values alone, so the order of the states does not matter. Each pass over a column costs at most one sort.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -16,7 +16,10 @@ Column = Floats | tuple[Floats, Floats]
 """A number for each state; or a number and a radius, where distances count only from the edge of that interval."""
 
 Columns = Callable[[], Iterable[Column]]
-"""Gives columns, as often as it is called: a long horizon has too many to hold at once."""
+"""Gives columns, as often as it is called: a long horizon has too many to hold at once.
+
+Numbers with radii may come stacked, as two arrays (columns, S).
+"""
 
 _BUCKETS = 1024
 
@@ -63,7 +66,7 @@ class _OpenBlocks:
     def split(self, columns: Iterable[Column], width: float, at_gaps: bool) -> bool:
         """Split by each column in turn, and say whether every block is now narrow."""
         narrow = True
-        for column in columns:
+        for column in self._unstacked(columns, width):
             if not self.count:
                 return True
             values, tops = edges(column, self.states)
@@ -87,6 +90,19 @@ class _OpenBlocks:
             return codes
         codes[self.states] = self.n_states + self.blocks
         return renumbered(codes)
+
+    def _unstacked(self, columns: Iterable[Column], width: float) -> Iterator[Column]:
+        """Where columns are short, one test of a whole stack drops those in which every block is narrow."""
+        for column in columns:
+            if not isinstance(column, tuple) or column[0].ndim == 1:
+                yield column
+            elif self.n_states > _BUCKETS or not self.count:
+                yield from zip(*column, strict=True)
+            else:
+                values, radii = column
+                blocks = self.blocks + self.count * np.arange(len(values))[:, None]
+                wide = too_wide(blocks.ravel(), (values[:, self.states].ravel(), radii[:, self.states].ravel()), width)
+                yield from ((values[i], radii[i]) for i in np.unique(np.flatnonzero(wide) // self.count))
 
     def _split_by_buckets(self, values: Floats, tops: Floats, wide: Bools, gap: float) -> tuple[Floats, Floats]:
         """Split at the gaps that a histogram shows, and return the new ranges. With few values, no sort is left."""

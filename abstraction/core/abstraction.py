@@ -139,7 +139,7 @@ class BaseAbstraction(ShownAsTable, ABC):
         return model.n_listed == self.n_states
 
     def _ground_policy(self, policy: Ints) -> Ints:
-        return policy[self.labels]
+        return policy.take(self.labels, axis=-1)
 
     def _ground_q(self, q: Floats) -> Floats:
         limits.CELLS.enforce(len(self.labels) * self.ground.n_actions, "The Q table of this model")
@@ -258,6 +258,12 @@ class Lifted(Result):
 
     def _actions(self, steps_to_go: int | None) -> Ints:
         return self.abstraction._ground_policy(self.abstract_result.policy_at(steps_to_go))
+
+    def _values_over(self, steps: range) -> Floats:
+        return self.abstract_result._values_over(steps).take(self.abstraction.labels, axis=1)
+
+    def _actions_over(self, steps: range) -> Ints:
+        return self.abstraction._ground_policy(self.abstract_result._actions_over(steps))
 
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         return self.abstraction._act(self, states, steps_to_go)

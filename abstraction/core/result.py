@@ -183,6 +183,14 @@ class Result(ShownAsTable, ABC):
     def _actions(self, steps_to_go: int | None) -> Ints:
         return self.at(steps_to_go).policy
 
+    def _values_over(self, steps: range) -> Floats:
+        """A row of values for each of a run of stages. Defining it spares a small model a call for each stage."""
+        return np.array([self.values_at(steps_to_go) for steps_to_go in steps])
+
+    def _actions_over(self, steps: range) -> Ints:
+        """Likewise, a row of actions for each."""
+        return np.array([self.policy_at(steps_to_go) for steps_to_go in steps])
+
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         return self.model.listed().look_up(self.policy_at(steps_to_go), states)
 
@@ -295,6 +303,9 @@ class Wrapper(Result):
 
     def _actions(self, steps_to_go: int | None) -> Ints:
         return self.lifted.policy_at(steps_to_go)
+
+    def _actions_over(self, steps: range) -> Ints:
+        return self.lifted._actions_over(steps)
 
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         return self.lifted.act(states, steps_to_go)

@@ -16,7 +16,7 @@ from abstraction.core import Model, Solution, Wrapper
 from abstraction.learning.behaviour import chain
 from abstraction.learning.blocks import TabularBlocks, tabular_blocks
 from abstraction.planning import backup, evaluate_to, precise, tie_accuracy, true_loss
-from abstraction.planning.ties import last_ties
+from abstraction.planning.ties import last_radii
 from abstraction.runtime import (
     Bools,
     ConvergenceError,
@@ -78,7 +78,7 @@ def policy_search(model: Model, through: Any, *, max_evaluations: int = 1000) ->
     max_evaluations = checked_count(max_evaluations, "max_evaluations")
     blocks = tabular_blocks(model, through)
     mdp, first = blocks.mdp, _start_value(blocks, blocks.best.v)
-    tolerance = 2 * float(mdp.start @ last_ties(blocks.best).v_radii)
+    tolerance = 2 * float(mdp.start @ last_radii(blocks.best))
     limits.CELLS.enforce(3 * blocks.shape[0] * mdp.rewards.size, "Policy search under this horizon")
     found: tuple[Solution, Ints] | None = None
     value, unscored, evaluations = -np.inf, -np.inf, 0

@@ -4,24 +4,23 @@ For any values V and policy π, the loss is at most (max(TV − V) − min(T_πV
 counts as a state with residual 0. Under a horizon each stage adds its own such span, discounted, with V_0 = 0.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from abstraction.core import TOLERANCE, Result, Solution, Tabular
-from abstraction.planning.bellman import checked_values
-from abstraction.planning.horizon import STAGES, discounted_steps
-from abstraction.planning.methods.sweep import largest, sweep
+from abstraction.planning.horizon import STAGES, backups, discounted_steps, runs
+from abstraction.planning.methods.sweep import largest
 from abstraction.planning.methods.table import Table
 from abstraction.planning.policies import choices_at
 from abstraction.planning.solving import evaluate_to
-from abstraction.planning.ties import last_ties, precise_solution, tells_ties, tie_accuracy
-from abstraction.runtime import UnboundedValueError, report
+from abstraction.planning.ties import last_radii, precise_solution, tells_ties, tie_accuracy
+from abstraction.runtime import UnboundedValueError, add_work, report
 
 
-def residual_bound(extremes: Sequence[tuple[float, float]], discount: float, horizon: int | None, ends: bool) -> float:
+def residual_bound(extremes: ArrayLike, discount: float, horizon: int | None, ends: bool) -> float:
     """The certificate from the extremes of the residuals. It is inf at discount 1 without a horizon.
 
     Args:
@@ -32,10 +31,9 @@ def residual_bound(extremes: Sequence[tuple[float, float]], discount: float, hor
     """
     if horizon is None and discount == 1:
         return np.inf
-    bound = 0.0
-    for high, low in extremes:
-        bound = discount * bound + (max(high, 0.0) - min(low, 0.0) if ends else max(high - low, 0.0))
-    return float(bound / (1 - discount) if horizon is None else bound)
+    high, low = np.transpose(extremes)
+    spans = np.maximum(high, 0.0) - np.minimum(low, 0.0) if ends else np.maximum(high - low, 0.0)
+    return float(spans[0] / (1 - discount) if horizon is None else spans[::-1] @ discount ** np.arange(len(spans)))
 
 
 def certificate(mdp: Tabular, result: Result) -> float:
@@ -45,25 +43,26 @@ def certificate(mdp: Tabular, result: Result) -> float:
     """
     if mdp.horizon is None and mdp.discount == 1:
         return measured_loss(mdp, result)[0]
-    table, extremes, later, horizon = Table.of(mdp), [], np.zeros(mdp.n_states), mdp.horizon or 1
-    for step in range(1, horizon + 1):
-        choices, v = choices_at(mdp, result, mdp.horizon and step), checked_values(mdp, result.values_at(step), "v")
-        if v.min() == -np.inf:
+    table, bound, horizon, v = Table.of(mdp), 0.0, mdp.horizon or 1, np.zeros((1, mdp.n_states))
+    for steps in runs(table, horizon):
+        choices, before, v = choices_at(mdp, result, steps), v[-1], result._values_over(steps)
+        if not np.isfinite(v).all():
             return np.inf
-        backup = sweep(table, later if mdp.horizon else v)
-        noise = table.noise(max(backup.size, largest(v)))
-        extremes.append(((backup.v - v).max() + noise, (choices.mean(backup.q) - v).min() - noise))
-        if result.steady_from < step < horizon and np.ptp(v - later) <= 8 * noise * step:
+        later = np.vstack([before, v[:-1]]) if mdp.horizon else np.array(v, float)
+        best, step = backups(table, later), steps[-1]
+        add_work(best.q.size)
+        noise = table.noise(max(largest(values.ravel()) for values in (later, v, best.v)))
+        extremes = np.column_stack([(best.v - v).max(axis=1) + noise, (choices.mean(best.q) - v).min(axis=1) - noise])
+        bound = bound * mdp.discount ** len(steps) + residual_bound(extremes, mdp.discount, mdp.horizon, table.leaks)
+        if result.steady_from < step < horizon and np.ptp(change := v[-1] - later[-1]) <= 8 * noise * step:
             # Any values give a certificate, so these, shifted, may stand for those of all the later stages.
-            left, drift = horizon - step, largest(v - later) if table.leaks else float(np.ptp(v - later))
-            each = residual_bound([(extremes[-1][0] + drift, extremes[-1][1] - drift)], 1.0, 1, table.leaks)
-            so_far = residual_bound(extremes, mdp.discount, step, table.leaks) * mdp.discount**left
-            return so_far + each * (1 + discounted_steps(mdp.discount, left - 1))
+            left, drift = horizon - step, largest(change) if table.leaks else np.ptp(change)
+            each = residual_bound(extremes[-1:] + np.array([drift, -drift]), 1.0, 1, table.leaks)
+            return float(bound * mdp.discount**left + each * (1 + discounted_steps(mdp.discount, left - 1)))
         if step > result.steady_from or result.steady_from == horizon:  # There is no shortcut.
             STAGES.enforce(horizon, "Certifying this policy")
-        later = v
         report("Certifying", step, mdp.horizon)
-    return residual_bound(extremes, mdp.discount, mdp.horizon, table.leaks)
+    return bound
 
 
 def measured_loss(mdp: Tabular, policy: Any, best: Result | None = None) -> tuple[float, float]:
@@ -81,7 +80,7 @@ def measured_loss(mdp: Tabular, policy: Any, best: Result | None = None) -> tupl
     gaps = np.subtract(best.v, earned.v, out=np.zeros(mdp.n_states), where=best.v > -np.inf)
     equal = gaps <= best.error_bound + earned.error_bound
     if tells_ties(best) and (equal & (gaps > TOLERANCE * np.abs(best.v))).any():
-        equal &= gaps <= last_ties(best).v_radii + last_ties(earned).v_radii
+        equal &= gaps <= last_radii(best) + last_radii(earned)
     gaps[equal] = 0
     starting = mdp.start > 0
     return float(gaps.max()), float(mdp.start[starting] @ gaps[starting])

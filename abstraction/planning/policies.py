@@ -12,21 +12,17 @@ from abstraction.runtime import Floats, InputError, Ints, frozen, interruptibly,
 
 
 class Choices:
-    """What each state does at one stage: its `actions`, which are the likeliest ones if there are `probabilities`."""
+    """What each state does: its `actions`, which are the likeliest ones if there are `probabilities`.
 
-    def __init__(self, mdp: Tabular, policy: Any) -> None:
-        try:
-            array = np.asarray(policy)
-        except ValueError:  # Names that are tuples of different lengths.
-            array = np.fromiter(policy, object)
-        if isinstance(policy, list | tuple) and (array.dtype.kind == "U" or _are_tuple_names(mdp, policy)):
-            array = np.fromiter(policy, object)  # NumPy would turn numbers into text, and tuples into rows.
-        self.probabilities = _probabilities(mdp, array) if array.ndim == 2 else None
-        self.actions: Ints = _numbers(mdp, array) if self.probabilities is None else self.probabilities.argmax(axis=1)
-        self._rows = np.arange(0, mdp.rewards.size, mdp.n_actions) + self.actions
-        used = self._rows if self.probabilities is None else np.flatnonzero(self.probabilities)
-        if not (legal := mdp.available.ravel()[used]).all():
-            state, action = divmod(int(used[legal.argmin()]), mdp.n_actions)
+    For a run of stages, `actions` has a row for each.
+    """
+
+    def __init__(self, mdp: Tabular, actions: Ints, probabilities: Floats | None = None) -> None:
+        self.actions, self.probabilities = actions, probabilities
+        self._rows = np.arange(0, actions.size * mdp.n_actions, mdp.n_actions).reshape(actions.shape) + actions
+        used = self._rows.ravel() if probabilities is None else np.flatnonzero(probabilities)
+        if not (legal := np.tile(mdp.available.ravel(), actions.size // mdp.n_states)[used]).all():
+            state, action = divmod(int(used[legal.argmin()]) % mdp.rewards.size, mdp.n_actions)
             raise InputError(
                 f"The policy takes action {mdp.actions[action]!r} in {mdp.describe_state(state)}, where it is illegal; "
                 "choose among the actions that `available` allows."
@@ -38,11 +34,11 @@ class Choices:
         return 0 if self.probabilities is None else self.probabilities.shape[1] + 2
 
     def mean(self, per_row: Floats) -> Floats:
-        """For each state, the mean under the policy of a number for each state and action."""
+        """For each state, and stage of a run, the mean under the policy of a number for each action there."""
         if self.probabilities is None:
-            return per_row.ravel()[self._rows]
-        taken = np.where(self.probabilities > 0, per_row.reshape(self.probabilities.shape), 0.0)
-        return np.asarray((taken * self.probabilities).sum(axis=1))
+            return per_row.take(self._rows)
+        taken = np.where(self.probabilities > 0, per_row.reshape(*self.actions.shape, -1), 0.0)
+        return np.asarray((taken * self.probabilities).sum(axis=-1))
 
     def chain(self, table: Table) -> Table:
         """The Markov chain that the policy makes of the model."""
@@ -59,13 +55,22 @@ class Choices:
         return chain
 
 
-def choices_at(mdp: Tabular, policy: Any, steps_to_go: int | None) -> Choices:
-    """The choices of an array or a result with this many steps to go."""
-    if not isinstance(policy, Result):
-        return Choices(mdp, policy)
-    check_actions(mdp, policy)
-    probabilities = policy.probabilities
-    return Choices(mdp, policy.policy_at(steps_to_go) if probabilities is None else probabilities)
+def choices_at(mdp: Tabular, policy: Any, steps: range | None = None) -> Choices:
+    """The choices of an array or a result: for a run of steps to go, or else for the whole horizon."""
+    if isinstance(policy, Result):
+        check_actions(mdp, policy)
+        if steps and policy.probabilities is None:
+            return Choices(mdp, _numbers(mdp, policy._actions_over(steps), len(steps)))
+        policy = policy.policy if policy.probabilities is None else policy.probabilities
+    try:
+        array = np.asarray(policy)
+    except ValueError:  # Names that are tuples of different lengths.
+        array = np.fromiter(policy, object)
+    if isinstance(policy, list | tuple) and (array.dtype.kind == "U" or _are_tuple_names(mdp, policy)):
+        array = np.fromiter(policy, object)  # NumPy would turn numbers into text, and tuples into rows.
+    probabilities = _probabilities(mdp, array) if array.ndim == 2 else None
+    actions = _numbers(mdp, array) if probabilities is None else probabilities.argmax(axis=1)
+    return Choices(mdp, np.tile(actions, (len(steps), 1)) if steps else actions, probabilities)
 
 
 def check_actions(model: Model, policy: Result) -> None:
@@ -77,11 +82,11 @@ def _are_tuple_names(mdp: Tabular, policy: Any) -> bool:
     return bool(policy) and isinstance(policy[0], tuple) and policy[0] in mdp.actions
 
 
-def _numbers(mdp: Tabular, policy: Any) -> Ints:
-    if policy.shape != (mdp.n_states,):
+def _numbers(mdp: Tabular, policy: Any, *stages: int) -> Ints:
+    if policy.shape != (*stages, mdp.n_states):
         raise InputError(
-            f"The policy has shape {policy.shape}; give an action for each of the {mdp.n_states} states, "
-            f"probabilities of shape {mdp.rewards.shape}, or a result for this model."
+            f"The policy has shape {policy.shape[len(stages) :]}; give an action for each of the {mdp.n_states} "
+            f"states, probabilities of shape {mdp.rewards.shape}, or a result for this model."
         )
     whole = policy.dtype.kind == "f" and (policy == np.floor(policy)).all() and np.isfinite(policy).all()
     if policy.dtype.kind not in "iu" and not whole:
@@ -89,9 +94,8 @@ def _numbers(mdp: Tabular, policy: Any) -> Ints:
         numbers: Ints = np.array([mdp.action_number(name) for name in names])[codes]
         return numbers
     if (outside := (policy < 0) | (policy >= mdp.n_actions)).any():
-        state = int(outside.argmax())
         raise InputError(
-            f"The policy takes action number {policy[state]} in {mdp.describe_state(state)}; "
+            f"The policy takes action number {policy[outside][0]} in {mdp.describe_state(outside.nonzero()[-1][0])}; "
             f"the actions are numbered from 0 to {mdp.n_actions - 1}."
         )
     return np.array(policy, np.int64)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from abstraction.core import Solution, Stage, Tabular
 from abstraction.planning.horizon import Stages
-from abstraction.runtime import Floats
+from abstraction.runtime import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,3 +31,9 @@ class TabularSolution(Solution):
         if self._stages is None or steps_to_go is None or steps_to_go == self.model.horizon:
             return self._top
         return self._stages.at(steps_to_go)
+
+    def _values_over(self, steps: range) -> Floats:
+        return super()._values_over(steps) if self._stages is None else self._stages.over(steps).v
+
+    def _actions_over(self, steps: range) -> Ints:
+        return super()._actions_over(steps) if self._stages is None else self._stages.over(steps).policy

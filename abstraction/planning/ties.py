@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abstraction.core import TOLERANCE, LiftedSolution, Model, Solution, Stage, Tabular
+from abstraction.planning.horizon import backups, induced, runs
 from abstraction.planning.methods.accuracy import LAST_DIGITS, Accuracy
 from abstraction.planning.methods.own_scale import SMALLEST, first_ties, term_sizes
 from abstraction.planning.methods.sweep import largest
@@ -21,16 +22,20 @@ _MARGIN = 10  # Equal values, each within a tenth of the tolerance, are safely w
 
 
 class Ties(NamedTuple):
-    """A stage's values, each with a radius. Two are equal if they differ by no more than their radii together."""
+    """Values, each with a radius. Two are equal if they differ by no more than their radii together.
 
+    The arrays have a first axis for a run of stages, which have these numbers of `steps` to go.
+    """
+
+    steps: range
     v: Floats
     q: Floats
     v_radii: Floats
     q_radii: Floats
 
     def near_optimal(self, legal: Bools, epsilon: float = 0.0) -> Bools:
-        """Returns which legal actions are within `epsilon` of the best, (S, A)."""
-        return (self.q + self.q_radii >= (self.v - self.v_radii - epsilon)[:, None]) & legal
+        """Returns which legal actions are within `epsilon` of the best, (stages, S, A)."""
+        return (self.q + self.q_radii >= (self.v - self.v_radii - epsilon)[..., None]) & legal
 
 
 def precise_solution(mdp: Tabular) -> TabularSolution:
@@ -46,7 +51,7 @@ def precise_solution(mdp: Tabular) -> TabularSolution:
 
 
 def stage_ties(solution: Solution) -> Iterator[Ties]:
-    """Returns the stages of a precise solution, up to the one after which all values only shift by a common amount.
+    """Returns the stages of a precise solution in runs, up to the one after which all values only shift together.
 
     A value's diameter is 1e-9 times its own discounted sum of absolute rewards, and at most `value_tolerance`.
     """
@@ -54,28 +59,31 @@ def stage_ties(solution: Solution) -> Iterator[Ties]:
         yield known
         return
     mdp, size = solution.model.listed(), _size(solution)
-    table, widest, later = Table.of(mdp), value_tolerance(mdp, solution), np.zeros(mdp.n_states)
+    table, widest, (later, totals) = Table.of(mdp), value_tolerance(mdp, solution), np.zeros((2, mdp.n_states))
     share = max(TOLERANCE, _MARGIN * max(tie_accuracy(mdp, 1.0).share, solution.error_bound / (size or np.inf)))
     cancels = mdp.rewards.min() < 0 < mdp.rewards.max()
-    for steps_to_go in range(1, solution.steady_from + 1):
-        stage, choices = solution.at(steps_to_go), choices_at(mdp, solution, steps_to_go)
-        sizes = np.abs(stage.q)
+    for steps in runs(table, solution.steady_from):
+        choices, v = choices_at(mdp, solution, steps), solution._values_over(steps)
+        q = backups(table, np.vstack([later, v[:-1]])).q if mdp.horizon else solution.q[None]
+        sizes, later = np.abs(q), v[-1]
         if cancels and share * sizes.min() < widest:
-            later = absolute_totals(mdp, choices) if mdp.horizon is None else later
+            if mdp.horizon:
+                sizes = induced(table.paying(np.abs(mdp.rewards).ravel()), totals, len(steps), choices).q
+            else:
+                sizes = term_sizes(table, absolute_totals(mdp, choices_at(mdp, solution))).reshape(q.shape)
             # No true value passes the sum of its absolute rewards. Such a one is noise, from an action that ties.
-            sizes = term_sizes(table, later).reshape(sizes.shape)
-            sizes = np.where(np.abs(stage.q) > 10 * sizes, 4 * np.abs(stage.q) / share, sizes)
-        later = choices.mean(sizes)
-        radii = np.minimum(share * sizes + SMALLEST, widest) / 2
-        found = Ties(stage.v, stage.q, choices.mean(radii), radii)
+            sizes = np.where(np.abs(q) > 10 * sizes, 4 * np.abs(q) / share, sizes)
+        totals, radii = choices.mean(sizes)[-1], np.minimum(share * sizes + SMALLEST, widest) / 2
+        found = Ties(steps, v, q, choices.mean(radii), radii)
         if mdp.horizon is None:
             vars(solution)["_ties"] = found
         yield found
 
 
-def last_ties(solution: Solution) -> Ties:
-    """Returns the last of `stage_ties`."""
-    return deque(stage_ties(solution), 1)[0]
+def last_radii(solution: Solution) -> Floats:
+    """Returns the radii of the values in the last of `stage_ties`."""
+    radii: Floats = deque(stage_ties(solution), 1)[0].v_radii[-1]
+    return radii
 
 
 def tells_ties(solution: Solution) -> bool:

@@ -108,7 +108,7 @@ class ValueScheme(_BuiltIn):
         mdp = problem.mdp
         limits.CELLS.enforce(4 * (mdp.horizon or 1) * mdp.rewards.size, "Comparing the values of this model")
         if between is None:
-            q, radii = np.array([(stage.q, stage.q_radii) for stage in stage_ties(problem.best)]).swapaxes(0, 1)
+            q, radii = np.concatenate([(run.q, run.q_radii) for run in stage_ties(problem.best)], axis=1)
             stages = np.minimum(np.arange(mdp.horizon or 1), len(q) - 1)  # Later ones only add a constant.
             between = (q - radii)[stages], (q + radii)[stages]
         low, high = np.where(mdp.available, [between[0] - epsilon / 2, between[1] + epsilon / 2], -np.inf)
@@ -118,8 +118,9 @@ class ValueScheme(_BuiltIn):
         return self.value_constraints(problem, epsilon) if epsilon else super().constraints(problem, epsilon)
 
     def epsilon_range(self, problem: Problem) -> tuple[float, float]:
-        spans = (np.ptp(np.append(stage.q[np.isfinite(stage.q)], 0)) for stage in stage_ties(problem.best))
-        return reward_width(problem.mdp), max(*map(float, spans), problem.mdp.reward_scale)
+        finite = (np.where(np.isfinite(run.q), run.q, 0) for run in stage_ties(problem.best))
+        spans = (float((q.max((1, 2), initial=0) - q.min((1, 2), initial=0)).max()) for q in finite)
+        return reward_width(problem.mdp), max(*spans, problem.mdp.reward_scale)
 
 
 class QStar(ValueScheme):

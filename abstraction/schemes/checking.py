@@ -11,12 +11,12 @@ from abstraction.blocks.grouping import Column, edges
 from abstraction.core import Solution
 from abstraction.metric.bisimulation import Clusters
 from abstraction.planning.ties import stage_ties
-from abstraction.runtime import Bools, Ints
+from abstraction.runtime import Bools, Floats, Ints
 from abstraction.schemes.bisimulation.distributions import BlockDistributions
 from abstraction.schemes.bisimulation.homomorphism import homomorphism
 from abstraction.schemes.bisimulation.model import distribution_width, reward_radii
 from abstraction.schemes.bisimulation.splitters import has_rare_moves, probability_column, refine
-from abstraction.schemes.classes.optimal import by_action
+from abstraction.schemes.classes.optimal import by_stage, lacks_common_action
 from abstraction.schemes.classes.q_pi import Trials
 from abstraction.tabular import MDP
 
@@ -80,16 +80,22 @@ class Witnesses:
 
     def q_star(self, best: Solution, epsilon: float) -> Iterator[Verdict]:
         yield from self._legal_actions()
-        for steps_to_go, stage in enumerate(stage_ties(best), 1):
-            yield from self._by_action(by_action(stage), epsilon, "Q*", _when(self.mdp.horizon and steps_to_go))
+        for run in stage_ties(best):
+            wide = (self._is_wide(run.q[..., i], run.q_radii[..., i], epsilon) for i in range(self.mdp.n_actions))
+            for stage in np.flatnonzero(sum(wide)):
+                columns = zip(run.q[stage].T, run.q_radii[stage].T, strict=True)
+                yield from self._by_action(columns, epsilon, "Q*", _when(self.mdp.horizon and run.steps[stage]))
 
     def common_action(self, best: Solution, epsilon: float, equal_values: bool) -> Iterator[Verdict]:
         quality = f"within {epsilon:g} of optimal" if epsilon else "optimal"
-        for steps_to_go, stage in enumerate(stage_ties(best), 1):
-            when = _when(self.mdp.horizon and steps_to_go)
-            if equal_values:
-                yield from self._values((stage.v, stage.v_radii), epsilon, f"V*{when}")
-            yield from self._common_action(stage.near_optimal(self.mdp.available, epsilon), quality + when)
+        for run in stage_ties(best):
+            good = run.near_optimal(self.mdp.available, epsilon)
+            wide = equal_values and self._is_wide(run.v, run.v_radii, epsilon)
+            for stage in np.flatnonzero(lacks_common_action(self.labels, good) | wide):
+                when = _when(self.mdp.horizon and run.steps[stage])
+                if equal_values:
+                    yield from self._values((run.v[stage], run.v_radii[stage]), epsilon, f"V*{when}")
+                yield from self._common_action(good[stage], quality + when)
 
     def joins(self, own: Ints, scheme: str) -> Iterator[Verdict]:
         """Two states of a block that the partition `own` keeps apart."""
@@ -141,6 +147,11 @@ class Witnesses:
         for state, action in np.argwhere(legal & ~throughout(self.labels, legal)[self.labels])[:1]:
             other = int(np.argmax((self.labels == self.labels[state]) & ~legal[:, action]))
             yield self._pair(state, other, f"action {self.mdp.actions[action]!r} is legal only in the first")
+
+    def _is_wide(self, values: Floats, radii: Floats, width: float) -> Bools:
+        """Whether at each of a run of stages some block is too wide."""
+        wide = too_wide(by_stage(self.labels, len(values)), (values.ravel(), radii.ravel()), width)
+        return np.asarray(wide.reshape(len(values), -1).any(axis=1))
 
     def _by_action(self, columns: Iterable[Column], width: float, what: str, when: str = "") -> Iterator[Verdict]:
         for action, column in zip(self.mdp.actions, columns, strict=True):

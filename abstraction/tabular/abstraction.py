@@ -79,13 +79,13 @@ class Abstraction(BaseAbstraction):
         labels, legal, action_map = self.labels, self.ground.available, self.action_map
         if action_map is not None:
             # The first state may offer one outcome under several actions; the map names them by the lowest.
-            chosen = action_map[first_members(labels), policy][labels]
-            return np.asarray((legal & (action_map == chosen[:, None])).argmax(axis=1))
-        policy = policy[labels]
+            chosen = action_map[first_members(labels), policy].take(labels, axis=-1)
+            return np.asarray((legal & (action_map == chosen[..., None])).argmax(axis=-1))
+        policy = policy.take(labels, axis=-1)
         if (illegal := ~legal[np.arange(len(labels)), policy]).any():
-            state = int(illegal.argmax())
+            state, action = int(illegal.argmax()) % len(labels), policy[illegal][0]
             raise InputError(
-                f"The result takes action {self.ground.actions[policy[state]]!r}, which is illegal in "
+                f"The result takes action {self.ground.actions[action]!r}, which is illegal in "
                 f"{self.ground.describe_state(state)}; lift a result of this abstraction's own MDP."
             )
         return policy

@@ -99,7 +99,7 @@ def _improve(policy: _Policy, goal: Goal) -> Certified:
         return Certified(own, bound, bound <= goal.allowed(best), own)
 
     width = (goal.max_loss or goal.tol or 0.0) / (2 * effective_horizon(mdp))
-    acceptable = [stage.near_optimal(mdp.available, width) for stage in stage_ties(best)]
+    acceptable = [good for run in stage_ties(best) for good in run.near_optimal(mdp.available, width)]
     acceptable += acceptable[-1:] * ((mdp.horizon or 1) - len(acceptable))
     with suppress(UnboundedValueError):
         if (found := confined(acceptable)).met:

@@ -7,35 +7,57 @@ With epsilon they take, again and again, the action that is within epsilon of op
 
 import numpy as np
 
-from abstraction.blocks import combined, count_blocks, group, one_block, renumbered, split_by_flags
-from abstraction.blocks.grouping import Column
+from abstraction.blocks import (
+    combined,
+    count_blocks,
+    first_members,
+    group,
+    one_block,
+    renumbered,
+    split_by_flags,
+    throughout,
+)
 from abstraction.core import Solution
-from abstraction.planning.ties import Ties, stage_ties
-from abstraction.runtime import Bools, Ints
+from abstraction.planning.ties import stage_ties
+from abstraction.runtime import Bools, Floats, Ints
 from abstraction.tabular import MDP
 
 
-def by_action(stage: Ties) -> list[Column]:
-    """A column of Q for each action."""
-    return list(zip(stage.q.T, stage.q_radii.T, strict=True))
+def by_stage(labels: Ints, n_stages: int) -> Ints:
+    """Labels for the states at each of a run of stages, one stage after another, so that all are tested at once."""
+    return (labels + count_blocks(labels) * np.arange(n_stages)[:, None]).ravel()
+
+
+def lacks_common_action(labels: Ints, good: Bools) -> Bools:
+    """Whether at each stage of `good`, (stages, S, A), some block has no action that is good throughout."""
+    common = throughout(by_stage(labels, len(good)), good.reshape(-1, good.shape[2]))
+    return np.asarray(~common.any(axis=1).reshape(len(good), -1).all(axis=1))
 
 
 def q_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0) -> Ints:
+    def stacked(q: Floats) -> Floats:
+        return q.swapaxes(1, 2).reshape(-1, mdp.n_states)
+
     labels = split_by_flags(one_block(mdp.n_states), mdp.available)
-    return group(labels, lambda: (column for stage in stage_ties(best) for column in by_action(stage)), epsilon)
+    return group(labels, lambda: ((stacked(run.q), stacked(run.q_radii)) for run in stage_ties(best)), epsilon)
 
 
 def a_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0) -> Ints:
-    by_value = group(one_block(mdp.n_states), lambda: ((stage.v, stage.v_radii) for stage in stage_ties(best)), epsilon)
+    by_value = group(one_block(mdp.n_states), lambda: ((run.v, run.v_radii) for run in stage_ties(best)), epsilon)
     return pi_star_labels(mdp, best, epsilon, by_value)
 
 
 def pi_star_labels(mdp: MDP, best: Solution, epsilon: float = 0.0, start: Ints | None = None) -> Ints:
     labels = one_block(mdp.n_states) if start is None else start
-    for stage in stage_ties(best):
+    for run in stage_ties(best):
         if count_blocks(labels) == mdp.n_states:
             break
-        labels = (_share_an_action if epsilon else split_by_flags)(labels, stage.near_optimal(mdp.available, epsilon))
+        good = run.near_optimal(mdp.available, epsilon)
+        while len(good):
+            labels, good = (_share_an_action if epsilon else split_by_flags)(labels, good[0]), good[1:]
+            if len(good):  # Most stages split nothing more, and are dropped together.
+                differs = (good != good[:, first_members(labels)[labels]]).any(axis=(1, 2))
+                good = good[lacks_common_action(labels, good) if epsilon else differs]
     return labels
 
 

@@ -139,7 +139,7 @@ class Trials:
             solution = evaluate_to(mdp, policy, partial(tie_accuracy, mdp))
         self._last_cost = _CALL_COST + work.backups * (1 + mdp.transitions.nnz // mdp.rewards.size)
         self._spent += self._last_cost
-        return Trial(policy, solution.q, next(stage_ties(solution)).q_radii)
+        return Trial(policy, solution.q, next(stage_ties(solution)).q_radii[0])
 
 
 def _one_rough_policy_parts_all(mdp: MDP) -> bool:

@@ -4,10 +4,22 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from abstraction import MDP, Abstraction, InputError, SizeLimitError, counting, evaluate, solve, true_loss
+from abstraction import (
+    MDP,
+    Abstraction,
+    InputError,
+    SizeLimitError,
+    abstract,
+    check,
+    counting,
+    evaluate,
+    solve,
+    true_loss,
+)
 from abstraction.planning import horizon
+from abstraction.runtime import watching
 from mdp_transfer import compare
-from tests.abstraction.planning.oracles import deterministic, induced, small_model
+from tests.abstraction.planning.oracles import deterministic, induced, side_by_side, small_model
 
 SWAPPING = [[(1, 1), (0, 0.4)], [(0, 0), (1, 0.3)]]
 
@@ -45,8 +57,10 @@ def test_stages_that_settle_cost_nothing_more():
     assert best.error_bound < 1e-12 * best.v.max()
 
 
-def test_checkpoints_give_the_same_stages_in_little_memory(monkeypatch):
+@pytest.mark.parametrize("entries", [1, 16])
+def test_checkpoints_give_the_same_stages_in_little_memory(monkeypatch, entries):
     mdp = deterministic(SWAPPING, horizon=2000)
+    monkeypatch.setattr(horizon, "_RUN_ENTRIES", entries)
     whole = len(pickle.dumps(solve(mdp)))
     monkeypatch.setattr(horizon, "_KEPT_CELLS", 0)
     best, stages = solve(mdp), induced(mdp)
@@ -85,3 +99,25 @@ def test_a_certificate_takes_settled_stages_together(discount, ends):
         assert true_loss(mdp, plan)[0] <= plan.loss_bound < np.inf
     assert work.backups < 100_000
     assert (table["loss_bound"][table["states"] == 2] < 1e-12 * 10**9).all()
+
+
+@pytest.mark.compiled
+def test_a_periodic_model_takes_its_stages_in_few_calls():
+    mdp, calls = deterministic([[(1, 5), (1, 10)], [(0, -1), (0, 2)]], horizon=10**5), []
+    with watching(lambda *call: calls.append(call)):
+        table = compare(mdp)
+    assert len(calls) < 2000
+    assert table["states"].tolist() == [2, 2, 2, 2, 2, 1, 2]
+    assert (table["loss"] == 0).all()
+    assert_allclose(solve(mdp).at(77_777).v, [6 * 77_776 + 10, 6 * 77_776 + 2])
+
+
+@pytest.mark.parametrize("scheme", ["q_star", "a_star", "pi_star"])
+def test_a_difference_in_the_middle_of_a_run_is_seen(scheme):
+    """Two copies of a path, of which one has a prize that takes 43 steps to reach."""
+    steps = [[(state + 1, -0.001), (None, 0.5)] for state in range(42)]
+    mdp = side_by_side(*(deterministic([*steps, [(None, prize)] * 2], horizon=100) for prize in (1, 0)))
+    found = abstract(mdp, scheme).labels
+    assert found[0] != found[43]
+    assert check(mdp, found, scheme)
+    assert "with 43 steps to go" in check(mdp, [*range(43), 0, *range(43, 85)], scheme).witness
