@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -88,24 +87,24 @@ class TableProbe(Probe):
     def __init__(self, table: "Tabular", features: Sequence[str]) -> None:
         self.table, self.features = table, tuple(features)
         self._codes, self.values = np.empty((len(features), table.n_states), np.int64), []
-        columns = table.features
         for row, name in enumerate(features):
-            self._codes[row], values = _factorised(columns[name])
-            self.values.append(values)
+            self.values.append(_factorised(table._features[name], self._codes[row]))
         self.guards = () if table.available.all() else table.feature_names
 
     def sample(self) -> Ints:
         table = self.table
         if table.n_states <= FEW_STATES:
             return np.arange(table.n_states)
-        found: list[Ints] = [np.random.default_rng(0).integers(table.n_states, size=FEW_STATES // 2)]
+        chosen = np.zeros(table.n_states, bool)
+        chosen[np.random.default_rng(0).integers(table.n_states, size=FEW_STATES // 2)] = True
+        every, ending = np.arange(table.n_states), np.flatnonzero(table.ends > 0) // table.n_actions
+        ending = ending[np.diff(ending, prepend=-1) > 0]
         for codes, size in zip(self._codes, map(len, self.values), strict=True):
             n_bins = size if size**2 <= 16 * table.n_states else min(size, FEW_VALUES)
             bins = codes if n_bins == size else codes * n_bins // size
-            for numbers in [table.rewards, *[table.ends] * self._can_end]:
-                found.append(_extremes(bins, n_bins, numbers, table.available).ravel())
-        states = np.unique(np.concatenate(found))
-        return states[states >= 0]
+            for states, numbers in [(every, table.rewards), (ending, table.ends)]:
+                _mark_extremes(states, bins, n_bins, numbers, table.available, chosen)
+        return np.flatnonzero(chosen)
 
     def among(self, codes: Sequence[Ints]) -> Ints:
         chosen = np.ones(self.table.n_states, bool)
@@ -114,19 +113,19 @@ class TableProbe(Probe):
         return np.flatnonzero(chosen)
 
     def codes(self, states: Ints | None = None) -> Ints:
-        return self._codes if states is None else self._codes[:, states]
+        return self._codes if states is None else self._codes.take(states, axis=1)
 
     def payoffs(self, states: Ints) -> Payoffs:
-        return Payoffs(self.table.rewards[states], self.table.ends[states], self.table.available[states])
+        table = self.table
+        return Payoffs(table.rewards.take(states, 0), table.ends.take(states, 0), table.available.take(states, 0))
 
     def moves(self, states: Ints, rows: Sequence[int], widest: float = np.inf) -> Moves:
-        moves, n_actions = self.table.transitions, self.table.n_actions
-        pairs = (states[:, None] * n_actions + np.arange(n_actions)).ravel()
-        kept = np.flatnonzero(moves.indptr[pairs + 1] - moves.indptr[pairs] <= widest)
-        part = moves[pairs[kept]]
-        return Moves(
-            np.repeat(kept, np.diff(part.indptr)), self._codes[np.array(rows, int)[:, None], part.indices], part.data
-        )
+        table = self.table
+        pairs, nexts, probabilities = _outcomes(np.array(states, np.int64), table.n_actions, float(widest), *table.rows)
+        codes = np.empty((len(rows), len(nexts)), np.int64)
+        for row, out in zip(rows, codes, strict=True):
+            self._codes[row].take(nexts, out=out, mode="clip")
+        return Moves(pairs, codes, probabilities)
 
     def encode(self, states: States) -> Ints:
         if (given := as_table(states, self.features)) is None:
@@ -142,36 +141,56 @@ class TableProbe(Probe):
     def legal(self, states: States | None = None) -> Bools:
         return self.table.available if states is None else self.table.legal(states)
 
-    @cached_property
-    def _can_end(self) -> bool:
-        return bool(self.table.ends.any())
 
-
-def _factorised(column: "pd.Series[Any]") -> tuple[Any, Any]:
-    """A column's codes and values. A run of whole numbers needs no hashing."""
+def _factorised(column: "pd.Series[Any]", codes: Ints) -> Any:
+    """A column's values, with its codes written to `codes`. A run of whole numbers needs no hashing."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
         numbers = column.to_numpy(np.int64)
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < len(numbers):
-            codes, seen = numbers - low, np.zeros(high - low + 1, bool)
-            seen[codes] = True
+            seen = np.zeros(high - low + 1, bool)
+            seen[np.subtract(numbers, low, out=codes)] = True
             if seen.all():
-                return codes, pd.RangeIndex(low, high + 1)
-    return pd.factorize(column, sort=pd.api.types.is_numeric_dtype(column))
+                return pd.RangeIndex(low, high + 1)
+    codes[:], values = pd.factorize(column, sort=pd.api.types.is_numeric_dtype(column))
+    return values
 
 
 @kernel
-def _extremes(bins: Ints, n_bins: int, numbers: Floats, legal: Bools) -> Ints:
-    """For each bin and action, the first state with the largest number and the last with the least, or −1."""
+def _mark_extremes(states: Ints, bins: Ints, n_bins: int, numbers: Floats, legal: Bools, chosen: Bools) -> None:
+    """For each bin and action, choose the first of `states` with the largest number, and the last with the least."""
     found = np.full((2, n_bins, numbers.shape[1]), -1)
     most, least = np.full(found.shape[1:], -np.inf), np.full(found.shape[1:], np.inf)
-    for state in range(len(bins)):
-        own = np.uint64(bins[state])
+    for state in states:
+        row = np.uint64(state)
+        own = np.uint64(bins[row])
         for action in range(numbers.shape[1]):
-            if legal[state, action]:
-                number = numbers[state, action]
-                if number > most[own, action]:
-                    most[own, action], found[0, own, action] = number, state
-                if number <= least[own, action]:
-                    least[own, action], found[1, own, action] = number, state
-    return found
+            number = numbers[row, action]
+            if number > most[own, action] and legal[row, action]:
+                most[own, action], found[0, own, action] = number, state
+            if number <= least[own, action] and legal[row, action]:
+                least[own, action], found[1, own, action] = number, state
+    for state in found.ravel():
+        if state >= 0:
+            chosen[state] = True
+
+
+@kernel
+def _outcomes(
+    states: Ints, n_actions: int, widest: float, starts: Ints, successors: Ints, probabilities: Floats
+) -> tuple[Ints, Ints, Floats]:
+    """The pair, next state and probability of each outcome of these states' pairs, but for those with too many."""
+    widths = np.empty(len(states) * n_actions, np.int64)
+    for place, state in enumerate(states):
+        for action in range(n_actions):
+            width = starts[state * n_actions + action + 1] - starts[state * n_actions + action]
+            widths[place * n_actions + action] = width if width <= widest else 0
+    size, done = widths.sum(), np.uint64(0)
+    pairs, nexts, weights = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
+    for place, state in enumerate(states):
+        for action in range(n_actions):
+            pair, first = place * n_actions + action, np.uint64(starts[state * n_actions + action])
+            for entry in range(first, first + np.uint64(widths[pair])):
+                pairs[done], nexts[done], weights[done] = pair, successors[entry], probabilities[entry]
+                done += np.uint64(1)
+    return pairs, nexts, weights
