@@ -15,6 +15,7 @@ from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 EXPLORED_STATES = limits.Limit("MDP_TRANSFER_MAX_EXPLORED_STATES", 3_000_000, "states")
 EXPLORED_OUTCOMES = limits.Limit("MDP_TRANSFER_MAX_EXPLORED_OUTCOMES", 50_000_000, "outcomes")
 _BATCH = 20_000
+_FIELDS = len(Outcomes._fields)
 
 
 def from_successors(
@@ -59,7 +60,7 @@ def _explore(
 ) -> tuple[list[Any], Outcomes]:
     numbers = {state: number for number, state in enumerate(states)}
     batches: list[Outcomes] = []
-    rows: list[tuple[Any, ...]] = []
+    flat: list[float] = []  # One outcome after another, since a tuple for each would set off the garbage collector.
     for number, state in enumerate(states):  # The list grows as we go.
         for choice, action in enumerate(actions):
             for outcome in _listed(successors(state, action)):
@@ -67,7 +68,7 @@ def _explore(
                     probability, successor, reward, ended = outcome if len(outcome) == 4 else (*outcome, False)
                     # What follows an end, or never happens, is not explored.
                     arrival = number if ended or probability == 0 else numbers.setdefault(successor, len(states))
-                    rows.append((number, choice, float(probability), arrival, float(reward), bool(ended)))
+                    flat += number, choice, float(probability), arrival, float(reward), bool(ended)
                 except (TypeError, ValueError) as error:
                     raise InputError(
                         f"Action {action!r} in state {state!r} gave the outcome {outcome!r} ({error}); return a list "
@@ -75,13 +76,18 @@ def _explore(
                     ) from None
                 if arrival == len(states):
                     states.append(successor)
-                if len(rows) == _BATCH:  # Arrays take a fraction of the memory of tuples.
-                    batches.append(Outcomes.from_rows(rows))
-                    rows.clear()
+                if len(flat) == _BATCH * _FIELDS:  # Arrays take a fraction of the memory.
+                    batches.append(_outcomes(flat))
+                    flat.clear()
                     EXPLORED_STATES.enforce(len(states), "Exploring", "Check that the states are finitely many.")
                     EXPLORED_OUTCOMES.enforce(len(batches) * _BATCH, "Exploring")
                     report("Exploring states", number)
-    return states, Outcomes.joined(*batches, Outcomes.from_rows(rows))
+    return states, Outcomes.joined(*batches, _outcomes(flat))
+
+
+def _outcomes(flat: list[float]) -> Outcomes:
+    kinds = (np.int64, np.int64, np.float64, np.int64, np.float64, np.bool_)
+    return Outcomes._make(np.array(flat[field::_FIELDS], kind) for field, kind in enumerate(kinds))
 
 
 def _listed(given: Any) -> Iterable[Any]:
@@ -100,20 +106,20 @@ def _checked_state(state: object) -> Hashable:
 
 def feature_table(states: list[Any], names: Sequence[str] | None = None) -> pd.DataFrame:
     """Returns a row per state, with a column for each part if the states are tuples or dataclasses."""
+    # Column by column: a new object for each state would have the garbage collector search the whole program.
     first = states[0]
     if dataclasses.is_dataclass(first) and all(type(state) is type(first) for state in states):
         own = [field.name for field in dataclasses.fields(first)]
-        rows = [tuple(getattr(state, name) for name in own) for state in states]
+        parts = [[getattr(state, name) for state in states] for name in own]
     elif all(isinstance(state, tuple) and len(state) == len(first) for state in states):
         own = list(getattr(first, "_fields", None) or (f"x{part}" for part in range(len(first))))
-        rows = states
+        parts = [[state[part] for state in states] for part in range(len(own))]
     else:
-        own, rows = ["state"], [(state,) for state in states]
+        own, parts = ["state"], [states]
     if names is not None and len(checked_names(names, "feature")) != len(own):
         raise InputError(
             f"There are {len(names)} feature names, but the states share {len(own)} parts; name each part."
         )
     # A feature may not be missing, and None is a common way to say "holding nothing".
-    # `zip(*rows)` would make an iterator for each state, and so have the garbage collector search the whole program.
-    columns = (["None" if row[part] is None else row[part] for row in rows] for part in range(len(own)))
+    columns = (["None" if value is None else value for value in part] for part in parts)
     return pd.DataFrame(dict(zip(names or own, columns, strict=True)))
