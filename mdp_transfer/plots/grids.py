@@ -14,6 +14,7 @@ from mdp_transfer.plots.canvas import BLOCKS, axes_or_new, finish, hues, literal
 
 _GRID_CELLS = Limit("MDP_TRANSFER_MAX_PLOT_CELLS", 4_000_000, "cells")
 MOST_MARKED_CELLS = 2_500
+_FILLS = ("black", "white", "crimson", "royalblue")
 
 
 def grid(
@@ -48,7 +49,9 @@ def grid(
     origin: Any = "upper" if y == "row" else "lower"
     if blocks is None and isinstance(policy, Result):
         image[up, across] = policy.v[shown]
-        ax.figure.colorbar(ax.imshow(image, origin=origin, cmap="summer"), ax=ax, label="value")
+        ax.figure.colorbar(
+            ax.imshow(image, origin=origin, cmap="summer"), ax=ax, label="value", location="bottom", shrink=0.6
+        )
     else:
         labels = np.zeros(table.n_states) if blocks is None else per_state(blocks, "labels", table)
         image[up, across] = hues(labels[shown])
@@ -61,7 +64,11 @@ def grid(
         step = -(-len(values) // 12)
         axis.set_ticks(range(0, len(values), step), map(literal, values[::step]))
     ax.set_title(described(fixed), fontsize="small")
-    return finish(ax, literal(x), literal(y), series)
+    finish(ax, literal(x), literal(y), series)
+    if legend := ax.get_legend():
+        for mark in legend.get_lines():
+            mark.set_markersize(10)
+    return ax
 
 
 def grid_features(model: Model, x: str | None = None, y: str | None = None) -> tuple[str, str]:
@@ -113,12 +120,11 @@ def mark_actions(
     series = {}
     for action, style in zip(range(table.n_actions), styles(), strict=False):
         if (taken := actions == action).any():
-            style |= (
-                {"marker": f"${signs[action]}$", "markeredgewidth": 0, "markerfacecolor": "black"}
-                if action in signs
-                else {}
-            )
-            style |= {"color": "black", "markersize": size * (1 if action in signs else 0.7), "linestyle": "none"}
+            if action in signs:
+                style |= {"marker": f"${signs[action]}$", "mew": 0, "markerfacecolor": "black", "markersize": size}
+            else:  # Small shapes look alike, so their fill differs too.
+                style |= {"mew": 0.5, "markerfacecolor": _FILLS[action % len(_FILLS)], "markersize": 0.7 * size}
+            style |= {"color": "black", "linestyle": "none"}
             (series[table.actions[action]],) = ax.plot(across[taken], up[taken], **style)
     return series
 

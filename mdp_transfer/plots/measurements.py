@@ -1,6 +1,7 @@
 """Pictures of measurements: losses, values, speedups, miss rates and learning curves."""
 
 from collections.abc import Mapping
+from itertools import count
 from textwrap import shorten
 from typing import Any
 
@@ -14,6 +15,7 @@ from abstraction.runtime import InputError, unknown
 from mdp_transfer.plots.canvas import axes_or_new, finish, literal, require, style_of, styles
 
 _SWEPT = {"ground_states": "states of the target", "m": "sources, m", "scheme": ""}
+_BASELINE: dict[str, Any] = {"color": "C7", "marker": "_", "markersize": 18, "mew": 2, "linestyle": "none", "zorder": 1}
 
 
 def size_against_loss(table: pd.DataFrame, ax: Axes | None = None, *, loss: str = "loss") -> Axes:
@@ -38,7 +40,8 @@ def size_against_loss(table: pd.DataFrame, ax: Axes | None = None, *, loss: str 
         (line,) = ax.plot(own["states"], own["height"].clip(upper=ceiling), **style)
         name = f"{scheme} ({failed} of {len(own)} failed)" if failed else str(scheme)
         series[name] = line if failed < len(own) else Line2D([], [], marker="x", ls="", color=style["color"])
-    below = placed["loss"].isna() & finite, (0, -20), "↓", "loss is at most this"
+    has_room = placed["height"] > 1e-6 * ceiling  # An arrow below a bound of 0 would point to negative losses.
+    below = placed["loss"].isna() & finite & has_room, (0, -20), "↓", "loss is at most this"
     fewer = placed["status"].astype(str).str.contains("upper bound", na=False), (-20, 0), "←", "size is at most this"
     for bounded, offset, sign, meaning in (below, fewer):
         for scheme, states, height in placed.loc[bounded, ["scheme", "states", "height"]].to_numpy():
@@ -67,15 +70,15 @@ def value_against_size(
     """
     if not isinstance(results, Mapping) or not all(isinstance(own, Mapping) and own for own in results.values()):
         raise InputError('Give each policy a dict from sizes to results, as in {"transferred": {10: result}}.')
-    ax, series = axes_or_new(ax), {}
-    for place, (name, by_size) in enumerate(results.items()):
+    ax, series, floors = axes_or_new(ax), {}, count(0.02, 0.025)
+    for name, by_size in results.items():
         sizes = np.array(sorted(by_size), float)
         found = [by_size[each] for each in sorted(by_size)]
         rows = pd.DataFrame({"value": [getattr(each, "start_value", each) for each in found]}, dtype=float)
         rows[["value_low", "value_high"]] = [getattr(each, "interval", (np.nan, np.nan)) for each in found]
         series[name] = _with_intervals(ax, sizes, rows, "value", style_of(name))
         if (missing := rows["value"].isna().to_numpy()).any():
-            _on_the_floor(ax, sizes[missing], "x", style_of(name), 0.02 + 0.025 * place)
+            _on_the_floor(ax, sizes[missing], "x", style_of(name), next(floors))
             series["no policy"] = Line2D([], [], marker="x", color="0.3", linestyle="none")
     ax.margins(y=0.12)
     if min(min(own) for own in results.values()) > 0:
@@ -91,7 +94,8 @@ def value_against_size(
 def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None = None, ratio: str = "speedup") -> Axes:
     """Returns axes with the rows of `speedup` and their 95% intervals.
 
-    On the floor, a cross is a ratio of 0, which a miss causes, and a question mark is a row that has no ratio.
+    On the floor, a cross is a ratio of 0, which a miss causes, and a question mark is a row that has no ratio. Unless it
+    has rows of its own, the ratio of `structure`, which needs no sources, is a grey dash beside each row.
 
     Args:
         table: What `speedup` returns.
@@ -109,6 +113,8 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
     ax, series = axes_or_new(ax), {}
     schemes = list(table["scheme"].unique())
     groups = table.groupby(["scheme", *others], sort=False)
+    baseline = f"{ratio.removeprefix('success_')}_of_structure"
+    shows_baseline = baseline in table and "structure" not in schemes
     variants = list(dict.fromkeys(key[1:] for key, _ in groups))
     for place, (key, rows) in enumerate(groups):
         style = style_of(key[0]) | ({"marker": "osD^vPX<>"[variants.index(key[1:]) % 9]} if others else {})
@@ -119,6 +125,8 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
         x = x * np.exp(aside) if against == "ground_states" else x + aside
         name = ", ".join([str(key[0]), *(f"{column}={value}" for column, value in zip(others, key[1:], strict=True))])
         series[name] = _with_intervals(ax, x, rows[rows[ratio] > 0].reindex(rows.index), ratio, style)
+        if shows_baseline:
+            ax.plot(x, rows[baseline].where(rows[baseline] > 0), **_BASELINE)
         _on_the_floor(ax, x[rows[ratio] == 0], "x", style)
         _on_the_floor(ax, x[rows[ratio].isna()], "$?$", style)
     ax.axhline(1, color="0.6", linewidth=0.8, zorder=0)
@@ -135,7 +143,9 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
         label += " (× is 0: a miss)"
     if table[ratio].isna().any():
         label += " (? is a failure)"
-    return finish(ax, _SWEPT[against], label, series if against != "scheme" or others else None)
+    named = series if against != "scheme" or others else {}
+    named |= {"structure": Line2D([], [], **_BASELINE)} if shows_baseline else {}
+    return finish(ax, _SWEPT[against], label, named)
 
 
 def miss_rates(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -198,7 +208,7 @@ def _note(stage: Mapping[Any, Any]) -> str:
 
 def _sizes(table: pd.DataFrame) -> "pd.Series[float]":
     """A factored model may have more states than a float can count."""
-    return table["states"].map(lambda count: np.nan if pd.isna(count) else float(min(count, 1e150))).astype(float)
+    return table["states"].map(lambda size: np.nan if pd.isna(size) else float(min(size, 1e150))).astype(float)
 
 
 def _on_the_floor(ax: Axes, x: Any, marker: str, style: dict[str, Any], height: float = 0.03) -> None:

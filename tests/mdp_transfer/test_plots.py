@@ -186,3 +186,17 @@ def test_large_maps_are_drawn_without_their_dense_matrices():
     assert (plots.soft_map(found).images[0].get_array() == np.eye(400)).all()
     assert "matrix" not in vars(found)
     assert {"angle", "velocity"} <= texts(plots.soft_map(softhom.coarsen(domains.load("pendulum:resolution=99"), 25)))
+
+
+def test_a_method_is_drawn_beside_what_needs_no_sources():
+    table = pd.DataFrame({"scheme": ["gata"], "speedup": 4, "speedup_low": 3, "speedup_high": 5})
+    ax = plots.speedup(table.assign(speedup_of_structure=3.5))
+    assert [line.get_xydata().tolist() for line in ax.lines if line.get_marker() == "_"] == [[[0, 3.5]]]
+    assert "structure" in texts(ax)
+
+
+def test_the_ratios_of_bounds_have_an_axis_of_their_own():
+    rows = {"claim": [*"abc"], "result": ["holds", "holds", "refuted"], "as_expected": True, "examples": 9}
+    ax = plots.claims(pd.DataFrame(rows | {"nontrivial": 0.25, "ratio": [0.375, np.nan, np.inf]}))
+    assert [bar.get_width() for bar in ax.child_axes[0].patches] == pytest.approx([0.375, 0, 1.15])
+    assert {"0.375", "inf", "largest value/bound"} <= texts(ax)
