@@ -84,7 +84,8 @@ class Estimator:
                 return model.solve(tol) if key == _GROUND else attempt(sides[key], model, tol)
             except (SizeLimitError, ConvergenceError) as error:
                 if key == _GROUND and self.max_loss is None:
-                    raise
+                    remedy = "To time the transfer alone, give the loss that counts as success (`max_loss`)."
+                    raise type(error)(f"{error} {remedy}") from error
                 if key not in (_GROUND, _STRUCTURE):  # Leaving the trial out would flatter the method.
                     warnings.warn(f"A transfer gave no policy, which counts as a miss: {error}", stacklevel=1)
                 return None

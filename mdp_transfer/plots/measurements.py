@@ -94,8 +94,8 @@ def value_against_size(
 def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None = None, ratio: str = "speedup") -> Axes:
     """Returns axes with the rows of `speedup` and their 95% intervals.
 
-    On the floor, a cross is a ratio of 0, which a miss causes, and a question mark is a row that has no ratio. Unless it
-    has rows of its own, the ratio of `structure`, which needs no sources, is a grey dash beside each row.
+    On the floor, a cross is a ratio of 0, which a miss causes, and a question mark is a row that has no ratio. Unless
+    it has rows of its own, the ratio of `structure`, which needs no sources, is a grey dash beside each row.
 
     Args:
         table: What `speedup` returns.
