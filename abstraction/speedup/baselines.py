@@ -45,8 +45,8 @@ def measure_ground(model: Model) -> Row:
             best = solve(model)
     except (SizeLimitError, ConvergenceError) as error:
         return row | {"status": str(error)}
-    # A program's first solve also imports modules, which on a small model would flatter every row after it.
-    if len(sys.modules) > n_modules and work.seconds < _QUICK_SECONDS:
+    # A program's first solve also sets up numba and may import, which would flatter every row after it.
+    if work.seconds < (_QUICK_SECONDS if len(sys.modules) > n_modules else _QUICK_SECONDS / 10):
         fresh = model.replace()
         with counting() as work:
             solve(fresh)
