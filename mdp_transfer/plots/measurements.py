@@ -114,7 +114,7 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
     schemes = list(table["scheme"].unique())
     groups = table.groupby(["scheme", *others], sort=False)
     baseline = f"{ratio.removeprefix('success_')}_of_structure"
-    shows_baseline = baseline in table and "structure" not in schemes
+    shows_baseline = baseline in table and (table[baseline] > 0).any() and "structure" not in schemes
     variants = list(dict.fromkeys(key[1:] for key, _ in groups))
     for place, (key, rows) in enumerate(groups):
         style = style_of(key[0]) | ({"marker": "osD^vPX<>"[variants.index(key[1:]) % 9]} if others else {})
@@ -142,7 +142,7 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
     if (table[ratio] == 0).any():
         label += " (× is 0: a miss)"
     if table[ratio].isna().any():
-        label += " (? is a failure)"
+        label += " (? is not measured)"
     named = series if against != "scheme" or others else {}
     named |= {"structure": Line2D([], [], **_BASELINE)} if shows_baseline else {}
     return finish(ax, _SWEPT[against], label, named)

@@ -41,7 +41,7 @@ def test_max_loss_decides_what_is_a_success():
 
 def test_certificates_judge_a_target_that_is_too_large_to_solve():
     huge, options = domains.family("color-counter:d=1000000"), {"schemes": ["a_star", "pi_star"], "trials": 2}
-    with pytest.raises(SizeLimitError):
+    with pytest.raises(SizeLimitError, match="max_loss"):
         gata.speedup(COUNTERS, huge, **options)
     table = gata.speedup(COUNTERS, huge, repair=False, max_loss=0.01, **options)
     assert table[["miss_rate", "ground_reached_budget"]].to_numpy().tolist() == [[0, 2], [1, 2]]
