@@ -6,6 +6,7 @@ Trimponias and Chen, "Discovering and Removing Exogenous State Variables and Rew
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Protocol
 
 from abstraction.core.model import Model
@@ -14,7 +15,7 @@ from abstraction.runtime import Floats
 
 
 class Offset(Protocol):
-    """The value of the exogenous reward."""
+    """The value of the exogenous reward. Past a limit, `error_bound` is infinite and the values are refused."""
 
     @property
     def features(self) -> tuple[str, ...]: ...
@@ -90,4 +91,5 @@ class _ShiftedSolution(_Shifted, Solution):
     error_bound: float
     is_optimal: bool
 
-    __repr__ = Solution.__repr__
+    def __repr__(self) -> str:
+        return Solution.__repr__(self) if self.error_bound < inf else super().__repr__()

@@ -51,4 +51,4 @@ def measure_ground(model: Model) -> Row:
         with counting() as work:
             solve(fresh)
     row.update(states=model.n_listed, seconds=work.seconds)
-    return row | {"loss": 0.0, "start_loss": 0.0, "loss_bound": best.error_bound}
+    return row | {"loss": 0.0, "start_loss": 0.0, "loss_bound": best.loss_bound}
