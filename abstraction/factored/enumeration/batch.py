@@ -1,7 +1,7 @@
 """The successors of a batch of states under every action.
 
-Each rule is evaluated once, however many actions share it. Its outcomes become changes to a state's key, and a
-successor is the key plus one change from each of the action's rules.
+Each rule is evaluated once, however many actions share it. A successor is the state's key plus one change from each of
+the action's rules.
 """
 
 from collections.abc import Iterator
@@ -9,22 +9,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from abstraction.factored.enumeration.keys import Packing
+from abstraction.factored.enumeration.moves import MoveTable
 from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.space import Codes
-from abstraction.factored.modelling.steps import end_probabilities, expected_rewards, legal_actions, where_legal
+from abstraction.factored.modelling.steps import end_probabilities, expected_rewards, legal_actions
 from abstraction.runtime import Bools, Floats, kernel
 
 _TRANSITIONS_AT_ONCE = 2**21
 
 
 class Layout:
-    """What all batches of one model share: the packing of states, and the factors that each action uses.
+    """What all batches of one model share: the packing of states, the moves, and the factors that each action uses.
 
     With `distinct`, successors are found for just one of each set of actions that share their rules and conditions.
     """
 
     def __init__(self, model: Network, distinct: bool = False) -> None:
         self.model, self.packing = model, Packing(model.space)
+        self.moves = MoveTable(model, self.packing)
         self.uses = np.array([factor.actions for factor in model.factors], bool).reshape(-1, model.n_actions)
         self.actions: Codes | slice = slice(None)
         if distinct:
@@ -44,26 +46,18 @@ class Batch:
     def __init__(self, layout: Layout, keys: Codes) -> None:
         model, packing = layout.model, layout.packing
         states = packing.unpack(keys)
-        rows = np.arange(len(keys))
-        n_states = min((factor.n_fitting(states, rows) for factor in model.factors), default=len(keys))
+        numbers = np.arange(len(keys))
+        n_states = min((factor.n_fitting(states, numbers) for factor in model.factors), default=len(keys))
         keys, states = keys[:n_states], states[:, :n_states]
         legal = legal_actions(model, states)
         self._model, self._states = model, states
         self.available, self.ends = legal.T, end_probabilities(model, states, legal).T
-        outcomes = [where_legal(factor, states, legal) for factor in model.factors]
-        slot_starts = np.cumsum([0, *(len(each.probabilities) for each in outcomes)])
-        self._probabilities = np.concatenate([np.empty((0, len(keys))), *(each.probabilities for each in outcomes)])
-        self._changes = np.zeros((keys.shape[1], *self._probabilities.shape), np.int64)
-        for number, factor in enumerate(model.factors):
-            slots = slice(slot_starts[number], slot_starts[number + 1])
-            for feature, codes in zip(factor.writes, outcomes[number].codes, strict=True):
-                word, stride = packing.places[feature]
-                self._changes[word, slots] += (codes - states[feature]) * stride
+        rows, moves = layout.moves.at(states, legal)
         going_on = self.available[:, layout.actions] * (1 - self.ends[:, layout.actions])
         self._keys, self._going_on = keys, np.ascontiguousarray(going_on)
-        self._rules = layout.uses, slot_starts, self._probabilities, self._changes
+        self._rules = layout.uses, rows, np.append(0, moves.widths.cumsum()), moves.probabilities, moves.changes
         self.counts = np.empty(self._going_on.shape)
-        _count(self._going_on, layout.uses, slot_starts, self._probabilities, self.counts)
+        _count(self._going_on, layout.uses, rows, moves.widths, self.counts)
         self.n_transitions = int(min(self.counts.sum(), 1e300))
 
     @property
@@ -75,28 +69,26 @@ class Batch:
 
     def successors(self) -> Iterator[tuple[Codes, Floats]]:
         """The keys and probabilities of all successors, by state and then by action, a stretch at a time."""
-        totals = np.concatenate([[0], self.counts.sum(axis=1).cumsum()]).astype(np.int64)
+        totals = np.append(0, self.counts.cumsum()).astype(np.int64)
         first = 0
-        while first < len(self.counts):
+        while first < self.counts.size:
             last = max(first + 1, int(np.searchsorted(totals, totals[first] + _TRANSITIONS_AT_ONCE, "right")) - 1)
             size = totals[last] - totals[first]
             keys, probabilities = np.empty((size, self._keys.shape[1]), np.int64), np.empty(size)
             _expand(first, last, self._keys, self._going_on, *self._rules, keys, probabilities)
-            for begin in range(0, max(size, 1), _TRANSITIONS_AT_ONCE):  # One state may have more.
+            for begin in range(0, max(size, 1), _TRANSITIONS_AT_ONCE):  # One pair may have more.
                 yield keys[begin : begin + _TRANSITIONS_AT_ONCE], probabilities[begin : begin + _TRANSITIONS_AT_ONCE]
             first = last
 
 
 @kernel
-def _count(going_on: Floats, uses: Bools, slot_starts: Codes, odds: Floats, counts: Floats) -> None:
+def _count(going_on: Floats, uses: Bools, rows: Codes, widths: Codes, counts: Floats) -> None:
     for state in range(counts.shape[0]):
         for action in range(counts.shape[1]):
             counts[state, action] = 1.0 if going_on[state, action] > 0 else 0.0
     for factor in range(len(uses)):
         for state in range(counts.shape[0]):
-            width = 0
-            for slot in range(slot_starts[factor], slot_starts[factor + 1]):
-                width += int(odds[slot, state] > 0)
+            width = widths[rows[factor, state]]
             if width > 1:
                 for action in range(counts.shape[1]):
                     if uses[factor, action]:
@@ -110,31 +102,23 @@ def _expand(
     keys: Codes,
     going_on: Floats,
     uses: Bools,
-    slot_starts: Codes,
+    rows: Codes,
+    starts: Codes,
     odds: Floats,
     changes: Codes,
     nexts: Codes,
     probabilities: Floats,
 ) -> None:
-    """Write the successors of the states from `first` to `last`. Each rule multiplies a pair's successors so far."""
-    n_words, begin = keys.shape[1], 0
-    active, starts = np.zeros(len(uses), np.int64), np.zeros(len(uses) + 1, np.int64)
-    possible = np.zeros(len(odds), np.int64)
-    for state in range(first, last):
+    """Write the successors of the pairs from `first` to `last`. Each rule multiplies a pair's successors so far."""
+    n_words, n_actions, begin = keys.shape[1], going_on.shape[1], 0
+    active = np.zeros(len(uses), np.int64)
+    for state in range(first // n_actions, (last - 1) // n_actions + 1):
         # In one state most rules change nothing, and are skipped. The last goes first, to keep successors in order.
         n_active = 0
         for factor in range(len(uses) - 1, -1, -1):
-            end, moves = starts[n_active], False
-            for slot in range(slot_starts[factor + 1] - 1, slot_starts[factor] - 1, -1):
-                if odds[slot, state] > 0:
-                    possible[end] = slot
-                    end += 1
-                    for word in range(n_words):
-                        moves |= changes[word, slot, state] != 0
-            if moves:
-                active[n_active], starts[n_active + 1] = factor, end
-                n_active += 1
-        for action in range(going_on.shape[1]):
+            active[n_active] = factor
+            n_active += int(starts[rows[factor, state] + 1] > starts[rows[factor, state]])
+        for action in range(max(0, first - state * n_actions), min(n_actions, last - state * n_actions)):
             if going_on[state, action] <= 0:
                 continue
             for word in range(n_words):
@@ -142,13 +126,14 @@ def _expand(
             probabilities[begin], count = going_on[state, action], 1
             for rule in range(n_active):
                 if uses[active[rule], action]:
-                    end = begin + count * (starts[rule + 1] - starts[rule])
+                    row = rows[active[rule], state]
+                    end = begin + count * (starts[row + 1] - starts[row])
                     total = end - begin
-                    for place in range(starts[rule], starts[rule + 1]):  # The originals are overwritten last.
-                        end, slot = end - count, possible[place]
+                    for move in range(starts[row + 1] - 1, starts[row] - 1, -1):  # The originals are overwritten last.
+                        end -= count
                         for old in range(count):
-                            probabilities[end + old] = probabilities[begin + old] * odds[slot, state]
+                            probabilities[end + old] = probabilities[begin + old] * odds[move]
                             for word in range(n_words):
-                                nexts[end + old, word] = nexts[begin + old, word] + changes[word, slot, state]
+                                nexts[end + old, word] = nexts[begin + old, word] + changes[move, word]
                     count = total
             begin += count

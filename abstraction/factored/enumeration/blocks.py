@@ -53,6 +53,10 @@ class BlockIndex:
         """The number of distinct states that were added."""
         return self._states.count
 
+    def emptied(self) -> "BlockIndex":
+        """Returns a new index of the same kind, with no blocks."""
+        return BlockIndex(self._liveness, self._packing)
+
     def add(self, keys: Codes) -> NDArray[np.int32]:
         """Returns the number of each state's block, new or not."""
         known, numbers = self._states.count, self._states.add(keys)
@@ -64,3 +68,6 @@ class BlockIndex:
                 self._labels = np.resize(self._labels, 2 * self.n_seen)
             self._labels[known : self.n_seen] = labels
         return self._labels[numbers]
+
+
+Index = KeyIndex | BlockIndex

@@ -49,6 +49,10 @@ class KeyIndex:
         """The number of distinct keys that were added."""
         return self.count
 
+    def emptied(self) -> "KeyIndex":
+        """Returns a new index of the same kind, with no keys."""
+        return KeyIndex(self._keys.shape[1])
+
     def find(self, keys: Codes) -> NDArray[np.int32]:
         """Returns the number of each key, or −1 if it was never added."""
         numbers = np.empty(len(keys), np.int32)

@@ -10,7 +10,7 @@ import numpy as np
 from abstraction.factored.enumeration.batch import Batch, Layout
 from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.space import Codes
-from abstraction.runtime import SizeLimitError, limits
+from abstraction.runtime import Floats, SizeLimitError, limits
 
 SMALL_TABLE = 200_000
 """A table of up to this many transitions takes no longer to build than to think about."""
@@ -88,13 +88,20 @@ def estimated_transitions(model: Network) -> int:
     return extrapolated(Layout(model), sampled(model.n_states)[:, None], model.n_states)
 
 
+def transition_counts(layout: Layout, keys: Codes) -> Floats:
+    """Returns how many transitions each of these states has, without writing any."""
+    counts, done = np.empty(len(keys)), 0
+    while done < len(keys):
+        batch = Batch(layout, keys[done : done + layout.batch_size])
+        counts[done : done + len(batch)] = batch.counts.sum(axis=1)
+        done += len(batch)
+    return counts
+
+
 def extrapolated(layout: Layout, sample: Codes, n_states: int) -> int:
     """About how many transitions `n_states` states have, from the keys of a sample of them."""
-    totals: list[float] = []
-    while len(totals) < len(sample):
-        totals += Batch(layout, sample[len(totals) :]).counts.sum(axis=1).tolist()
     # One state with very many successors may be the only such state, so the largest few count just once.
-    totals.sort()
+    totals = sorted(transition_counts(layout, sample).tolist())
     usual = totals[:-4] if len(sample) < n_states else totals
     return int(sum(totals) + sum(usual) / len(usual) * (n_states - len(totals)))
 

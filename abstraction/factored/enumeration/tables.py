@@ -14,8 +14,9 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from abstraction.factored.enumeration.batch import Batch, Layout
-from abstraction.factored.enumeration.blocks import BlockIndex
+from abstraction.factored.enumeration.blocks import BlockIndex, Index
 from abstraction.factored.enumeration.keys import KeyIndex
+from abstraction.factored.enumeration.scouting import lower_bounds
 from abstraction.factored.enumeration.sizes import (
     SMALL_TABLE,
     SO_FAR,
@@ -35,8 +36,6 @@ _PAIRS_PER_CALL = 2000
 _ENOUGH_TO_TELL = 8192
 _EXTRAPOLATE_AFTER = 2_000_000
 """A search that has found this many transitions may be a long one, so it is worth asking where it is heading."""
-
-Index = KeyIndex | BlockIndex
 
 
 def all_states(model: Network) -> Codes:
@@ -118,8 +117,10 @@ def _search(layout: Layout, index: Index, allowance: Allowance, rows: "_Rows | N
     done, n_transitions, n_states, layer_end, layers = 0, 0, model.n_states, 0, list[int]()
     # Without a table, a search stops once it has every combination, so its transitions are no guide to its cost.
     is_costly = rows is not None or not limits.STATES.allows(n_states)
+    may_scout = is_costly
 
     def look_ahead() -> None:
+        nonlocal may_scout
         in_sight = n_transitions * index.count // max(done, 1)
         if len(waiting := index.keys[done:]) > layout.batch_size:
             in_sight = n_transitions + extrapolated(layout, waiting[sampled(len(waiting))], len(waiting))
@@ -128,6 +129,10 @@ def _search(layout: Layout, index: Index, allowance: Allowance, rows: "_Rows | N
             more = min(final_size(layers, index.count), n_states) / index.count
             n_seen = min(int(more * index.n_seen), n_states)
             allowance.enforce_at_this_rate(int(more * index.count), n_seen, int(more * in_sight))
+        if may_scout and in_sight > _EXTRAPOLATE_AFTER and len(waiting):
+            may_scout = False
+            for bounds in lower_bounds(layout, index.emptied(), waiting[sampled(len(waiting))]):
+                allowance.enforce(*bounds, SO_FAR)
 
     while done < index.count and (rows is not None or index.count < n_states):
         report("Enumerating reachable states", done)

@@ -75,6 +75,11 @@ class Local(ABC, Generic[_Value]):
         if self._is_small and self._valid_table is None:
             self.table()
 
+    @property
+    def is_tabulated(self) -> bool:
+        """Whether it is small and valid everywhere, so that its values are looked up."""
+        return self._valid_table is not None
+
     @cached_property
     def _valid_table(self) -> _Value | None:
         if not self._is_small:

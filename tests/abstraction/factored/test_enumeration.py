@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from abstraction import FactoredMDP, Rule, SizeLimitError, Term
-from abstraction.factored.enumeration import tables
+from abstraction.factored.enumeration import batch, moves, scouting, tables
+from abstraction.factored.enumeration.keys import KeyIndex
 from tests.abstraction.factored.models import assert_same_table, brute_force, color_counter, random_model, ring
 
 
@@ -94,3 +95,22 @@ def test_extrapolating_refuses_early_what_is_past_the_limit(monkeypatch, limit):
             model.reachable()
         monkeypatch.delenv("MDP_TRANSFER_MAX_STATES")
         assert model.reachable().n_states == 4096
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rules_evaluated_for_each_batch_and_short_stretches_give_the_same_table(monkeypatch, seed):
+    monkeypatch.setattr(moves, "_MOST_ROWS", 2 * (seed % 4))
+    monkeypatch.setattr(batch, "_TRANSITIONS_AT_ONCE", 3)
+    model = random_model(seed)
+    assert_same_table(model.listed(), brute_force(model))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_scout_that_never_gives_up_rises_to_the_size_of_the_table(monkeypatch, seed):
+    monkeypatch.setattr(scouting, "_LEAST_GAIN", 0)
+    model = random_model(seed)
+    layout, table = batch.Layout(model), model.reachable()
+    seeds = layout.packing.pack(model.start.support(model.space.everything)[0])
+    bounds = np.array(list(scouting.lower_bounds(layout, KeyIndex(len(layout.packing.words)), seeds)))
+    assert (np.diff(bounds, axis=0) >= 0).all()
+    assert bounds[-1].tolist() == [table.n_states, table.transitions.nnz]

@@ -5,6 +5,7 @@ import pytest
 import domains
 import gata
 from abstraction import SizeLimitError, abstract, check, evaluate, solve
+from abstraction.factored.enumeration.batch import Batch
 from domains import rddl
 from mdp_transfer import compare
 from tests.domains.rddl.against_simulator import largest_deviation
@@ -51,6 +52,21 @@ def test_which_fluents_matter_differs_by_instance():
 def test_an_instance_too_large_to_solve_says_what_can_be_done():
     with pytest.raises(SizeLimitError, match=r"50 features and 51 actions.*sampled"):
         solve(rddl.load("SysAdmin_MDP_ippc2011/10"))
+
+
+@pytest.mark.compiled
+def test_an_instance_a_little_past_the_limit_is_refused_before_much_of_its_table_is_written(monkeypatch):
+    written, successors = [], Batch.successors
+
+    def counted(batch):
+        for keys, probabilities in successors(batch):
+            written.append(len(keys))
+            yield keys, probabilities
+
+    monkeypatch.setattr(Batch, "successors", counted)
+    with pytest.raises(SizeLimitError, match=r"found so far.*MDP_TRANSFER_MAX_TRANSITIONS"):
+        solve(rddl.load("Wildfire_MDP_ippc2014/4"))
+    assert sum(written) < 20_000_000  # Breadth first, it takes over 100 million.
 
 
 @pytest.mark.parametrize(
