@@ -138,6 +138,7 @@ class FactoredMDP(Network):
                 for model in self, core:
                     model._attempts.refuse("table", budget, error)
                 if budget is None:
+                    core._attempts.refuse(("quotient", kept), None, error)
                     raise
                 return None
 

@@ -62,18 +62,24 @@ class Residuals:
         With `on_policy`, only the residuals of the actions that the policy takes count.
         """
         scores: dict[int, tuple[float, float]] = {}
+        # A payoff varies in the same way at every stage, and under every action that has it.
+        known = {id(term): self._variations(term) for term in self._tensors.values()}
         for _, terms, high, low, taken, noise in self._residuals():
             violation = np.maximum(np.maximum(high, 0), np.where(taken, -low, 0))
             effects: dict[int, Floats] = {}
             for term in terms:
-                for feature in set(term.scope).difference(self._kept):
-                    effects[feature] = effects.get(feature, 0) + variation(term, feature, self._kept).over(self._kept)
+                for feature, change in known.get(id(term)) or self._variations(term):
+                    effects[feature] = effects.get(feature, 0) + change
             for feature, effect in effects.items():
                 effect = np.where(taken, effect, 0) if on_policy else effect
-                score = float(np.minimum(violation, effect).max()), float(np.max(effect))
+                score = float(np.minimum(violation, effect).max()), float(effect.max())
                 if score[1] > noise:
                     scores[feature] = max(scores.get(feature, score), score)
         return tuple(sorted(sorted(scores), key=scores.__getitem__, reverse=True))
+
+    def _variations(self, term: Tensor) -> list[tuple[int, Floats]]:
+        kept = self._kept
+        return [(feature, variation(term, feature, kept).over(kept)) for feature in term.scope if feature not in kept]
 
     def _residuals(self) -> Iterator[_Residual]:
         model, space, kept = self._model, self._model.space, self._kept
