@@ -7,7 +7,7 @@ evaluated on as few features as is exact.
 
 from contextlib import suppress
 from numbers import Real
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from abstraction.core import BaseAbstraction, LiftedSolution, Model, Result, Separation, Solution
 from abstraction.factored.enumeration.sizes import QUICK_TABLE, SMALL_TABLE, estimated_transitions
 from abstraction.factored.planning.bellman import Bellman
+from abstraction.factored.planning.exogenous import separated
 from abstraction.factored.planning.iteration import iterate
 from abstraction.factored.planning.policies import over_all_states
 from abstraction.factored.planning.residuals import Residuals
@@ -39,7 +40,7 @@ def solve_factored(model: "FactoredMDP", tol: float | None, method: str) -> Solu
     _check_tol(tol)
     if method == "search":
         return _solve_from_start(model, tol, briefly=False)
-    if method == "auto" and (part := _worth_separating(model)):
+    if method == "auto" and (part := _worth_separating(model, tol)):
         return part.restore_solution(part.mdp.solve(tol and tol / 2))
     try:
         return _solve_everywhere(model, tol, method)
@@ -76,14 +77,21 @@ def _solve_by_structure(model: "FactoredMDP", tol: float | None, method: str) ->
 
 
 def evaluate_factored(model: "FactoredMDP", policy: Any, tol: float | None, method: str) -> Solution:
-    if method == "auto" and _reads_features(policy, model) and (part := _worth_separating(model)):
-        return part.restore_solution(part.mdp.evaluate(policy.on(part.mdp), tol and tol / 2))
+    if method == "auto" and _reads_features(policy, model) and (part := _worth_separating(model, tol)):
+        earned = part.restore_solution(part.mdp.evaluate(policy.on(part.mdp), tol and tol / 2))
+        _ = earned.start_value  # An evaluation whose values are past a limit says nothing, so it is refused here.
+        return earned
     if method == "auto" and (exact := _exact_for(policy, model)):
         if exact.mdp.n_states > _MANY_STATES and (found := _evaluate_by_refinement(model, policy, tol)):
             return found
         if exact.mdp is not model:
             return exact.lift_solution(exact.mdp.evaluate(policy.on(exact.mdp), tol))
-    route = _route(model, tol, method)
+    try:
+        route = _route(model, tol, method)
+    except SizeLimitError:
+        if method == "auto" and _is_optimum(policy, model) and policy.error_bound <= (tol or np.inf):
+            return policy
+        raise
     if isinstance(route, Bellman):
         return _iterated(model, route, tol, policy, method)
     return route.evaluate(policy, tol, method=method)
@@ -94,10 +102,15 @@ def factored_loss(model: "FactoredMDP", policy: Any, best: Result | None) -> tup
         return part.mdp.true_loss(policy.on(part.mdp))
     if (exact := _exact_for(policy, model)) and (smaller := exact.mdp) is not model:
         return smaller.true_loss(policy.on(smaller), best and best.on(smaller))
-    route = _table_or_backups(model)
+    try:
+        route = _table_or_backups(model)
+    except SizeLimitError:
+        if _is_optimum(policy, model):
+            return 0.0, 0.0
+        raise
     if not isinstance(route, Bellman):
         return route.true_loss(policy, best)
-    if not (isinstance(best, Solution) and best.model is model and best.is_optimal):
+    if not _is_optimum(best, model):
         best = _iterated(model, route, None, None, "auto")
     earned = _iterated(model, route, None, policy, "auto")
     gaps, error = best.v - earned.v, best.error_bound + earned.error_bound
@@ -136,10 +149,11 @@ def backup_factored(model: "FactoredMDP", v: ArrayLike) -> Floats:
     return route.table(values) if isinstance(route, Bellman) else route.backup(values)
 
 
-def _worth_separating(model: "FactoredMDP") -> Separation | None:
+def _worth_separating(model: "FactoredMDP", tol: float | None = None) -> Separation | None:
     """The separation of an exogenous reward, if there is one and the model is large."""
-    part = model.without_exogenous() if model.n_states > _MANY_STATES else None
-    return part if part and part.features else None
+    if model.n_states <= _MANY_STATES or not (part := model.without_exogenous()).features:
+        return None
+    return separated(model, tol / 2) if tol else part
 
 
 def _iterated(model: "FactoredMDP", route: Bellman, tol: float | None, policy: Any, method: str) -> Solution:
@@ -159,6 +173,11 @@ def _reads_features(policy: Any, model: Model) -> bool:
         return False
     check_actions(model, policy)
     return policy.probabilities is None
+
+
+def _is_optimum(policy: Any, model: Model) -> TypeGuard[Solution]:
+    """Whether `policy` solves this very model. One from a search knows its own values where no table could."""
+    return isinstance(policy, Solution) and policy.model is model and policy.is_optimal
 
 
 def _is_small(model: "FactoredMDP") -> bool:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from abstraction import FactoredMDP, Policy, Rule, Term, counting, evaluate, solve, true_loss
+from abstraction import FactoredMDP, Policy, Rule, SizeLimitError, Term, counting, evaluate, solve, true_loss
 
 
 def coins(n, ends=(), flip=None, **options):
@@ -25,6 +25,37 @@ def test_forty_coins_add_their_closed_form():
     idle = Policy(model, lambda states: "stay", [])
     assert idle.start_value == pytest.approx(offset)
     assert true_loss(model, idle) == pytest.approx((9, 8.1))
+
+
+def linked_coins(n, **options):
+    """As `coins`, but each coin tends to copy the one before it. All but the first start fair, and stay so."""
+    model = coins(n, **options)
+    move, first, second, *_ = model.arguments["rules"]
+    copies = [Rule(f"coin{i + 1}", f"coin{i}", second.function) for i in range(n - 1)]
+    return model.replace(rules=[move, first, *copies])
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("n", [5, 15])
+def test_coins_that_depend_on_one_another_add_their_closed_form(n):
+    # The first coin's lead of 0.5 shrinks by 0.4 a step, and reaches coin i after i steps.
+    offset = n * 0.05 / 0.1 + sum(0.05 * 0.36**i / (1 - 0.36) for i in range(n))
+    model = linked_coins(n)
+    best = solve(model.replace(features=model.features | {"idle": range(10**6)}), 1e-9)
+    assert abs(best.start_value - 8.1 - offset) <= best.error_bound + 1e-12 < 1e-9
+
+
+@pytest.mark.parametrize("options", [{}, {"reachable_only": True}])
+def test_the_policy_is_known_where_the_value_of_the_coins_is_not(options):
+    model = linked_coins(40, **options)
+    best = solve(model)
+    assert best.act({"x": [0, 1, 2]}).tolist() == [0, 0, 1]
+    assert best.loss_bound < 1e-6
+    assert best.error_bound == np.inf
+    assert "plus an exogenous reward" in repr(best)
+    for value in (lambda: best.start_value, lambda: evaluate(model, best)):
+        with pytest.raises(SizeLimitError, match=r"40 features \(coin0.*no action can influence.*episodes=200"):
+            value()
 
 
 @pytest.mark.parametrize("ends", [(), [Term("coin1", lambda heads: 0.2 * heads)]])

@@ -169,3 +169,14 @@ def test_a_search_is_refused_with_its_cause(monkeypatch):
     monkeypatch.setenv("MDP_TRANSFER_MAX_SEARCH_WORK", "1e6")
     with pytest.raises(SizeLimitError, match="MDP_TRANSFER_MAX_SEARCH_WORK"):
         solve(road(3), method="search")
+
+
+def test_a_result_of_a_search_is_evaluated_where_no_table_fits(monkeypatch):
+    model = road(12)
+    best = solve(model, method="search")
+    monkeypatch.setenv("MDP_TRANSFER_MAX_STATES", "20")
+    assert evaluate(model, best).start_value == pytest.approx(road_value(12))
+    assert true_loss(model, best) == (0, 0)
+    for other, policy in (model.replace(discount=0.5), best), (model, Policy(model, lambda states: "go")):
+        with pytest.raises(SizeLimitError):
+            evaluate(other, policy)
