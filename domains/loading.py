@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from abstraction import InputError, Model
-from abstraction.runtime import unknown
+from abstraction.runtime import pd, unknown
 from abstraction.storage import is_saved, load_model
 from domains.readers.gym import from_gymnasium
 from domains.specs import is_drawn, split_spec

@@ -1,15 +1,15 @@
 """`compare`: a table of schemes on one model, or on many."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 import domains
-from abstraction import Family, InputError, Model, Scheme
+from abstraction import Family, InputError, Model, Scheme, speedup
 from abstraction.core import Row, from_rows
-from abstraction.runtime import checked_amount, checked_count
+from abstraction.runtime import checked_amount, checked_count, pd
 from abstraction.schemes import SchemeLike, named_schemes, require_approximate
 from mdp_transfer.measuring import INTERVAL, measure_schemes
 
@@ -34,7 +34,7 @@ def compare(
     from_start: bool = False,
     trials: int | None = None,
     seed: int = 0,
-    run: "Study | None" = None,
+    run: Study | None = None,
 ) -> pd.DataFrame:
     """A row for the ground model, and one for each scheme at each epsilon.
 
@@ -69,6 +69,39 @@ def compare(
     Reference:
         Li, Walsh and Littman, Towards a Unified Theory of State Abstraction for MDPs, 2006.
     """
+    return measure(mdp, schemes, epsilon, max_loss, max_states, from_start, trials, seed, run).to_frame()
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The rows of a comparison. The command prints them as they are, and so need not wait for pandas."""
+
+    rows: list[Row]
+    trial: _Trial | None = None
+    seed: int = 0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        interval = INTERVAL if any(INTERVAL[0] in row for row in self.rows) else ()
+        return (*(("task", "seed") if self.trial else ()), *COLUMNS[:-2], *interval, *COLUMNS[-2:])
+
+    def to_frame(self) -> pd.DataFrame:
+        table = from_rows(self.rows, self.columns)
+        return speedup.with_provenance(table, self.trial, self.seed) if self.trial else table
+
+
+def measure(
+    mdp: Model | Family | Sequence[Model],
+    schemes: Schemes | None,
+    epsilon: float | Iterable[float],
+    max_loss: float | None,
+    max_states: int | None,
+    from_start: bool,
+    trials: int | None,
+    seed: int,
+    run: Study | None,
+) -> Measured:
+    """Returns the rows of `compare`, which describes the arguments."""
     if schemes is not None:
         import softhom  # noqa: F401  (It registers the scheme "soft".)
     named, requests = None if schemes is None else named_schemes(schemes), _requests(epsilon, max_loss, max_states)
@@ -76,9 +109,8 @@ def compare(
         require_approximate(next(iter(named.values())))
     requests = [request | {"from_start": True} for request in requests] if from_start else requests
     if isinstance(mdp, Model) and trials is None and run is None:
-        return _table(measure_schemes(mdp, named, requests))
+        return Measured(measure_schemes(mdp, named, requests))
 
-    from abstraction.speedup import with_provenance
     from mdp_transfer.studies import Study
 
     tasks = [mdp] if isinstance(mdp, Model) else mdp
@@ -91,12 +123,7 @@ def compare(
     rows = [row for found in (run or Study())(trial, range(first, first + count)) for row in found]
     for row in rows:  # JSON, in which a study passes its rows, has no tuples.
         row["features"] = None if row.get("features") is None else tuple(row["features"])
-    return with_provenance(_table(rows, "task", "seed"), trial, seed)
-
-
-def _table(rows: list[Row], *first: str) -> pd.DataFrame:
-    interval = INTERVAL if any(INTERVAL[0] in row for row in rows) else ()
-    return from_rows(rows, (*first, *COLUMNS[:-2], *interval, *COLUMNS[-2:]))
+    return Measured(rows, trial, seed)
 
 
 @dataclass(frozen=True)

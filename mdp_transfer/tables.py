@@ -1,5 +1,7 @@
 """Result tables as text for people, as JSON and as CSV. In each, users' names stay text."""
 
+from __future__ import annotations
+
 import csv
 import json
 import math
@@ -12,9 +14,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from abstraction.runtime import count_text
+from abstraction.runtime import count_text, pd
 
 _MOST_NAMES = 6
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -29,7 +30,9 @@ def cell_text(value: Any, column: str = "") -> str:
     if isinstance(value, tuple | list):
         names = value if len(value) <= _MOST_NAMES else [*value[:2], f"... {len(value)} in all"]
         return ", ".join(map(cell_text, names)) or "none"
-    if pd.isna(value):
+    if isinstance(value, str):
+        return printable(value)
+    if value is None or (isinstance(value, Real) and value != value):
         return ""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
@@ -38,7 +41,7 @@ def cell_text(value: Any, column: str = "") -> str:
     if isinstance(value, Real):
         digits = 2 if column.endswith(("seconds", "error_bound", "p_value")) else 7 if column.endswith("value") else 4
         return f"{float(value):,.0f}" if 10**digits <= abs(float(value)) < 1e12 else f"{float(value):.{digits}g}"
-    return printable(str(value))
+    return "" if pd.isna(value) else printable(str(value))
 
 
 def printable(text: str) -> str:
@@ -80,7 +83,7 @@ def to_csv(table: pd.DataFrame, header: bool = True) -> str:
     )
 
 
-def _written(column: "pd.Series[Any]", cell: Callable[[Any], Any]) -> "pd.Series[Any]":
+def _written(column: pd.Series[Any], cell: Callable[[Any], Any]) -> pd.Series[Any]:
     if pd.api.types.is_numeric_dtype(column):
         return column
     values = column.astype(object)

@@ -1,7 +1,7 @@
 """Partitions as arrays of labels, and the ways in which numbers and features split them."""
 
 from abstraction.blocks.constraints import Constraints
-from abstraction.blocks.features import by_features, determines, feature_codes, fewest_features
+from abstraction.blocks.features import by_features, column_names, determines, feature_codes, fewest_features
 from abstraction.blocks.grouping import group, separate, too_wide
 from abstraction.blocks.labels import (
     checked_labels,
@@ -19,6 +19,7 @@ __all__ = [
     "Constraints",
     "by_features",
     "checked_labels",
+    "column_names",
     "combined",
     "count_blocks",
     "determines",

@@ -1,20 +1,28 @@
 """Partitions by the values of features, and the fewest features that meet a condition."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 
-import pandas as pd
+import numpy as np
 
 from abstraction.blocks.labels import combined, count_blocks, one_block
-from abstraction.runtime import Ints
+from abstraction.runtime import Ints, Records, pd
 
 
-def feature_codes(table: pd.DataFrame) -> dict[str, Ints]:
+def column_names(table: pd.DataFrame | Records) -> tuple[str, ...]:
+    return tuple((table.dtype.names or ()) if isinstance(table, np.ndarray) else table.columns)
+
+
+def feature_codes(table: pd.DataFrame | Records) -> dict[str, Ints]:
     """For each feature, its value in each row as a number from 0."""
+    if isinstance(table, np.ndarray):
+        return {name: np.unique(table[name], return_inverse=True)[1] for name in column_names(table)}
     return {name: pd.factorize(table[name])[0].astype("int32") for name in table.columns}
 
 
-def by_features(table: pd.DataFrame) -> Ints:
+def by_features(table: pd.DataFrame | Records) -> Ints:
     """The partition in which rows are together if they agree in every column."""
     return reduce(combined, feature_codes(table).values(), one_block(len(table)))
 

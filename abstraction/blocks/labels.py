@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from abstraction.runtime import Bools, InputError, Ints, kernel
+from abstraction.runtime import Bools, InputError, Ints, kernel, pd
 
 
 def one_block(n_states: int) -> Ints:

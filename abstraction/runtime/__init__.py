@@ -1,5 +1,7 @@
 """What every algorithm leans on: errors, limits, compiled kernels, progress and work counts."""
 
+from typing import TYPE_CHECKING
+
 from abstraction.runtime import limits, threads
 from abstraction.runtime.arguments import (
     as_floats,
@@ -11,7 +13,7 @@ from abstraction.runtime.arguments import (
     checked_probability,
     per_pair,
 )
-from abstraction.runtime.arrays import Bools, Floats, Ints, frozen
+from abstraction.runtime.arrays import Bools, Floats, Ints, Records, frozen, is_records, records
 from abstraction.runtime.compiled import kernel
 from abstraction.runtime.errors import (
     ConvergenceError,
@@ -30,6 +32,11 @@ from abstraction.runtime.progress import COMPILING, Watcher, report, watching
 from abstraction.runtime.threads import in_pieces, interruptibly
 from abstraction.runtime.work import add_work, counting, uncounted
 
+if TYPE_CHECKING:
+    import pandas as pd
+else:
+    from abstraction.runtime import lazy_pandas as pd
+
 __all__ = [
     "CELLS",
     "COMPILING",
@@ -41,6 +48,7 @@ __all__ = [
     "Limit",
     "MDPTransferError",
     "MissingExtraError",
+    "Records",
     "ShownAsTable",
     "SizeLimitError",
     "UnboundedValueError",
@@ -58,11 +66,14 @@ __all__ = [
     "frozen",
     "in_pieces",
     "interruptibly",
+    "is_records",
     "kernel",
     "limits",
     "missing_extra",
     "on_first_use",
+    "pd",
     "per_pair",
+    "records",
     "report",
     "short_list",
     "threads",

@@ -1,12 +1,12 @@
 """Checks of plain arguments. Each gives the value in its usual type, or raises an error that says what to give."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from abstraction.runtime.arrays import Floats
 from abstraction.runtime.errors import InputError
@@ -43,10 +43,10 @@ def checked_names(names: Sequence[Hashable], kind: str) -> tuple[Hashable, ...]:
     """The names of actions or features as a tuple, none of them twice."""
     if isinstance(names, str) or not isinstance(names, Iterable):
         raise InputError(f"The {kind}s are {names!r}; give a list of names.")
-    index = pd.Index(list(names), tupleize_cols=False)
-    if index.has_duplicates:
-        raise InputError(f"The {kind} {index[index.duplicated()][0]!r} is named twice; give each {kind} its own name.")
-    return tuple(index.tolist())
+    counts = Counter(name.item() if isinstance(name, np.number | np.bool_ | np.str_) else name for name in names)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise InputError(f"The {kind} {repeated[0]!r} is named twice; give each {kind} its own name.")
+    return tuple(counts)
 
 
 def as_floats(values: Any, name: str) -> Floats:

@@ -4,6 +4,8 @@ The moves are the environment's own. Success pays 1, and the discount stands in 
 would otherwise be part of every state. The agent sees the whole state, not MiniGrid's partial view.
 """
 
+from __future__ import annotations
+
 import copy
 import time
 from collections.abc import Mapping
@@ -12,12 +14,11 @@ from typing import Any, Self
 
 import cloudpickle
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from abstraction import MDP, InputError, Model
 from abstraction.core import Relations, Seed, States, Step, as_table
-from abstraction.runtime import Bools, add_work, checked_count, checked_discount, checked_horizon, missing_extra
+from abstraction.runtime import Bools, add_work, checked_count, checked_discount, checked_horizon, missing_extra, pd
 from abstraction.tabular import DEFAULT_DISCOUNT
 from domains.readers.gym import make_env
 from domains.readers.minigrid_objects import GridState, Objects, state_of

@@ -4,15 +4,17 @@ The agent sees the nine cells around it in its own frame, and the nearest thing 
 cells that are neither wall nor lava.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.core import NONE, WORLD, Choice, Link, Pointer, Relations
+from abstraction.runtime import pd
 from domains.readers.minigrid_objects import NOWHERE, Objects
 
 _HEADINGS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])

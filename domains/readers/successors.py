@@ -1,15 +1,16 @@
 """A model from a Python function that gives the outcomes of a step, explored breadth first from its start states."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from abstraction import MDP, InputError
-from abstraction.runtime import checked_discount, checked_names, limits, report
+from abstraction.runtime import checked_discount, checked_names, limits, pd, report
 from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 
 EXPLORED_STATES = limits.Limit("MDP_TRANSFER_MAX_EXPLORED_STATES", 3_000_000, "states")

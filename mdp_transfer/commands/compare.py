@@ -80,7 +80,8 @@ def compare(
 
     import domains
     import mdp_transfer
-    from mdp_transfer.commands.output import show, showing_progress
+    from mdp_transfer.commands.output import show, show_for_people, showing_progress
+    from mdp_transfer.comparison import measure
 
     is_study = family or trials or workers > 1 or scheduler or record
     study = mdp_transfer.Study(workers, scheduler, record) if is_study else None
@@ -88,19 +89,13 @@ def compare(
     with showing_progress():
         spec = with_rewards(family or model or "", rewards)
         tasks = (domains.family if study else domains.load)(spec, discount, horizon, columns=column_names(column))
-        table = mdp_transfer.compare(
-            tasks,
-            schemes or None,
-            epsilon=sweep,
-            max_loss=max_loss,
-            max_states=max_states,
-            from_start=from_start,
-            trials=trials,
-            seed=seed,
-            run=study,
-        )
-    hidden = ["seed"] if table["epsilon"].any() else ["seed", "epsilon", "epsilon_bound", "frontier"]
-    show(table, form, [name for name in table.columns if name not in hidden])
+        found = measure(tasks, schemes or None, sweep, max_loss, max_states, from_start, trials, seed, study)
+    if form is Format.TABLE:
+        is_exact = not any((row.get("epsilon") or 0) > 0 for row in found.rows)
+        hidden = ["seed", "epsilon", "epsilon_bound", "frontier"] if is_exact else ["seed"]
+        show_for_people({name: [row.get(name) for row in found.rows] for name in found.columns if name not in hidden})
+    else:
+        show(found.to_frame(), form)
     log: Any = tasks if getattr(tasks, "n_steps", 0) else None
     if log and form is Format.TABLE:
         click.echo()
@@ -109,6 +104,6 @@ def compare(
         from mdp_transfer import plots
 
         kept = log and log.without_exogenous().mdp.structure()
-        plots.save_figure(plots.dependency_graph(log, kept) if log else plots.size_against_loss(table), plot)
+        plots.save_figure(plots.dependency_graph(log, kept) if log else plots.size_against_loss(found.to_frame()), plot)
     if study and study.failures:
         raise SystemExit(1)

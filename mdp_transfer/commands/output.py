@@ -1,22 +1,25 @@
 """Results go to standard output, and progress to standard error."""
 
+from __future__ import annotations
+
 import gc
 import io
 import json
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from numbers import Real
+from typing import Any
 
-import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from abstraction import watching
-from abstraction.runtime import COMPILING, Watcher
+from abstraction.runtime import COMPILING, Watcher, pd
 from mdp_transfer.commands.compiling import compiling_ahead
 from mdp_transfer.commands.options import Format
 from mdp_transfer.tables import cell_text, printable, to_csv, to_json
@@ -28,7 +31,7 @@ _LONGEST_STATUS = 24
 def show(table: pd.DataFrame, form: Format, columns: Sequence[str] | None = None) -> None:
     """Print a result. JSON and CSV hold every column; the table for people shows `columns`, if given."""
     if form is Format.TABLE:
-        _show_for_people(table if columns is None else table[[name for name in columns if name in table]])
+        show_for_people({str(name): table[name].tolist() for name in columns or table.columns if name in table})
         return
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # Data keeps every name, whatever the system's encoding.
@@ -40,8 +43,9 @@ def show(table: pd.DataFrame, form: Format, columns: Sequence[str] | None = None
         print(to_csv(table.assign(**{name: json.dumps(note) for name, note in notes.items()})), end="")
 
 
-def _show_for_people(table: pd.DataFrame) -> None:
-    cells = {str(name): [cell_text(value, str(name)) for value in column] for name, column in table.items()}
+def show_for_people(table: Mapping[str, Sequence[Any]]) -> None:
+    """Print these columns, except those that are empty."""
+    cells = {name: [cell_text(value, name) for value in column] for name, column in table.items()}
     # A long status would squeeze the figures, so it becomes a footnote.
     notes = list(dict.fromkeys(text for text in cells.get("status", []) if len(text) > _LONGEST_STATUS))
     if notes:
@@ -49,7 +53,7 @@ def _show_for_people(table: pd.DataFrame) -> None:
     cells = {name: texts for name, texts in cells.items() if any(texts)}
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in cells:
-        numeric = pd.api.types.is_numeric_dtype(table[name]) or name == "states"
+        numeric = all(isinstance(value, Real) for value, text in zip(table[name], cells[name], strict=True) if text)
         header = Text(printable(name).replace("_", "\n"))
         drawn.add_column(header, justify="right" if numeric else "left", overflow="fold", no_wrap=numeric)
     for row in zip(*cells.values(), strict=True):
