@@ -30,7 +30,7 @@ def in_company(labels: Ints) -> Bools:
 def renumbered(codes: Ints) -> Ints:
     """Labels for codes of 0 or more, numbered in order of first appearance."""
     bound = count_blocks(codes)
-    if bound > 4 * len(codes):
+    if bound > max(4 * len(codes), 2**16):  # An entry for each code would take more room than hashing.
         return pd.factorize(codes)[0]
     labels = codes.astype(np.int64)
     _renumber(labels, np.zeros(bound, np.uint32))
