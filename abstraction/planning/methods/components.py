@@ -5,7 +5,7 @@ a form of Tarjan's algorithm. SciPy's does not promise an order.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,6 +26,11 @@ class Components(NamedTuple):
     order: Indices
     bounds: Indices
 
+    @classmethod
+    def whole(cls, size: int) -> Self:
+        """Returns all the states as one part, in their own order."""
+        return cls(np.arange(size, dtype=np.uint32), np.array([0, size], np.uint32))
+
     def labels(self) -> Indices:
         """Returns the number of each state's component."""
         labels = np.empty_like(self.order)
@@ -33,19 +38,24 @@ class Components(NamedTuple):
         return labels
 
 
-def components(table: Table, rows: Indices | None = None, postorder: bool = False) -> Components:
-    """Returns the components of the graph of all moves, or of those in a policy's `rows`."""
+def components(table: Table, rows: Indices | None = None, postorder: bool = False, most: int = _LAST) -> Components:
+    """Returns the components of the graph of all moves, or of those in a policy's `rows`.
+
+    The search may give up at a component of over `most` states, and return all states as one.
+    """
     first, starts, successors, *_ = table.arrays
     begins, ends = (first[:-1], first[1:]) if rows is None else (rows, rows + 1)
-    return strong_components(starts[begins], starts[ends], successors, postorder)
+    return strong_components(starts[begins], starts[ends], successors, postorder, most)
 
 
-def strong_components(begins: Indices, ends: Indices, successors: Indices, postorder: bool = False) -> Components:
+def strong_components(
+    begins: Indices, ends: Indices, successors: Indices, postorder: bool = False, most: int = _LAST
+) -> Components:
     """Returns the components of the graph in which state s leads to successors[begins[s]:ends[s]]."""
     size = len(begins)
-    order, bounds, spare = np.empty(size, np.uint32), np.zeros(size + 1, np.uint32), np.zeros((5, size), np.uint32)
-    count = interruptibly(lambda: _depth_first(begins, ends, successors, order, bounds, spare, postorder), size)
-    return Components(order, bounds[: count + 1])
+    parts, spare = Components(np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)), np.zeros((5, size), np.uint32)
+    count = interruptibly(lambda: _depth_first(begins, ends, successors, parts, spare, postorder, most), size)
+    return Components(parts.order, parts.bounds[: count + 1]) if count >= 0 else Components.whole(size)
 
 
 def layers(table: Table, goals: Bools) -> Components:
@@ -80,17 +90,11 @@ def _breadth_first(
 
 @kernel
 def _depth_first(
-    begins: Indices,
-    ends: Indices,
-    successors: Indices,
-    order: Indices,
-    bounds: Indices,
-    spare: Indices,
-    postorder: bool,
+    begins: Indices, ends: Indices, successors: Indices, parts: Components, spare: Indices, postorder: bool, most: int
 ) -> int:
     """lows[s] is 0 until s is met, then the least number that s is known to reach, then _LAST − its component."""
     lows, path, entries, numbers, waiting = spare[0], spare[1], spare[2], spare[3], spare[4]
-    count, met, n_waiting, placed = 0, 0, 0, 0
+    (order, bounds), count, met, n_waiting, placed = parts, 0, 0, 0, 0
     for root in range(len(begins)):
         if lows[root]:
             continue
@@ -103,6 +107,8 @@ def _depth_first(
                 low = lows[successors[entry]] if lows[successors[entry]] < low else low
                 entry += np.uint64(1)
             lows[state] = low
+            if depth >= most and low <= numbers[depth - most]:
+                return -1
             if entry < end:  # The entry is read again on the way back.
                 entries[depth], after = entry, successors[entry]
                 depth, met = depth + 1, met + 1

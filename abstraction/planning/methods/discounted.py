@@ -4,21 +4,20 @@ A method is a generator of values. Each is backed up and checked, and the method
 """
 
 from collections.abc import Callable, Generator, Iterator
-from functools import cache
 from itertools import count
 
 import numpy as np
 
 from abstraction.planning.methods.accuracy import Estimate
 from abstraction.planning.methods.components import Components, components, layers
-from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
+from abstraction.planning.methods.evaluation import DENSE_STATES, EFFORTS, approached, policy_values
 from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
 from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import policy_sweep
-from abstraction.planning.methods.table import Table
-from abstraction.runtime import Floats
+from abstraction.planning.methods.table import Indices, Table
+from abstraction.runtime import Bools, Floats
 
-_EVALUATION_COST = 200  # Solving a policy's equations takes about as long as reading this many entries a state.
+_SPARSE = 100  # With more entries a state than this, a look at the graph of all moves costs more than it saves.
 
 
 def solve_discounted(
@@ -42,20 +41,30 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     if table.n_states <= DENSE_STATES:
         yield from _policy_iteration(table, now)
     v = yield from _modified_policy_iteration(table, now, while_fast=True)
-    sweeps, parts = min(_EVALUATION_COST * table.n_states / table.cost, 14), cache(lambda: components(table))
-    has_cycles = sweeps >= 4 and len(parts().bounds) <= table.n_states
-    if has_cycles and len((distances := layers(table, v == v.max())).bounds) > 3 * WINDOW:
+    is_sparse, effort = table.cost < _SPARSE * len(v), 0
+    parts = components(table, most=DENSE_STATES) if is_sparse else Components.whole(len(v))
+    goals = _goals(table, v, now.backup.rows) if is_sparse else None
+    if goals is not None and len(parts.bounds) == 2 and len((distances := layers(table, goals)).bounds) > 3 * WINDOW:
         backward_sweep(table, v, distances, now.goal / 8)
-    elif sweeps >= 1:
-        gauss_seidel(table, v, parts(), now.goal / 4, int(sweeps))
+        effort = 1
+    else:
+        gauss_seidel(table, v, parts, now.goal / 4, 2 if goals is None and len(parts.bounds) == 2 else 8)
     for rounds in count(1):
         yield v
         # Rough values do while many states switch. They get better while progress stalls, so policies cannot cycle.
-        target = now.backup.spread * min(3 * now.switched, sweeps / 150) * 0.5**now.idle
-        v = policy_values(table, now.backup.rows, now.backup.v, max(target, now.goal / 4))
-        # Many rounds mean that improvements have far to travel. Sweeps in every round would bias the greedy policy.
-        if rounds % 2 == 0 and (more := int(sweeps * rounds / 10)):
-            gauss_seidel(table, v, parts(), now.goal / 4, more)
+        target = now.target(now.backup.spread * min(now.switched, 0.05) * 0.5**now.idle)
+        v, is_met = approached(table.following(now.backup.rows), now.backup.v, target, EFFORTS[effort])
+        effort = min(effort + (not is_met), len(EFFORTS) - 1)
+        if goals is not None and rounds % 2 == 0 and now.switched:  # Many rounds mean that news has far to travel.
+            gauss_seidel(table, v, parts, now.goal / 4, rounds)
+
+
+def _goals(table: Table, v: Floats, rows: Indices) -> Bools | None:
+    """The best states and where one of them leads, or None if play neither ends nor comes to rest there."""
+    best, starts, goals = v.argmax(), table.arrays.starts, v == v.max()
+    after = table.arrays.successors[starts[rows[best]] : starts[rows[best] + 1]]
+    goals[after] = True
+    return goals if table.leaks or (after == best).all() else None
 
 
 def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:
@@ -82,7 +91,7 @@ def _modified_policy_iteration(
         v, spans = now.backup.v, [_span(table, now.backup.low, now.backup.high)]
         history.append(spans[0])
         # The more rows a state has, the more an improvement costs beside these sweeps.
-        target = max(spans[0] * min(3 * now.switched, 0.5 * len(v) / len(table.ends)), now.goal / 2)
+        target = now.target(spans[0] * min(3 * now.switched, 0.5 * len(v) / len(table.ends)))
         for _ in range(4 if len(history) == 1 else 100):  # The first policy is only a guess.
             v, low, high = policy_sweep(chain, v)
             spans.append(_span(table, low, high))
@@ -94,8 +103,7 @@ def _modified_policy_iteration(
 
 
 def _gauss_seidel(table: Table, now: Progress) -> Iterator[Floats]:
-    whole = Components(np.arange(table.n_states, dtype=np.uint32), np.array([0, table.n_states], np.uint32))
-    return _by_components(table, now, whole)
+    return _by_components(table, now, Components.whole(table.n_states))
 
 
 def _topological(table: Table, now: Progress) -> Iterator[Floats]:

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from abstraction.planning.methods.components import components
-from abstraction.planning.methods.table import ROUNDING, Arrays, Indices, Table
+from abstraction.planning.methods.table import ROUNDING, TINY, Arrays, Indices, Table
 from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
 _FILL_COST = 4  # Storing an entry counts as this many multiplications, which bounds the memory too.
-_TINY = 1e-300  # Arithmetic on denormal numbers is slow.
 _WIDE = 16  # A row's further entries earn no allowance: they are small, and quick to sweep.
 
 
@@ -115,10 +114,10 @@ def _substitute(factors: _Factors, right: Floats, ordered: Floats, x: Floats) ->
             total = right[order[i]]
             for entry in range(np.uint64(marks[two * i]), np.uint64(marks[two * i + one])):
                 total += weights[entry] * ordered[columns[entry]]
-            ordered[i] = total * inverses[i] if abs(total) > _TINY else 0.0
+            ordered[i] = total * inverses[i] if abs(total) > TINY else 0.0
         for back in range(end - begin):
             i = end - one - back
             total = ordered[i]
             for entry in range(np.uint64(marks[two * i + one]), np.uint64(marks[two * i + two])):
                 total += weights[entry] * ordered[columns[entry]]
-            x[order[i]] = ordered[i] = total if abs(total) > _TINY else 0.0
+            x[order[i]] = ordered[i] = total if abs(total) > TINY else 0.0

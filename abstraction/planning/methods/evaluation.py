@@ -1,53 +1,95 @@
-"""The values of one policy, from its linear equations (I − γP)V = R."""
+"""The values of one policy, from its linear equations (I − γP)V = R.
+
+A simple iteration, Gauss-Seidel or refinement by incomplete LU factors, is sped up by Anderson's method (Walker and Ni,
+Anderson acceleration for fixed-point iterations, 2011), which on linear equations is a form of GMRES.
+"""
 
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
 from abstraction.planning.methods.elimination import factored
-from abstraction.planning.methods.sweep import largest, policy_sweep
-from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime import Floats, add_work, report, uncounted
+from abstraction.planning.methods.sweep import largest, policy_sweep, symmetric_sweep
+from abstraction.planning.methods.table import TINY, Indices, Table
+from abstraction.runtime import Floats, add_work, report
 
 DENSE_STATES = 100
 """Up to this many states, solving a policy's equations outright costs less than sweeping."""
 
-_EFFORTS = (32, 64, 128, 256, 512, 1024)
-_QUICK = 0.01  # Iterative refinement goes on for as long as each step leaves less than this share of the residual.
+EFFORTS = (0, 32, 64, 128, 256, 512, 1024)
+"""The multiplications an entry that incomplete LU may spend, where 0 stands for Gauss-Seidel."""
+
+_MEMORY = 3
+
+_Step = Callable[[Floats], tuple[Floats, Floats, float]]
+"""From x to the next x, their difference, and the error."""
 
 
 def policy_values(table: Table, rows: Indices, v: Floats, target: float) -> Floats:
     """Returns the values of a policy with residuals within `target` or round-off, or else the best found from `v`.
 
-    Incomplete LU often solves the equations in a few steps of iterative refinement, and otherwise preconditions
-    BiCGSTAB. If that falls short too, both get twice the effort. At discount 1 the policy must be proper.
+    At discount 1 the policy must be proper.
     """
     chain = table.following(rows)
     if len(v) <= DENSE_STATES:
         return _dense_values(chain, v)
-    residual = policy_sweep(chain, v)[0] - v
-    size = largest(residual)
-
-    def is_solved() -> bool:
-        return size <= max(target, chain.noise(largest(v)))
-
-    def take(step: Floats) -> float:
-        """Take the step if it helps. Returns the share of the residual that it leaves."""
-        nonlocal v, residual, size
-        left = policy_sweep(chain, tried := v + step)[0] - tried
-        if (share := largest(left) / size) < 1:
-            v, residual, size = tried, left, largest(left)
-        return share
-
-    for effort in _EFFORTS:
-        if is_solved():
+    for effort in EFFORTS[1:]:
+        v, is_solved = approached(chain, v, target, effort)
+        if is_solved:
             break
-        solve = factored(chain, effort)
-        while not is_solved() and take(solve(residual)) < _QUICK:
-            pass
-        if not is_solved():  # BiCGSTAB tests for a breakdown in absolute terms.
-            take(size * _bicgstab(chain, solve, residual / size, target / size, effort // 2))
     return v
+
+
+def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Floats, bool]:
+    """Iterate from `v` until that stalls. Returns the best values, and whether they meet `target` or round-off."""
+    residual = policy_sweep(chain, v)[0] - v
+    size, target = largest(residual), max(target, chain.noise(largest(v)))
+    if size <= target:
+        return v, True
+    # The correction is found in units of the residual, so that no product overflows or vanishes.
+    chain, share, scales = chain.paying(residual / size), target / size, np.zeros(len(v))
+
+    def swept(x: Floats) -> tuple[Floats, Floats, float]:
+        after = symmetric_sweep(chain, scales, x)
+        return after, (change := after - x), largest(change)
+
+    def refined(x: Floats) -> tuple[Floats, Floats, float]:
+        error = largest(left := policy_sweep(chain, x)[0] - x)
+        change = solve(left) if error > share else left
+        return x + change, change, error
+
+    if effort:
+        solve = factored(chain, effort)
+    # If the chain never ends, an error that is the same in all states is the slowest to fade.
+    x, error = _anderson(refined if effort else swept, len(v), share, max(8, effort // 2), not (effort or chain.leaks))
+    return v + size * x, error <= max(share, chain.noise(largest(x)))
+
+
+def _anderson(step: _Step, size: int, target: float, patience: int, shifts: bool) -> tuple[Floats, float]:
+    """Returns the best x and its error, once that is within `target` or `patience` steps gain less than a digit.
+
+    Each step starts from the mix of the last few whose change is least. With `shifts`, a constant joins the mix.
+    """
+    (moves, turns), products = np.empty((2, shifts + _MEMORY, size)), np.zeros((shifts + _MEMORY,) * 2)
+    best, change, error = step(np.zeros(size))
+    after, least = best, [error]
+    x = np.ones(size) if shifts else best  # The step from ones differs from the first by the effect of a constant.
+    for steps in count():
+        if least[-1] <= target or (steps >= patience and not least[-1] < least[-1 - patience] / 10):
+            break
+        report("Solving")
+        before, earlier, (after, change, error) = after, change, step(x)
+        best, slot = after if error < least[-1] else best, steps and shifts + (steps - shifts) % _MEMORY
+        least.append(min(least[-1], error))
+        if error > target:
+            kept = min(steps + 1, len(moves))
+            np.subtract(after, before, out=moves[slot])
+            np.subtract(change, earlier, out=turns[slot])
+            products[slot, :kept] = products[:kept, slot] = turns[:kept] @ turns[slot]
+            products[slot, slot] += 1e-12 * products[slot, slot] + TINY  # So that the least squares have one answer.
+            x = after - np.linalg.solve(products[:kept, :kept], turns[:kept] @ change) @ moves[:kept]
+    return best, least[-1]
 
 
 def _dense_values(chain: Table, otherwise: Floats) -> Floats:
@@ -59,21 +101,3 @@ def _dense_values(chain: Table, otherwise: Floats) -> Floats:
         return np.asarray(np.linalg.solve(matrix, rewards), np.float64)
     except np.linalg.LinAlgError:  # At discount 1, the policy ends too rarely for float64.
         return otherwise
-
-
-def _bicgstab(chain: Table, solve: Callable[[Floats], Floats], right: Floats, share: float, steps: int) -> Floats:
-    with uncounted():
-        from scipy.sparse.linalg import LinearOperator, bicgstab
-
-    moves = chain.moves()
-
-    def apply(x: Floats) -> Floats:
-        add_work(len(x))
-        report("Solving")
-        product: Floats = x - chain.discount * (moves @ x)
-        return product
-
-    matrix, inverse = (LinearOperator(moves.shape, function, dtype=float) for function in (apply, solve))
-    with np.errstate(all="ignore"):
-        step: Floats = bicgstab(matrix, right, rtol=max(share / 2, 1e-13), maxiter=steps, M=inverse)[0]
-    return step

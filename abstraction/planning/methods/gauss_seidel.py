@@ -5,16 +5,19 @@ iteration algorithm for Markov decision processes, 2007, and Dai and Hansen, Pri
 priority queue, 2007.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from abstraction.planning.methods.components import Components
-from abstraction.planning.methods.table import Arrays, Indices, Table
+from abstraction.planning.methods.table import TINY, Arrays, Indices, Table
 from abstraction.runtime import Floats, add_work, kernel, report
 
 WINDOW = 40
 """The most layers that `backward_sweep` works on at once, and so the most times that it backs up a state."""
 
-_ENTRIES_A_CALL = 30_000_000  # So that Ctrl-C works.
+_ENTRIES_A_CALL = 30_000_000
+_Place = tuple[int, int, int, int]
 
 
 def gauss_seidel(table: Table, v: Floats, parts: Components, goal: float, sweeps: int, turns: bool = True) -> float:
@@ -23,14 +26,7 @@ def gauss_seidel(table: Table, v: Floats, parts: Components, goal: float, sweeps
     A component gets at most `sweeps` sweeps, and a lone state needs only one. Returns the largest change in the last
     sweep of any component, which is 0 if the only cycles are self-loops.
     """
-    part, done, worst = 0, 0, 0.0
-    while part < len(parts.bounds) - 1:
-        arguments = (parts, float(goal), sweeps, turns, _budget(table), part, done)
-        part, done, change, backups = _by_components(table.arrays, table.discount, v, *arguments)
-        worst = max(worst, change)
-        add_work(backups)
-        report("Solving", int(parts.bounds[part]), len(v))
-    return worst
+    return _in_calls(_by_components, table, v, parts, goal, (0, 0, sweeps, int(turns)))
 
 
 def backward_sweep(table: Table, v: Floats, parts: Components, goal: float) -> None:
@@ -39,16 +35,25 @@ def backward_sweep(table: Table, v: Floats, parts: Components, goal: float) -> N
     A move may slip away from the goal, so a window of layers is swept, which takes in one more layer each time and
     drops those that move by no more than `goal`. Where play drifts towards the goal, one call solves the model.
     """
-    oldest, newest, width = 0, 0, WINDOW
-    while oldest < len(parts.bounds) - 1:
-        arguments = (parts, float(goal), _budget(table), oldest, newest, width)
-        oldest, newest, width, backups = _by_layers(table.arrays, table.discount, v, *arguments)
+    _in_calls(_by_layers, table, v, parts, goal, (0, 0, WINDOW, 0))
+
+
+def _in_calls(
+    sweeper: Callable[..., tuple[_Place, float, int]],
+    table: Table,
+    v: Floats,
+    parts: Components,
+    goal: float,
+    at: _Place,
+) -> float:
+    """Each call goes on from where the last stopped, for a budget of backups, so that Ctrl-C works."""
+    worst, budget = 0.0, max(1, _ENTRIES_A_CALL * len(table.ends) // table.cost)
+    while at[0] < len(parts.bounds) - 1:
+        at, change, backups = sweeper(table.arrays, table.discount, v, parts, float(goal), budget, at)
+        worst = max(worst, change)
         add_work(backups)
-        report("Solving", int(parts.bounds[oldest]), len(v))
-
-
-def _budget(table: Table) -> int:
-    return max(1, _ENTRIES_A_CALL * len(table.ends) // table.cost)
+        report("Solving", int(parts.bounds[at[0]]), len(v))
+    return worst
 
 
 @kernel
@@ -60,7 +65,9 @@ def _update(
     change, backups, one = 0.0, 0, np.uint64(1)
     while begin != end:
         state, best, begin = order[np.uint64(begin)], -np.inf, begin + step
-        for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
+        low, high = np.uint64(first[state]), np.uint64(first[state + one])
+        row = low if step > 0 else high - one  # Memory is read faster if the rows go the same way as the states.
+        while low <= row < high:
             total, stay = 0.0, 0.0
             for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
                 if successors[entry] == state:
@@ -72,28 +79,19 @@ def _update(
                 leave = 1 - discount * stay
                 value = value * (1 / leave) if leave > 1e-15 else -np.inf
             best = value if value > best else best
-            backups += 1
+            row, backups = np.uint64(np.int64(row) + step), backups + 1
         if best > -np.inf:
             change = abs(best - v[state]) if abs(best - v[state]) > change else change
-            v[state] = best if abs(best) > 1e-300 else 0.0  # Arithmetic on denormal numbers is slow.
+            v[state] = best if abs(best) > TINY else 0.0
     return change, backups
 
 
 @kernel
 def _by_components(
-    arrays: Arrays,
-    discount: float,
-    v: Floats,
-    parts: Components,
-    goal: float,
-    sweeps: int,
-    turns: bool,
-    budget: int,
-    part: int,
-    done: int,
-) -> tuple[int, int, float, int]:
-    """Go on from `done` sweeps of component `part`, for about `budget` backups."""
-    (order, bounds), worst, spent = parts, 0.0, 0
+    arrays: Arrays, discount: float, v: Floats, parts: Components, goal: float, budget: int, at: _Place
+) -> tuple[_Place, float, int]:
+    """Go on from `done` sweeps of component `part`."""
+    (order, bounds), (part, done, sweeps, turns), worst, spent = parts, at, 0.0, 0
     while part < len(bounds) - 1 and spent < budget:
         begin, end = np.int64(bounds[part]), np.int64(bounds[part + 1])
         lone = end - begin == 1
@@ -105,23 +103,15 @@ def _by_components(
         change, done, spent = 0.0 if lone else change, done + 1, spent + rows
         if change <= goal or done >= sweeps:
             part, done, worst = part + 1, 0, change if change > worst else worst
-    return part, done, worst, spent
+    return (part, done, sweeps, turns), worst, spent
 
 
 @kernel
 def _by_layers(
-    arrays: Arrays,
-    discount: float,
-    v: Floats,
-    parts: Components,
-    goal: float,
-    budget: int,
-    oldest: int,
-    newest: int,
-    width: int,
-) -> tuple[int, int, int, int]:
-    """Go on from the window of layers `oldest` to `newest`, for about `budget` backups."""
-    (order, bounds), count, spent = parts, len(parts.bounds) - 1, 0
+    arrays: Arrays, discount: float, v: Floats, parts: Components, goal: float, budget: int, at: _Place
+) -> tuple[_Place, float, int]:
+    """Go on from the window of layers `oldest` to `newest`."""
+    (order, bounds), (oldest, newest, width, _), count, spent = parts, at, len(parts.bounds) - 1, 0
     while oldest < count and spent < budget:
         newest += 1
         moving = newest + 1
@@ -133,4 +123,4 @@ def _by_layers(
             width -= 1
         # The layer before the first that moved stays too, since it has yet to see that change.
         oldest = min(max(oldest, moving - 1, newest + 1 - width), count)
-    return oldest, newest, width, spent
+    return (oldest, newest, width, 0), 0.0, spent

@@ -38,6 +38,10 @@ class Progress:
         self.goal = max(self._asked, 4 * self._table.noise(self.backup.size))
         report("Solving")
 
+    def target(self, rough: float) -> float:
+        """Returns the residual to which to evaluate a policy: `rough`, unless a little more could save a round."""
+        return rough if rough > 100 * self.goal else self.goal / 2
+
     @property
     def is_done(self) -> bool:
         """Whether the goal is met, or progress has stopped where the round-off of many steps could explain it."""

@@ -8,10 +8,13 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from abstraction.core import Tabular
-from abstraction.runtime import Bools, Floats, Ints, frozen, in_pieces, kernel
+from abstraction.runtime import Bools, Floats, Ints, frozen, in_pieces, interruptibly, kernel
 
 ROUNDING = 2.0**-53
 """The largest relative error of one floating-point operation."""
+
+TINY = 1e-300
+"""Values below this are set to 0, since arithmetic on denormal numbers is slow."""
 
 Indices = NDArray[np.uint32]
 
@@ -93,14 +96,13 @@ class Table:
 
     def following(self, rows: Ints | Indices) -> Self:
         """Returns the Markov chain in which each state has only its row of `rows`, as a compact copy."""
-        rows, size = rows.astype(np.uint32, copy=False), len(rows)
-        starts, old = np.zeros(size + 1, np.uint32), self.arrays.starts
-        np.cumsum(old[1:].take(rows) - old.take(rows), out=starts[1:])
-        first, entries = np.arange(size + 1, dtype=np.uint32), int(starts[-1])
-        copy = Arrays(first, starts, np.empty(entries, np.uint32), np.empty(entries), np.empty(size))
-        in_pieces(_copy_rows, size, entries + size, self.arrays, rows, copy)
+        size, room = len(rows), min(len(rows) * self.width, len(self.arrays.successors))
+        first, starts = np.arange(size + 1, dtype=np.uint32), np.zeros(size + 1, np.uint32)
+        new = Arrays(first, starts, np.empty(room, np.uint32), np.empty(room), np.empty(size))
+        interruptibly(lambda: _copy_rows(self.arrays, rows.astype(np.uint32, copy=False), new), room // 10)
+        new = new._replace(successors=new.successors[: starts[-1]], probabilities=new.probabilities[: starts[-1]])
         ends = self.ends.take(rows) if self.leaks else np.zeros(size)
-        return self._surveyed(Arrays._make(frozen(np.asarray(part)) for part in copy), frozen(ends), self.discount)
+        return self._surveyed(Arrays._make(frozen(np.asarray(part)) for part in new), frozen(ends), self.discount)
 
     def first_rows(self, allowed: Bools) -> Indices:
         """Each state's first allowed row, or the number of rows if it has none."""
@@ -129,9 +131,10 @@ def _survey(
 
 
 @kernel
-def _copy_rows(begin: int, end: int, old: Arrays, rows: Indices, new: Arrays) -> None:
-    for state in range(np.uint64(begin), np.uint64(end)):
-        entry, new.rewards[state] = np.uint64(old.starts[rows[state]]), old.rewards[rows[state]]
-        for place in range(np.uint64(new.starts[state]), np.uint64(new.starts[state + np.uint64(1)])):
-            new.successors[place], new.probabilities[place] = old.successors[entry], old.probabilities[entry]
-            entry += np.uint64(1)
+def _copy_rows(old: Arrays, rows: Indices, new: Arrays) -> None:
+    used, one = np.uint64(0), np.uint64(1)
+    for state in range(np.uint64(len(rows))):
+        for entry in range(np.uint64(old.starts[rows[state]]), np.uint64(old.starts[rows[state] + one])):
+            new.successors[used], new.probabilities[used] = old.successors[entry], old.probabilities[entry]
+            used += one
+        new.starts[state + one], new.rewards[state] = used, old.rewards[rows[state]]
