@@ -41,7 +41,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     if table.n_states <= DENSE_STATES:
         yield from _policy_iteration(table, now)
     v = yield from _modified_policy_iteration(table, now, while_fast=True)
-    is_sparse, effort = table.cost < _SPARSE * len(v), 0
+    is_sparse, effort = table.cost < _SPARSE * len(v), int(table.width == 1)  # Paths and cycles factor exactly.
     parts = components(table, most=DENSE_STATES) if is_sparse else Components.whole(len(v))
     goals = _goals(table, v, now.backup.rows) if is_sparse else None
     if goals is not None and len(parts.bounds) == 2 and len((distances := layers(table, goals)).bounds) > 3 * WINDOW:

@@ -20,8 +20,6 @@ DENSE_STATES = 100
 EFFORTS = (0, 32, 64, 128, 256, 512, 1024)
 """The multiplications an entry that incomplete LU may spend, where 0 stands for Gauss-Seidel."""
 
-_MEMORY = 3
-
 _Step = Callable[[Floats], tuple[Floats, Floats, float]]
 """From x to the next x, their difference, and the error."""
 
@@ -61,26 +59,29 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
 
     if effort:
         solve = factored(chain, effort)
-    # If the chain never ends, an error that is the same in all states is the slowest to fade.
-    x, error = _anderson(refined if effort else swept, len(v), share, max(8, effort // 2), not (effort or chain.leaks))
+        x, error = _anderson(refined, len(v), share, min(effort // 4, 16), effort // 2)
+    else:  # If the chain never ends, a constant error is the slowest to fade. But an exact 0 must stay one.
+        x, error = _anderson(swept, len(v), share, 3, 8, None if chain.leaks else (v != 0).astype(float))
     return v + size * x, error <= max(share, chain.noise(largest(x)))
 
 
-def _anderson(step: _Step, size: int, target: float, patience: int, shifts: bool) -> tuple[Floats, float]:
+def _anderson(
+    step: _Step, size: int, target: float, memory: int, patience: int, slow: Floats | None = None
+) -> tuple[Floats, float]:
     """Returns the best x and its error, once that is within `target` or `patience` steps gain less than a digit.
 
-    Each step starts from the mix of the last few whose change is least. With `shifts`, a constant joins the mix.
+    Each step starts from the mix of the last `memory` whose change is least. A `slow` direction stays in the mix.
     """
-    (moves, turns), products = np.empty((2, shifts + _MEMORY, size)), np.zeros((shifts + _MEMORY,) * 2)
+    fixed = int(slow is not None)
+    (moves, turns), products = np.empty((2, fixed + memory, size)), np.zeros((fixed + memory,) * 2)
     best, change, error = step(np.zeros(size))
-    after, least = best, [error]
-    x = np.ones(size) if shifts else best  # The step from ones differs from the first by the effect of a constant.
+    x, after, least = best if slow is None else slow, best, [error]
     for steps in count():
         if least[-1] <= target or (steps >= patience and not least[-1] < least[-1 - patience] / 10):
             break
         report("Solving")
         before, earlier, (after, change, error) = after, change, step(x)
-        best, slot = after if error < least[-1] else best, steps and shifts + (steps - shifts) % _MEMORY
+        best, slot = after if error < least[-1] else best, steps and fixed + (steps - fixed) % memory
         least.append(min(least[-1], error))
         if error > target:
             kept = min(steps + 1, len(moves))

@@ -110,14 +110,14 @@ def _follow(begin: int, end: int, arrays: Arrays, discount: float, v: Floats, ou
 @kernel
 def _there_and_back(arrays: Arrays, discount: float, scales: Floats, v: Floats) -> None:
     (_, starts, successors, probabilities, rewards), size, one = arrays, np.uint64(len(v)), np.uint64(1)
-    for state in range(size if scales[0] == 0 else np.uint64(0)):
-        stay = 0.0
+    for place in range(size if scales[0] == 0 else np.uint64(0)):
+        state, stay = np.uint64(place), 0.0
         for entry in range(np.uint64(starts[state]), np.uint64(starts[state + one])):
             stay += probabilities[entry] if successors[entry] == state else 0.0
         scales[state] = 1 / (1 - discount * stay)
     for is_back in False, True:
         for place in range(size):
-            state = size - one - place if is_back else place
+            state = size - one - np.uint64(place) if is_back else np.uint64(place)
             v[state] = 0.0  # This leaves the self-loop out of the mean.
             mean = _mean(np.uint64(starts[state]), np.uint64(starts[state + one]), successors, probabilities, v)
             value = (rewards[state] + discount * mean) * scales[state]

@@ -10,7 +10,7 @@ from abstraction import MDP, counting
 from abstraction.planning.methods import gauss_seidel as in_place
 from abstraction.planning.methods.components import components, layers
 from abstraction.planning.methods.elimination import factored
-from abstraction.planning.methods.evaluation import policy_values
+from abstraction.planning.methods.evaluation import approached, policy_values
 from abstraction.planning.methods.sweep import sweep
 from abstraction.planning.methods.table import Table
 from tests.abstraction.planning.oracles import from_successors, programmed_optimum, slippery
@@ -90,6 +90,31 @@ def test_policy_values_solve_the_equations(size, width, discount):
     matrix = np.eye(size) - discount * table.moves().toarray()[rows]
     assert_allclose(v, np.linalg.solve(matrix, table.rewards[rows]), atol=1e-8)
     assert work.backups < 200 * size
+
+
+@pytest.mark.parametrize("discount", [0.9, 0.99999])
+def test_accelerated_sweeps_solve_a_mixing_chain_in_few_steps_at_any_discount(discount):
+    rng = np.random.default_rng(0)
+    chain = Table.of(from_successors(rng.integers(120, size=(120, 1, 5)), 0.2, rng.random((120, 1)), discount))
+    with counting() as work:
+        v, is_met = approached(chain, np.ones(120), 1e-9, 0)
+    assert is_met
+    assert_allclose(v, exact_values(chain), rtol=1e-8)
+    assert work.backups < 60 * 120
+
+
+def test_sweeps_that_stall_say_so():
+    steps = np.clip(np.arange(300)[:, None, None] + [-1, 1], 0, 299)
+    chain = Table.of(from_successors(steps, 0.5, np.linspace(0, 1, 300)[:, None], 0.99999))
+    assert not approached(chain, np.ones(300), 1e-9, 0)[1]
+    assert_allclose(approached(chain, np.ones(300), 1e-9, 32)[0], exact_values(chain), rtol=1e-8)
+
+
+def test_the_search_for_components_gives_up_only_at_a_large_one():
+    successors = np.where(np.arange(60) % 20 == 19, np.arange(60) - 19, np.arange(60) + 1)
+    table = Table.of(from_successors(successors[:, None, None], 1.0, np.zeros((60, 1)), 0.9))
+    assert components(table, most=20).bounds.tolist() == [0, 20, 40, 60]
+    assert components(table, most=19).bounds.tolist() == [0, 60]
 
 
 def test_gains_that_are_each_within_a_tie_do_not_add_up():
