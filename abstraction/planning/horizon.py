@@ -54,8 +54,10 @@ def backups(table: Table, later: Floats, choices: Choices | None = None, v: Floa
     q, shares = np.empty((len(later), len(table.ends))), frozen(np.empty(0))
     if choices:
         actions[:], shares = choices.actions, shares if choices.probabilities is None else choices.probabilities.ravel()
-    given = (table.arrays, table.discount, table.noise(1.0), choices is None, shares, later, v, q, actions)
-    in_pieces(_back_up, table.n_states, table.cost, *given)
+    given, length = (table.arrays, table.discount, table.noise(1.0), choices is None, shares), _longest_run(table)
+    for done in range(0, len(later), length):
+        run = (array[done : done + length] for array in (later, v, q, actions))
+        in_pieces(_back_up, table.n_states, table.cost, *given, *run)
     return Stage(v, q.reshape(*v.shape, -1), actions)
 
 
@@ -84,7 +86,7 @@ class Stages:
         return Stage(run.v[0], run.q[0], run.policy[0])
 
     def over(self, steps: range) -> Stage:
-        """Returns the stages of one of `runs`, with a first axis for the steps."""
+        """Returns some consecutive stages, with a first axis for the steps."""
         first, last = min(steps[0], self.count), min(steps[-1], self.count)
         if (latest := self._latest)[0] != (computed := range(first, last + 1)):
             later = self._later if first == self.count else self._values(first - 1)

@@ -11,7 +11,6 @@ from abstraction.core import TOLERANCE, LiftedSolution, Model, Solution, Stage, 
 from abstraction.planning.horizon import backups, induced, runs
 from abstraction.planning.methods.accuracy import LAST_DIGITS, Accuracy
 from abstraction.planning.methods.own_scale import SMALLEST, first_ties, term_sizes
-from abstraction.planning.methods.sweep import largest
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import choices_at
 from abstraction.planning.solution import TabularSolution
@@ -58,7 +57,7 @@ def stage_ties(solution: Solution) -> Iterator[Ties]:
     if known := vars(solution).get("_ties"):
         yield known
         return
-    mdp, size = solution.model.listed(), _size(solution)
+    mdp, size = solution.model.listed(), solution.value_size
     table, widest, (later, totals) = Table.of(mdp), value_tolerance(mdp, solution), np.zeros((2, mdp.n_states))
     share = max(TOLERANCE, _MARGIN * max(tie_accuracy(mdp, 1.0).share, solution.error_bound / (size or np.inf)))
     cancels = mdp.rewards.min() < 0 < mdp.rewards.max()
@@ -93,10 +92,6 @@ def tells_ties(solution: Solution) -> bool:
     return isinstance(solution, TabularSolution) and solution.tells_ties
 
 
-def _size(solution: Solution) -> float:
-    return largest(np.where(solution.v > -np.inf, solution.v, 0.0))
-
-
 def value_tolerance(mdp: Model, solution: Solution) -> float:
     """Returns the widest distance within which two values of `solution` are equal. Small values must be closer.
 
@@ -104,7 +99,7 @@ def value_tolerance(mdp: Model, solution: Solution) -> float:
     that no state has to pay. It is wider only where round-off in the model, or the solution's own error, is larger.
     """
     table = mdp.listed()
-    return _MARGIN * max(tie_accuracy(table, Table.of(table).scale).wanted(_size(solution)), solution.error_bound)
+    return _MARGIN * max(tie_accuracy(table, Table.of(table).scale).wanted(solution.value_size), solution.error_bound)
 
 
 def tie_accuracy(mdp: Tabular, scale: float) -> Accuracy:

@@ -121,3 +121,12 @@ def test_a_difference_in_the_middle_of_a_run_is_seen(scheme):
     assert found[0] != found[43]
     assert check(mdp, found, scheme)
     assert "with 43 steps to go" in check(mdp, [*range(43), 0, *range(43, 85)], scheme).witness
+
+
+@pytest.mark.compiled
+def test_a_plan_for_a_dense_model_is_followed_stage_by_stage_in_a_sparse_one():
+    rng = np.random.default_rng(0)
+    moves = rng.dirichlet(np.ones(520), (520, 2)) / 100 + 0.99 * np.eye(520)[rng.integers(520, size=(520, 2))]
+    dense = MDP(moves, rng.normal(size=(520, 2)), 1, horizon=40)
+    sparse, plan = dense.replace(transitions=np.eye(520)[moves.argmax(axis=2)]), solve(dense)
+    assert_allclose(evaluate(sparse, plan).q, induced(sparse, plan.policy_at)[-1])
