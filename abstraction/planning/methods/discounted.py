@@ -51,8 +51,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
         gauss_seidel(table, v, parts, now.goal / 4, 2 if goals is None and len(parts.bounds) == 2 else 8)
     for rounds in count(1):
         yield v
-        # Rough values do while many states switch. They get better while progress stalls, so policies cannot cycle.
-        target = now.target(now.backup.spread * min(now.switched, 0.05) * 0.5**now.idle)
+        target = now.target(now.backup.spread * min(now.switched, 0.05))  # Rough values do while many states switch.
         v, is_met = approached(table.following(now.backup.rows), now.backup.v, target, EFFORTS[effort])
         effort = min(effort + (not is_met), len(EFFORTS) - 1)
         if goals is not None and rounds % 2 == 0 and now.switched:  # Many rounds mean that news has far to travel.
@@ -74,7 +73,7 @@ def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:
 
 def _policy_iteration(table: Table, now: Progress) -> Iterator[Floats]:
     while True:
-        yield policy_values(table, now.backup.rows, now.backup.v, now.goal / 4)
+        yield policy_values(table, now.backup.rows, now.backup.v, now.target(0))
 
 
 def _modified_policy_iteration(

@@ -9,7 +9,7 @@ from itertools import count
 
 import numpy as np
 
-from abstraction.planning.methods.elimination import factored
+from abstraction.planning.methods.elimination import factored, is_scattered
 from abstraction.planning.methods.sweep import largest, policy_sweep, symmetric_sweep
 from abstraction.planning.methods.table import TINY, Indices, Table
 from abstraction.runtime import Floats, add_work, report
@@ -32,7 +32,8 @@ def policy_values(table: Table, rows: Indices, v: Floats, target: float) -> Floa
     chain = table.following(rows)
     if len(v) <= DENSE_STATES:
         return _dense_values(chain, v)
-    for effort in EFFORTS[1:]:
+    mixes = chain.width > 1 and is_scattered(chain)  # Then its factors would fill in, and sweeps may do.
+    for effort in EFFORTS if mixes else EFFORTS[1:]:
         v, is_solved = approached(chain, v, target, effort)
         if is_solved:
             break
@@ -62,9 +63,12 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
         x, error = _anderson(refined, len(v), share, min(effort // 4, 16), effort // 2)
     else:  # If the chain never ends, a constant error is the slowest to fade. But an exact 0 must stay one.
         x, error = _anderson(swept, len(v), share, 3, 8, None if chain.leaks else (v != 0).astype(float))
+    if not largest(x) < np.inf:  # At discount 1, the policy ends too rarely for float64.
+        return v, False
     return v + size * x, error <= max(share, chain.noise(largest(x)))
 
 
+@np.errstate(all="ignore")
 def _anderson(
     step: _Step, size: int, target: float, memory: int, patience: int, slow: Floats | None = None
 ) -> tuple[Floats, float]:

@@ -31,7 +31,7 @@ class Progress:
 
     def measure(self, v: Floats) -> None:
         """Back up `v`."""
-        self.backup = sweep(self._table, v, max(self._table.noise(largest(v)), self._tie))
+        self.backup = sweep(self._table, v, max(self._table.noise(largest(v)), self._tie * 0.5**self.idle))
         self.switched, self._rows = np.count_nonzero(self.backup.rows != self._rows) / len(v), self.backup.rows
         self.idle = 0 if self.backup.spread < self._least else self.idle + 1
         self._least = min(self._least, self.backup.spread)
@@ -39,8 +39,11 @@ class Progress:
         report("Solving")
 
     def target(self, rough: float) -> float:
-        """Returns the residual to which to evaluate a policy: `rough`, unless a little more could save a round."""
-        return rough if rough > 100 * self.goal else self.goal / 2
+        """Returns the residual to which to evaluate a policy: `rough`, unless a little more could save a round.
+
+        It shrinks while progress stalls, and so does the width of a tie, since either could make policies cycle.
+        """
+        return (rough if rough > 100 * self.goal else self.goal / 2) * 0.5**self.idle
 
     @property
     def is_done(self) -> bool:

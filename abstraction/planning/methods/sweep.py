@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.planning.methods.table import TINY, Arrays, Indices, Table
+from abstraction.planning.methods.table import ROUNDING, TINY, Arrays, Indices, Table
 from abstraction.runtime import Floats, add_work, frozen, in_pieces, kernel
 
 
@@ -114,7 +114,7 @@ def _there_and_back(arrays: Arrays, discount: float, scales: Floats, v: Floats) 
         state, stay = np.uint64(place), 0.0
         for entry in range(np.uint64(starts[state]), np.uint64(starts[state + one])):
             stay += probabilities[entry] if successors[entry] == state else 0.0
-        scales[state] = 1 / (1 - discount * stay)
+        scales[state] = 1 / max(1 - discount * stay, ROUNDING)
     for is_back in False, True:
         for place in range(size):
             state = size - one - np.uint64(place) if is_back else np.uint64(place)
