@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from abstraction.blocks import throughout
 from abstraction.learning.blocks import Blocks, TabularBlocks
 from abstraction.planning.methods.table import Table
-from abstraction.planning.undiscounted.end_components import EndComponents, Graph, end_components, proper_rows
+from abstraction.planning.undiscounted.end_components import EndComponents, end_components, proper_rows, routes
 from abstraction.runtime import Floats, Ints
 
 
@@ -35,9 +35,9 @@ class FreeComponents:
         if trapped.any():
             led = np.isin(labels, labels[trapped])[:, None]
             staying, exits = led & inside, led & (ways_out == worth)
-            routes = Graph(self._moves, np.flatnonzero(staying | exits)).routes(exits.ravel())
+            rows = routes(self._moves, (staying | exits).ravel(), exits.ravel())
             np.copyto(q, worth, where=staying)
-            np.copyto(greedy, routes % q.shape[1], where=routes >= 0)
+            np.copyto(greedy, rows % q.shape[1], where=rows >= 0)
 
 
 def dead_blocks(blocks: Blocks) -> Ints:

@@ -10,7 +10,7 @@ import pandas as pd
 from abstraction.core import Model, Result, States, by_name
 from abstraction.planning.methods.table import Table
 from abstraction.planning.policies import check_actions, choices_at
-from abstraction.planning.undiscounted.end_components import Graph
+from abstraction.planning.undiscounted.end_components import reaching
 from abstraction.planning.undiscounted.gains import gain_signs
 from abstraction.runtime import Floats, Ints, Limit, ShownAsTable, SizeLimitError, checked_count, frozen, limits, report
 
@@ -87,7 +87,7 @@ def _known_totals(model: Model, policy: Any) -> Floats | None:
         return None
     chain = choices_at(mdp, policy, None).chain(Table.of(mdp))
     inside, signs = gain_signs(chain)
-    paying = Graph(chain, np.arange(chain.n_states)).routes(chain.rewards != 0) >= 0
+    paying = reaching(chain, chain.rewards != 0)
     return np.where(inside & (signs < 0), -np.inf, np.where(paying, np.nan, 0.0))
 
 

@@ -115,9 +115,9 @@ def _discounted(
 ) -> Estimate:
     """The solver's answer, with its faint values settled."""
     estimate = solve_discounted(table, accuracy.aim, initial, tie, method)
-    gap, solver = 1 - table.discount * (1 + table.noise(1.0)), partial(solve_discounted, initial=None)
+    gap = 1 - table.discount * (1 + table.noise(1.0))
     faint = accuracy.faint_states(table, estimate)
-    if (v := settled(table, estimate, faint, accuracy.own * gap, 0.4 * accuracy.aim * gap, solver)) is None:
+    if (v := settled(table, estimate, faint, accuracy.own * gap, 0.4 * accuracy.aim * gap)) is None:
         return estimate
     check = sweep(table, v, table.noise(largest(v)))
     return Estimate(check.q, check.v, check.rows, (check.spread + 2 * table.noise(check.size)) / gap, check.size)

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from abstraction.core import TOLERANCE
-from abstraction.planning.methods.table import ROUNDING, Indices, Table
+from abstraction.planning.methods.table import ROUNDING, Arrays, Indices, Table
 from abstraction.runtime import Bools, ConvergenceError, Floats, InputError, add_work, in_pieces, kernel
 
 DEFAULT_TOLERANCE = 1e-6
@@ -114,7 +114,7 @@ def _shaped_rewards(table: Table, v: Floats) -> Floats:
 def advantages(table: Table, v: Floats) -> Floats:
     """R + γPV − V for each row, rounded once."""
     out = np.empty(len(table.ends))
-    in_pieces(_advantages, len(v), 4 * table.cost, *table.arrays, table.discount, v, out)
+    in_pieces(_advantages, len(v), 4 * table.cost, table.arrays, table.discount, v, out)
     add_work(len(out))
     return out
 
@@ -137,18 +137,8 @@ def _exact_product(a: float, b: float) -> tuple[float, float]:
 
 
 @kernel
-def _advantages(
-    begin: int,
-    end: int,
-    first: Indices,
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    rewards: Floats,
-    discount: float,
-    v: Floats,
-    out: Floats,
-) -> None:
+def _advantages(begin: int, end: int, arrays: Arrays, discount: float, v: Floats, out: Floats) -> None:
+    first, starts, successors, probabilities, rewards = arrays
     for state in range(begin, end):
         for row in range(first[state], first[state + 1]):
             if rewards[row] == -np.inf:

@@ -1,6 +1,6 @@
 """Copies of a table with its states merged or renumbered."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -21,30 +21,23 @@ def collapse(
     order = np.argsort(labels, kind="stable").astype(np.uint32) if order is None else order
     n_rows, n_entries = int(np.count_nonzero(kept) + np.count_nonzero(rests)), len(table.arrays.successors)
     first, starts, successors = (np.zeros(size, np.uint32) for size in (len(rests) + 1, n_rows + 1, n_entries))
-    new = Arrays(first, starts, successors, np.empty(n_entries), np.empty(n_rows))
-    ends, origins, choices = (
-        np.empty(n_rows),
-        np.empty(n_rows, np.int64),
-        (order, labels.astype(np.uint32), kept, rests),
-    )
-    used = interruptibly(lambda: _copy(table.arrays, table.ends, *choices, new, ends, origins), table.cost // 10)
-    new = new._replace(successors=new.successors[:used], probabilities=new.probabilities[:used])
-    return Table._surveyed(Arrays._make(frozen(part) for part in cast(Any, new)), frozen(ends), 1.0), origins
+    probabilities, rewards, ends = np.empty(n_entries), np.zeros(n_rows), np.ones(n_rows)
+    new, origins = Arrays(first, starts, successors, probabilities, rewards), np.full(n_rows, -1)
+    choice = (order, labels.astype(np.uint32), kept, rests)
+    used = interruptibly(lambda: _copy(table.arrays, table.ends, choice, new, ends, origins), table.cost // 10)
+    new = Arrays._make(map(frozen, (first, starts, successors[:used], probabilities[:used], rewards)))
+    return Table._surveyed(new, frozen(ends), 1.0), origins
+
+
+def restricted(table: Table, kept: Bools, resting: Bools | Ints | None = None) -> tuple[Table, Ints]:
+    """Returns `collapse`, with no states merged."""
+    states = np.arange(table.n_states, dtype=np.uint32)
+    return collapse(table, states, kept, resting, states)
 
 
 @kernel
-def _copy(
-    old: Arrays,
-    old_ends: Floats,
-    order: Indices,
-    labels: Indices,
-    kept: Bools,
-    rests: Bools,
-    new: Arrays,
-    ends: Floats,
-    origins: Ints,
-) -> int:
-    count, used, one = np.uint64(0), np.uint64(0), np.uint64(1)
+def _copy(old: Arrays, old_ends: Floats, choice: Any, new: Arrays, ends: Floats, origins: Ints) -> int:
+    (order, labels, kept, rests), count, used, one = choice, np.uint64(0), np.uint64(0), np.uint64(1)
     for place in range(len(order)):
         state, label = order[place], labels[order[place]]
         for row in range(np.uint64(old.first[state]), np.uint64(old.first[state + one])):
@@ -56,7 +49,6 @@ def _copy(
                 count += one
                 new.starts[count] = used
         if rests[label] and (place + 1 == len(order) or labels[order[place + 1]] != label):
-            new.rewards[count], ends[count], origins[count], new.starts[count + one] = 0.0, 1.0, -1, used
-            count += one
+            new.starts[count + one], count = used, count + one
         new.first[label + one] = count
     return int(used)

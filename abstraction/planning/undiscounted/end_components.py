@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abstraction.planning.methods.components import strong_components
+from abstraction.planning.methods.components import components, layers
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime import Bools, Floats, Ints, interruptibly, kernel, report
-
-_STATES_A_CALL = 200_000
+from abstraction.planning.undiscounted.collapsing import restricted
+from abstraction.runtime import Bools, Ints, interruptibly, kernel, report
 
 
 class EndComponents(NamedTuple):
@@ -22,126 +21,83 @@ class EndComponents(NamedTuple):
     inside: Bools
 
 
-class Graph:
-    """The moves of some `rows` of a table, in increasing order, indexed by the state that they lead to."""
-
-    def __init__(self, table: Table, rows: Ints) -> None:
-        self.n_states, self.rows, self.owners = table.n_states, rows, table.owners()[rows]
-        self.moves = interruptibly(lambda: table.moves()[rows], table.cost)
-        self.moves.eliminate_zeros()
-        into = interruptibly(self.moves.tocsc, table.cost)
-        self._into = (into.indptr.astype(np.uint32), into.indices.astype(np.uint32), into.data)
-
-    def routes(self, exits: Bools) -> Ints:
-        """Returns for each state a row that may bring it nearer to taking a row of `exits`, or −1 if there is none.
-
-        A state that owns an exit takes it. A policy that follows routes in every state is sure to take an exit.
-        """
-        progress, route = np.where(exits[self.rows], 2.0, 0.0), np.full(self.n_states, -1)
-        route[self.owners[progress > 0][::-1]] = np.flatnonzero(progress)[::-1]
-        self._search(_route, route >= 0, progress, route, route >= 0)
-        routes: Ints = np.append(self.rows.astype(np.int64), -1)[route]
-        return routes
-
-    def pruned(self, alive: Bools, exits: Bools) -> Bools:
-        """Returns `alive` without the rows into states that cannot move on, or a chain would take a round a state."""
-        entries, roaming, alive = self.moves.tocoo(), exits[self.rows], alive.copy()
-        roaming[entries.row[self.owners[entries.row] != entries.col]] = True
-        ways = np.bincount(self.owners[alive & roaming], minlength=self.n_states)
-        self._search(_prune, ways == 0, roaming, alive, ways)
-        return alive
-
-    def _search(self, step: Any, sources: Bools, *arrays: Any) -> None:
-        queue, done, found = np.empty(self.n_states, np.uint32), 0, int(np.count_nonzero(sources))
-        queue[:found] = np.flatnonzero(sources)
-        while done < found:
-            done, found = step(*self._into, self.owners, queue, done, found, *arrays)
-
-
 def end_components(table: Table, allowed: Bools) -> EndComponents:
     """Returns the end components that use only allowed rows."""
-    labels, inside = np.arange(table.n_states), np.zeros_like(allowed)
-    if len(rows := np.flatnonzero(allowed & (table.ends == 0))):
-        graph, alive = Graph(table, rows), np.ones(len(rows), bool)
-        entries = graph.moves.tocoo()
-        origins, successors = graph.owners[entries.row], entries.col.astype(np.uint32)
-        while (alive := graph.pruned(alive, inside)).any():
-            report("Finding end components")
-            live = alive[entries.row]
-            offsets = np.append(0, np.bincount(origins[live], minlength=len(labels)).cumsum()).astype(np.uint32)
-            parts = strong_components(offsets[:-1], offsets[1:], successors[live]).labels().astype(np.int64)
-            if not len(leaving := entries.row[live & (parts[origins] != parts[successors])]):
-                labels, inside[rows[alive]] = parts, True
-                break
-            alive[leaving] = False
-    return EndComponents(labels, inside)
+    inside = allowed & (table.ends == 0)
+    while inside.any() and (inside := _pruned(table, inside, np.zeros_like(inside))).any():
+        report("Finding end components")
+        graph, rows = restricted(table, inside)
+        labels = components(graph).labels().astype(np.int64)
+        entries, origins, successors = _entries(graph)
+        if not len(leaving := entries[labels[origins] != labels[successors]]):
+            return EndComponents(labels, inside)
+        inside[rows[leaving]] = False
+    return EndComponents(np.arange(table.n_states), inside)
+
+
+def routes(table: Table, allowed: Bools, exits: Bools) -> Ints:
+    """Returns for each state an allowed row that may bring it nearer to a row of `exits`, or −1 if there is none.
+
+    A state that owns an exit takes it, and any other the row that is likeliest to reach a state that a backward search
+    found earlier. A policy that follows routes in every state is sure to take an exit.
+    """
+    graph, rows = restricted(table, allowed)
+    owners, (entries, origins, successors), size = graph.owners(), _entries(graph), table.n_states
+    order, bounds = layers(graph, np.bincount(owners[exits[rows]], minlength=size) > 0)
+    ranks, best, found = np.full(size, size), np.zeros(size), np.full(size, -1)
+    ranks[order[: bounds[-2]]] = np.arange(bounds[-2])
+    nearer = graph.arrays.probabilities * (ranks[successors] < ranks[origins])
+    progress = np.where(exits[rows], 2.0, np.bincount(entries, nearer, len(rows)))
+    np.maximum.at(best, owners, progress)
+    chosen = np.flatnonzero((progress == best[owners]) & (progress > 0))[::-1]
+    found[owners[chosen]] = rows[chosen]
+    return found
+
+
+def reaching(table: Table, goals: Bools) -> Bools:
+    """Returns the states from which some moves lead to one of the states `goals`."""
+    order, bounds = layers(table, goals)
+    return np.bincount(order[: bounds[-2]], minlength=len(goals)) > 0
 
 
 def proper_rows(table: Table, exits: Bools) -> Bools:
     """Returns the rows after which some policy is still sure to take a row of `exits`."""
-    rows = np.flatnonzero(table.rewards > -np.inf)
+    alive = table.rewards > -np.inf
     while True:
-        graph = Graph(table, rows)
-        stuck = graph.routes(exits) < 0
-        if (alive := ~stuck[graph.owners] & (graph.moves @ stuck == 0)).all():
-            return np.bincount(rows, minlength=len(exits)) > 0
-        rows = rows[graph.pruned(alive, exits)]
+        stuck = routes(table, alive, exits) < 0
+        if not (risky := alive & (stuck[table.owners()] | (table.moves() @ stuck > 0))).any():
+            return alive
+        alive = _pruned(table, alive & ~risky, exits)
+
+
+def _entries(table: Table) -> tuple[Ints, Ints, Ints]:
+    """The row, the state and the successor of each entry."""
+    rows = np.arange(len(table.ends)).repeat(np.diff(table.arrays.starts))
+    return rows, table.owners()[rows], table.arrays.successors
+
+
+def _pruned(table: Table, alive: Bools, exits: Bools) -> Bools:
+    """`alive` without the rows into states that cannot move on. Otherwise a chain would take a round for each state."""
+    graph, rows = restricted(table, alive)
+    owners, (entries, origins, successors), roaming = graph.owners(), _entries(graph), exits[rows]
+    roaming[entries[origins != successors]] = True
+    ways, left = np.bincount(owners[roaming], minlength=table.n_states), roaming.copy()
+    if not ways.all():
+        into, stuck = interruptibly(graph.moves().tocsc, graph.cost), np.flatnonzero(ways == 0)
+        queue = np.resize(stuck, len(ways))
+        interruptibly(lambda: _prune(into.indptr, into.indices, owners, left, ways, queue, len(stuck)), graph.cost)
+    return np.bincount(rows[left == roaming], minlength=len(alive)) > 0
 
 
 @kernel
-def _route(
-    offsets: Indices,
-    rows: Indices,
-    probabilities: Floats,
-    owners: Indices,
-    queue: Indices,
-    done: int,
-    found: int,
-    progress: Floats,
-    route: Ints,
-    taken: Bools,
-) -> tuple[int, int]:
-    """Search backwards. A state takes the row that is likeliest to reach the states that came before it."""
-    pause = done + _STATES_A_CALL
-    while done < found and done < pause:
-        state = queue[done]
-        taken[state] = True
-        done += 1
-        for link in range(offsets[state], offsets[state + 1]):
-            row, owner = rows[link], owners[rows[link]]
-            if not taken[owner]:
-                progress[row] += probabilities[link]
-                if route[owner] < 0:
-                    queue[found] = owner
-                    found += 1
-                if route[owner] < 0 or progress[row] > progress[route[owner]]:
-                    route[owner] = row
-    return done, found
-
-
-@kernel
-def _prune(
-    offsets: Indices,
-    rows: Indices,
-    _: Floats,
-    owners: Indices,
-    queue: Indices,
-    done: int,
-    found: int,
-    roaming: Bools,
-    alive: Bools,
-    ways: Ints,
-) -> tuple[int, int]:
-    pause = done + _STATES_A_CALL
-    while done < found and done < pause:
-        state = queue[done]
-        done += 1
-        for link in range(offsets[state], offsets[state + 1]):
-            row = rows[link]
-            if alive[row] and roaming[row]:
-                alive[row] = False
+def _prune(offsets: Any, rows_into: Any, owners: Indices, left: Bools, ways: Ints, queue: Ints, found: int) -> None:
+    """`ways` counts the rows that each state has `left`, and `queue` starts with the `found` that have none."""
+    done = 0
+    while done < found:
+        for row in rows_into[offsets[queue[done]] : offsets[queue[done] + 1]]:
+            if left[row]:
+                left[row] = False
                 ways[owners[row]] -= 1
                 if ways[owners[row]] == 0:
-                    queue[found] = owners[row]
-                    found += 1
-    return done, found
+                    queue[found], found = owners[row], found + 1
+        done += 1

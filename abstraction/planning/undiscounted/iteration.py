@@ -13,7 +13,7 @@ from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, ga
 from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import Sweep, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.planning.undiscounted.end_components import Graph
+from abstraction.planning.undiscounted.end_components import reaching, routes
 from abstraction.planning.undiscounted.gains import GAINS, EndlessReward, gain_signs
 from abstraction.runtime import Floats, report
 
@@ -84,24 +84,22 @@ def switched(rows: Indices, check: Sweep, margin: Floats | float) -> Indices:
 
 
 def is_proper(table: Table, rows: Indices) -> bool:
-    """Returns whether the policy is sure to end, which is so if each of its components can be left."""
-    chain, labels = table.following(rows), components(table, rows).labels()
-    origins, left = labels.repeat(np.diff(chain.arrays.starts)), np.zeros(int(labels.max()) + 1, bool)
-    left[labels[chain.ends > 0]] = left[origins[origins != labels.take(chain.arrays.successors)]] = True
-    return bool(left.all())
+    """Returns whether the policy is sure to end, which is so if it can end from every state."""
+    chain = table.following(rows)
+    return bool(reaching(chain, chain.ends > 0).all())
 
 
 def proper(table: Table, rows: Indices, fallback: Indices | None) -> Indices:
     """Returns `rows`, changed where it never ends: to `fallback`, which is proper, or else to routes to an end."""
     while not is_proper(table, rows):
-        inside, signs = gain_signs(table.following(rows))
+        inside, signs = gain_signs(chain := table.following(rows))
         if (signs > 0).any():
             raise EndlessReward(int(signs.argmax()), GAINS)
         if fallback is None:
-            return np.where(Graph(table, rows).routes(table.ends > 0) < 0, _routes(table), rows)
+            return np.where(reaching(chain, chain.ends > 0), rows, _routes(table))
         rows = np.where(inside, fallback, rows)  # Only the end components go back, and other improvements are kept.
     return rows
 
 
 def _routes(table: Table) -> Indices:
-    return Graph(table, np.flatnonzero(table.rewards > -np.inf)).routes(table.ends > 0).astype(np.uint32)
+    return routes(table, table.rewards > -np.inf, table.ends > 0).astype(np.uint32)

@@ -7,20 +7,22 @@ and the dead ends are cut off. Only proper policies then need to be looked at.
 
 import numpy as np
 
+from abstraction.core import TOLERANCE
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
 from abstraction.planning.methods.components import Components, components
 from abstraction.planning.methods.evaluation import DENSE_STATES
 from abstraction.planning.methods.own_scale import settled, term_sizes, untied
-from abstraction.planning.methods.sweep import Sweep, largest, sweep
+from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.bounds import error_bound, least_cost, level_components
-from abstraction.planning.undiscounted.collapsing import collapse
-from abstraction.planning.undiscounted.end_components import Graph, end_components, proper_rows
+from abstraction.planning.undiscounted.collapsing import collapse, restricted
+from abstraction.planning.undiscounted.end_components import end_components, proper_rows, reaching, routes
 from abstraction.planning.undiscounted.gains import GAINS, LOSES, SWINGS, EndlessReward, gain_signs
 from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept, switched
-from abstraction.runtime import Bools, Floats
+from abstraction.runtime import Bools, ConvergenceError, Floats
 
 _STEPS = 10_000  # Sweeps aim at residuals that would do for episodes this long.
+_WIDE = 2000  # A plateau of this many states is wide.
 _PLATEAU = 200  # Values within this many times the round-off of a backup are on one plateau.
 
 
@@ -51,8 +53,8 @@ def solve_totals(
 
     # In an end component, each state makes for the row that was chosen, or stays inside if the choice was to rest.
     exits = np.bincount(origins[estimate.rows] + 1, minlength=len(owners) + 1)[1:] > 0
-    routes = Graph(table, np.flatnonzero(exits | free.inside)).routes(exits)
-    rows = np.where(routes >= 0, routes, table.first_rows(staying)).astype(np.uint32)
+    ways_out = routes(table, exits | free.inside, exits)
+    rows = np.where(ways_out >= 0, ways_out, table.first_rows(staying)).astype(np.uint32)
     final = sweep(table.paying(np.where(kept, table.rewards, -np.inf)), estimate.v[free.labels])
     return Estimate(final.q, final.v, rows, estimate.error + table.noise(estimate.size), estimate.size)
 
@@ -66,9 +68,8 @@ def ended(chain: Table) -> tuple[Table, Bools]:
         raise EndlessReward(int(swinging.argmax()), SWINGS)
     if not inside.any():
         return chain, inside
-    states = np.arange(chain.n_states)
-    lost = Graph(chain, states).routes(signs < 0) >= 0
-    return collapse(chain, states, ~(inside | lost), inside | lost)[0], lost
+    lost = reaching(chain, signs < 0)
+    return restricted(chain, ~(inside | lost), inside | lost)[0], lost
 
 
 def _by_sweeps(table: Table, accuracy: Accuracy, start: Floats) -> Estimate:
@@ -98,7 +99,7 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
         v = by_method(table, v, accuracy.aim / _STEPS, method)
     estimate = _by_policies(table, accuracy, v, mergings)
     level = np.zeros(len(table.ends), bool)
-    if table.rewards.max() > 0 and (np.isfinite(table.rewards) & (table.rewards < 0)).any():
+    if least_cost(table) < 0 and _charges(table):
         level = level_components(table, estimate.v, sweep(table, estimate.v)).inside
 
     def correct(shaped: Table, finer: Accuracy) -> Estimate:
@@ -121,69 +122,72 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
 
 def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> Estimate:
     costs = least_cost(table) > table.scale / 1000
-    estimate = _certified(table, *policy_iteration(table, v, None, costs * accuracy.aim / _STEPS), accuracy)
+    v, rows = policy_iteration(table, v, None, accuracy.aim / _STEPS / (1 if costs else 1000))
+    is_flat = np.sum(v > (1 - TOLERANCE) * v.max()) > max(len(v) / 4, _WIDE)  # The plain bound would be sought in vain.
+    estimate = _certified(table, v, rows, accuracy, mergings=mergings if is_flat else 0)
     if estimate.error <= max(accuracy.aim, 1e-8 * estimate.size) or costs:
         return estimate
     # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.
-    floor, brisk = np.zeros(len(v)), None
+    v, brisk = np.zeros(len(v)), None
     for cost in 1e-4 * table.scale, 1e-8 * table.scale, 16 * table.noise(min(estimate.size, 1e6 * table.scale)):
-        floor, brisk = policy_iteration(table.paying(table.rewards - cost), floor, brisk)
-    assert brisk is not None
-    v = policy_iteration(table, floor, brisk)[0]
-    final, rounding = sweep(table, v), table.noise(largest(v))
-    error = error_bound(table, v, final, brisk)
-    earns = (sweep(table, floor).q[brisk] - floor).min() >= table.noise(largest(floor))
-    if error > accuracy.aim and mergings and earns and not (np.isfinite(table.rewards) & (table.rewards < 0)).any():
-        ceiling = _ceiling(table, v, accuracy.aim / 2, mergings - 1)
-        error = min(error, float((np.maximum(ceiling, v) - np.minimum(floor, v)).max()) + rounding)
-    return Estimate(final.q, final.v, brisk, error, final.size) if error < estimate.error else estimate
+        v, brisk = policy_iteration(table.paying(table.rewards - cost), v, brisk)
+    second = _certified(table, policy_iteration(table, v, brisk)[0], brisk, accuracy, mergings=mergings)
+    return second if second.error < estimate.error else estimate
 
 
 def _certified(
-    table: Table, v: Floats, rows: Indices | None, accuracy: Accuracy, parts: Components | None = None
+    table: Table,
+    v: Floats,
+    rows: Indices | None,
+    accuracy: Accuracy,
+    parts: Components | None = None,
+    mergings: int = 0,
 ) -> Estimate:
     """Nearly optimal values, with the faint ones settled, and their bound. `rows` is proper, or None for greedy."""
-
-    def estimated(backup: Sweep) -> Estimate:
-        error = 1000 * (backup.spread + table.noise(backup.size))  # It only guides the settling.
-        return Estimate(backup.q, backup.v, backup.rows, error, backup.size)
-
-    def correct(residuals: Table, _: float) -> Estimate:
-        if parts:
-            raise EndlessReward(0, LOSES)
-        return estimated(sweep(residuals, policy_iteration(residuals, np.zeros(len(v)), rows)[0]))
-
     check = sweep(table, v, table.noise(largest(v)))
-    if (faint := accuracy.faint_states(table, estimated(check))).any():
+    guess = Estimate(check.q, check.v, check.rows, 1000 * (check.spread + table.noise(check.size)), check.size)
+    if (faint := accuracy.faint_states(table, guess)).any():
         try:
-            finer = settled(table, estimated(check), faint, 1e-3 * accuracy.own, 0.0, correct)
-        except EndlessReward:  # Settling is slow, and needs the graph analysis first.
-            return estimated(check)._replace(error=np.inf)
+            finer = settled(table, guess, faint, 1e-3 * accuracy.own, 0.0)
+        except ConvergenceError:  # The graph may have yet to be analysed.
+            return guess._replace(error=np.inf)
         if finer is not None:
             check = sweep(table, v := finer, table.noise(largest(finer)))
         check = check._replace(rows=untied(table, check, v))
         if rows is not None:
-            rows = proper(table, switched(rows, check, table.noise(16.0) * term_sizes(table, v)[check.rows]), rows)
+            rows = proper(table, switched(rows, check, TOLERANCE / 100 * term_sizes(table, v)[check.rows]), rows)
     # Where every step costs, no tied row can dawdle, so ties may go to the first one.
     if rows is None or (least_cost(table) > 0 and is_proper(table, check.rows)):
         rows = check.rows
-    return Estimate(check.q, check.v, rows, error_bound(table, v, check, rows, parts), check.size)
+    error = np.inf
+    if mergings and not _charges(table):
+        error = _plateau_bound(table, v, rows, accuracy.aim / 2, mergings - 1)
+    if error > accuracy.aim:
+        error = min(error, error_bound(table, v, check, rows, parts))
+    return Estimate(check.q, check.v, rows, error, check.size)
 
 
-def _ceiling(table: Table, v: Floats, tol: float, mergings: int) -> Floats:
-    """An upper bound on the optimal totals: those of the model in which states of nearly equal value are one state.
+def _plateau_bound(table: Table, v: Floats, rows: Indices, tol: float, mergings: int) -> float:
+    """The optimum lies between what `rows` earns and the optimum of a model that merges states of nearly equal value.
 
-    That state may take any row of its members, so nothing is lost, and a plateau on which play could dawdle is gone.
+    A merged state may take any row of its members, so nothing is lost, and no plateau is left on which to dawdle.
     """
-    order, labels = np.argsort(v), np.empty(len(v), np.int64)
+    order, labels, chain = np.argsort(v), np.empty(len(v), np.int64), table.following(rows)
     rises = np.diff(v[order], prepend=-np.inf) > _PLATEAU * table.noise(largest(v))
     labels[order] = np.cumsum(rises) - 1
     merged = collapse(table, labels, table.rewards > -np.inf)[0]
     try:
-        estimate = solve_totals(merged, Accuracy(tol), v[order][rises], mergings=mergings)
+        best = solve_totals(merged, Accuracy(tol), v[order][rises], mergings=mergings)
     except EndlessReward:  # Merging closed an end component that pays.
-        return np.full(len(v), np.inf)
-    return estimate.v[labels] + estimate.error
+        return np.inf
+    earned = sweep(chain, v)
+    ceiling, floor = best.v[labels] + best.error, earned.v - error_bound(chain, v, earned, earned.rows)
+    return float((np.maximum(ceiling, v) - np.minimum(floor, v)).max()) + table.noise(earned.size)
+
+
+def _charges(table: Table) -> bool:
+    """Whether some legal row has a negative reward."""
+    return bool((np.isfinite(table.rewards) & (table.rewards < 0)).any())
 
 
 def _check_dead_ends(table: Table, dead: Bools) -> None:
@@ -199,6 +203,5 @@ def _check_dead_ends(table: Table, dead: Bools) -> None:
 
 def _best_stay(table: Table, allowed: Bools) -> tuple[Table, Floats]:
     """The table of the allowed rows in which play may stop anywhere, and its values. Raises if they are unbounded."""
-    states = np.arange(table.n_states)
-    stopping = collapse(table, states, allowed, states)[0]
-    return stopping, policy_iteration(stopping, np.zeros(len(states)))[0]
+    stopping = restricted(table, allowed, np.arange(table.n_states))[0]
+    return stopping, policy_iteration(stopping, np.zeros(table.n_states))[0]

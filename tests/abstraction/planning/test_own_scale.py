@@ -184,3 +184,15 @@ def test_noise_from_a_tied_action_is_no_difference(discount):
     steps = [[(0, 0), (1, 0.1 + 0.2)], [(None, -0.3 / discount)], [(0, 0)], [(None, 0)]]
     labels = abstract(deterministic(steps, discount), "q_star").labels
     assert labels[2] == labels[3]
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("prize", [1, -1])
+def test_six_digits_hold_at_the_far_end_of_a_walk_with_little_drift(prize):
+    mdp, uniform = corridor(700, prize=prize, back=0.45), np.full((700, 2), 0.5)
+    with counting() as work:
+        best, earned = solve(mdp), evaluate(mdp, uniform)
+    assert work.backups < 500 * mdp.rewards.size
+    assert_allclose(best.v, solve(mdp.replace(horizon=5000)).v, rtol=1e-6)
+    assert_allclose(earned.v, evaluate(mdp.replace(horizon=5000), uniform).v, rtol=1e-6)
+    assert 0 < abs(earned.v[0]) < 1e-100

@@ -195,3 +195,17 @@ def test_large_values_that_are_exact_take_no_policy_iteration(monkeypatch):
     monkeypatch.delattr("abstraction.planning.undiscounted.totals.policy_iteration")
     best = solve(deterministic([[(state + 1, -(2**12))] for state in range(499)] + [[(None, 0)]]))
     assert exact_error(best.v, (2**12 * np.arange(-499, 1)).tolist()) <= best.error_bound <= 1e-6
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("faint", [False, True])
+def test_a_wide_plateau_keeps_a_true_bound_and_the_small_values_beside_it(faint):
+    """A walk on a ring that can leave only at one state, for a prize of 1."""
+    states = np.arange(2501)
+    successors = (states[:, None, None] + [[1, -1], [1, -1]]) % 2501
+    ring = from_successors(successors, [[0.6, 0.4], [0.4, 0.6]], np.outer(states == 0, [1, 1]), 1, [0])
+    prizes = [1e-20, 2e-20] if faint else [0.25, 0.5]
+    best = solve(side_by_side(ring, deterministic([[(None, prizes[0]), (1, 0)], [(None, prizes[1])] * 2])))
+    assert abs(best.v[:-2] - 1).max() <= best.error_bound <= 1e-6
+    assert_allclose(best.v[-2:], prizes[1])
+    assert_allclose(evaluate(best.model, best).v, best.v)
