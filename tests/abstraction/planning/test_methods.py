@@ -172,8 +172,9 @@ def test_states_that_can_earn_nothing_are_worth_exactly_nothing():
 @pytest.mark.parametrize("seed", range(30))
 def test_many_ties_at_a_discount_near_1_do_not_make_policies_cycle(seed):
     rng, states = np.random.default_rng(seed), np.arange(2000)[:, None, None]
-    successors = (states // 20 * 20 + rng.integers(21, size=(2000, 2, 1))) % 2000
-    mdp = from_successors(successors, 1.0, rng.integers(2, size=(2000, 2)).astype(float), 0.99999)
+    successors = np.clip(states + rng.integers(-2, 3, size=(2000, 2, 2)), 0, 1999)
+    probabilities = rng.dirichlet([1, 1], (2000, 2))
+    mdp = from_successors(successors, probabilities, rng.integers(2, size=(2000, 2)).astype(float), 0.99999)
     with counting() as work:
         assert solve(mdp).error_bound <= 1e-6
     assert work.backups < 2000 * mdp.rewards.size
