@@ -62,10 +62,10 @@ def reaching(table: Table, goals: Bools) -> Bools:
 
 def proper_rows(table: Table, exits: Bools) -> Bools:
     """Returns the rows after which some policy is still sure to take a row of `exits`."""
-    alive = table.rewards > -np.inf
+    alive, owners = table.rewards > -np.inf, table.owners()
     while True:
-        stuck = routes(table, alive, exits) < 0
-        if not (risky := alive & (stuck[table.owners()] | (table.moves() @ stuck > 0))).any():
+        stuck = ~reaching(restricted(table, alive)[0], np.bincount(owners[alive & exits], minlength=table.n_states) > 0)
+        if not stuck.any() or not (risky := alive & (stuck[owners] | (table.moves() @ stuck > 0))).any():
             return alive
         alive = _pruned(table, alive & ~risky, exits)
 

@@ -22,7 +22,6 @@ from abstraction.planning.undiscounted.iteration import by_method, is_proper, po
 from abstraction.runtime import Bools, ConvergenceError, Floats
 
 _STEPS = 10_000  # Sweeps aim at residuals that would do for episodes this long.
-_WIDE = 2000  # A plateau of this many states is wide.
 _PLATEAU = 200  # Values within this many times the round-off of a backup are on one plateau.
 
 
@@ -36,9 +35,8 @@ def solve_totals(
             return estimate
         v = estimate.v
 
-    free, owners, kept = end_components(table, table.rewards == 0), table.owners(), table.rewards > -np.inf
-    if not is_proper(table, sweep(table, v).rows):
-        kept = proper_rows(table, free.inside | (table.ends > 0))
+    free, owners = end_components(table, table.rewards == 0), table.owners()
+    kept = proper_rows(table, free.inside | (table.ends > 0))
     if (dead := np.bincount(owners[kept], minlength=len(v)) == 0).any():
         _check_dead_ends(table, dead)
     staying = free.inside | (dead[owners] & (table.rewards > -np.inf))
@@ -123,7 +121,7 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
 def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> Estimate:
     costs = least_cost(table) > table.scale / 1000
     v, rows = policy_iteration(table, v, None, accuracy.aim / _STEPS / (1 if costs else 1000))
-    is_flat = np.sum(v > (1 - TOLERANCE) * v.max()) > max(len(v) / 4, _WIDE)  # The plain bound would be sought in vain.
+    is_flat = np.sum(v > (1 - TOLERANCE) * v.max()) > max(len(v) / 4, DENSE_STATES)  # The plain bound would fail.
     estimate = _certified(table, v, rows, accuracy, mergings=mergings if is_flat else 0)
     if estimate.error <= max(accuracy.aim, 1e-8 * estimate.size) or costs:
         return estimate
