@@ -23,7 +23,7 @@ from abstraction.runtime import (
     checked_count,
 )
 from abstraction.speedup.baselines import Structure, random_like
-from abstraction.speedup.timing import Job, counted, run_in_turns, run_once
+from abstraction.speedup.timing import Job, counted, run_in_turns, run_once, without_waiting
 from abstraction.speedup.trials import Cost, baseline_columns, cost_row, draw_seeds
 
 _Outcome = tuple[Cost, bool, Row]
@@ -106,11 +106,15 @@ class Estimator:
     def _learning(self, sides: Mapping[Hashable, Fitted], target: Model, seed: int) -> dict[Hashable, _Outcome]:
         best, tolerance = target.listed().precise(), self.tol if self.max_loss is None else self.max_loss
 
+        def learning(aids: dict[str, Any]) -> tuple[Any, Cost]:
+            cost = learning_cost(target, tolerance=tolerance, budget=self.budget, seed=seed, best=best, **aids)
+            return aids.get("through"), Cost(cost.seconds, cost.steps, cost.reached_budget)
+
         def learned(prepare: Callable[[Model], dict[str, Any]]) -> tuple[Any, Cost]:
             # Work is samples in learning. Preparing takes none, because it reads the model.
             aids, preparing = counted(prepare, lambda: target)()
-            cost = learning_cost(target, tolerance=tolerance, budget=self.budget, seed=seed, best=best, **aids)
-            return aids.get("through"), Cost(cost.seconds + preparing.seconds, cost.steps, cost.reached_budget)
+            through, cost = without_waiting(partial(learning, aids))
+            return through, cost._replace(seconds=cost.seconds + preparing.seconds)
 
         def at_random(through: Any) -> Row:
             try:

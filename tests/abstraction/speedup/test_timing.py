@@ -4,8 +4,9 @@ from itertools import count, cycle
 
 import pytest
 
+from abstraction.runtime import add_work
 from abstraction.speedup import ratio_of_means, timing
-from abstraction.speedup.timing import run_in_turns, run_once
+from abstraction.speedup.timing import run_in_turns, without_waiting
 from abstraction.speedup.trials import Cost
 
 
@@ -38,7 +39,7 @@ def test_a_slow_start_and_a_burst_of_load_favour_neither_side():
 
 def test_noise_that_stays_is_reported_and_widens_the_interval():
     ((_, cost),) = run_in_turns({"a": costing(cycle([1, 2, 3]))}).values()
-    assert (cost.seconds, cost.noise > 0.1) == (2, True)
+    assert (cost.seconds, cost.noise > 0.1) == (1, True)
     assert ratio_of_means([1.05] * 5, [1] * 5).low > 1
     assert ratio_of_means([1] * 5, [1] * 5, noise=0.1)[1:] == pytest.approx([0.822, 1.217], abs=0.02)  # e^±0.196
 
@@ -48,7 +49,19 @@ def test_a_job_that_remembers_its_answer_is_charged_its_first_run():
     assert run_in_turns({"a": lambda: (None, next(costs))})["a"][1] == Cost(5, 100)
 
 
-def test_waiting_for_a_core_is_not_charged(monkeypatch):
-    monkeypatch.setattr(timing, "_seconds_kept_waiting", count(0, 3).__next__)
+@pytest.mark.parametrize(("waited", "used", "charged"), [(3, 1, 1), (3, 4, 4), (1, 0, 3)])
+def test_only_waiting_for_a_core_during_the_job_is_not_charged(waited, used, charged, monkeypatch):
+    monkeypatch.setattr(timing, "_seconds_kept_waiting", count(0, waited).__next__)
+    monkeypatch.setattr(timing.time, "thread_time", count(0, used).__next__)
     monkeypatch.setattr(timing.time, "perf_counter", count(0, 4).__next__)
-    assert run_once(lambda: (None, Cost(4)))[1].seconds == 1
+    assert without_waiting(lambda: (None, Cost(4)))[1].seconds == charged
+
+
+def test_a_run_during_which_the_program_was_suspended_is_repeated():
+    runs = iter([120, 0.001, 0.001])
+
+    def job():
+        add_work(seconds=(seconds := next(runs)))
+        return None, Cost(seconds)
+
+    assert run_in_turns({"a": job})["a"][1].seconds == 0.001
