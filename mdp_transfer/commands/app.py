@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from mdp_transfer.commands.deferring import defer_numpys_tools
 from mdp_transfer.commands.reproduce import reproduce
 from mdp_transfer.commands.solve import solve
 from mdp_transfer.commands.speedup import speedup
+from mdp_transfer.commands.stack import with_room
 from mdp_transfer.commands.transfer import transfer
 from mdp_transfer.commands.verify import verify
 from mdp_transfer.commands.worlds import worlds
@@ -48,11 +50,13 @@ def main() -> None:
     """Run the command line. Bad input gets one message and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Some consoles have no Greek letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # OpenBLAS's idle threads would spin for 2^28 cycles, a tenth of a second, and slow the imports.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Searching the libraries for garbage, as they are imported and again at exit, would be a third of a short run.
     gc.disable()  # Until the work begins, in `showing_progress`.
     atexit.register(gc.freeze)
     try:
-        app()
+        with_room(app)
     except Exception as error:
         from abstraction import MDPTransferError
         from mdp_transfer.tables import printable
