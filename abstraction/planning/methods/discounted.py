@@ -43,7 +43,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     v = yield from _modified_policy_iteration(table, now, while_fast=True)
     is_sparse, effort = table.cost < _SPARSE * len(v), int(table.width == 1)  # Paths and cycles factor exactly.
     parts = components(table, most=DENSE_STATES) if is_sparse else Components.whole(len(v))
-    goals = _goals(table, v, now.backup.rows) if is_sparse else None
+    goals = _goals(table, v, now.rows) if is_sparse else None
     if goals is not None and len(parts.bounds) == 2 and len((distances := layers(table, goals)).bounds) > 3 * WINDOW:
         backward_sweep(table, v, distances, now.goal / 8)
         effort = 1
@@ -52,7 +52,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     for rounds in count(1):
         yield v
         target = now.target(now.backup.spread * min(now.switched, 0.05))  # Rough values do while many states switch.
-        v, is_met = approached(table.following(now.backup.rows), now.backup.v, target, EFFORTS[effort])
+        v, is_met = approached(table.following(now.rows), now.backup.v, target, EFFORTS[effort])
         effort = min(effort + (not is_met), len(EFFORTS) - 1)
         if goals is not None and rounds % 2 == 0 and now.switched:  # Many rounds mean that news has far to travel.
             gauss_seidel(table, v, parts, now.goal / 4, rounds)
@@ -73,7 +73,7 @@ def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:
 
 def _policy_iteration(table: Table, now: Progress) -> Iterator[Floats]:
     while True:
-        yield policy_values(table, now.backup.rows, now.backup.v, now.target(0))
+        yield policy_values(table, now.rows, now.backup.v, now.target(0))
 
 
 def _modified_policy_iteration(
@@ -86,7 +86,7 @@ def _modified_policy_iteration(
     history = []
     while True:
         if now.switched:
-            chain = table.following(now.backup.rows)
+            chain = table.following(now.rows)
         v, spans = now.backup.v, [_span(table, now.backup.low, now.backup.high)]
         history.append(spans[0])
         # The more rows a state has, the more an improvement costs beside these sweeps.

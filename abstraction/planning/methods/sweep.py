@@ -40,6 +40,11 @@ def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Sw
     return Sweep(q, best, rows, -float(fall), float(high), float(size))
 
 
+def switched(rows: Indices, check: Sweep, margin: Floats | float) -> Indices:
+    """Returns `rows`, with the greedy row wherever that is better by more than `margin`."""
+    return np.where(check.v > check.q[rows] + margin, check.rows, rows)
+
+
 def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
     """Returns R + γPv for a table with one row a state, and the least and the most by which that exceeds `v`."""
     out = np.empty(len(v))

@@ -11,7 +11,7 @@ from abstraction.planning.methods.discounted import METHODS
 from abstraction.planning.methods.evaluation import DENSE_STATES, approached, policy_values
 from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
 from abstraction.planning.methods.progress import Progress
-from abstraction.planning.methods.sweep import Sweep, largest, sweep
+from abstraction.planning.methods.sweep import largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.end_components import reaching, routes
 from abstraction.planning.undiscounted.gains import GAINS, EndlessReward, gain_signs
@@ -80,11 +80,6 @@ def by_method(table: Table, v: Floats, goal: float, method: str) -> Floats:
         if rounds & (rounds - 1) == 0:
             proper(table, now.backup.rows, rows)  # It raises if the values rise for ever.
     return now.backup.v
-
-
-def switched(rows: Indices, check: Sweep, margin: Floats | float) -> Indices:
-    """Returns `rows`, with the greedy row wherever that is better by more than `margin`."""
-    return np.where(check.v > check.q[rows] + margin, check.rows, rows)
 
 
 def is_proper(table: Table, rows: Indices) -> bool:

@@ -12,13 +12,13 @@ from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
 from abstraction.planning.methods.components import Components, components
 from abstraction.planning.methods.evaluation import DENSE_STATES
 from abstraction.planning.methods.own_scale import settled, term_sizes, untied
-from abstraction.planning.methods.sweep import largest, sweep
+from abstraction.planning.methods.sweep import largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.bounds import error_bound, least_cost, level_components
 from abstraction.planning.undiscounted.collapsing import collapse, restricted
 from abstraction.planning.undiscounted.end_components import end_components, proper_rows, reaching, routes
 from abstraction.planning.undiscounted.gains import GAINS, LOSES, SWINGS, EndlessReward, gain_signs
-from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept, switched
+from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept
 from abstraction.runtime import Bools, ConvergenceError, Floats
 
 _STEPS = 10_000  # Sweeps aim at residuals that would do for episodes this long.
