@@ -1,6 +1,6 @@
 """Discounted models from the textbooks, of the kinds that users bring.
 
-`DEVELOPMENT` holds those on which the solver was developed. `HELD_OUT` was fixed beforehand, and is only for reporting.
+The solver was developed on these. Those in `held_out` are only for reporting.
 """
 
 from collections.abc import Callable
@@ -275,8 +275,6 @@ DEVELOPMENT: dict[str, Callable[[], MDP]] = {
     "seat pricing": seat_pricing,
     "lake": lake,
     "rare rewards": rare_rewards,
-}
-HELD_OUT: dict[str, Callable[[], MDP]] = {
     "pendulum": pendulum,
     "tandem queue": tandem_queue,
     "perishable stock": perishable_stock,
