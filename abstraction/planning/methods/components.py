@@ -38,21 +38,13 @@ class Components(NamedTuple):
         return labels
 
 
-def components(table: Table, rows: Indices | None = None, postorder: bool = False, most: int = _LAST) -> Components:
-    """Returns the components of the graph of all moves, or of those in a policy's `rows`.
+def components(table: Table, postorder: bool = False, most: int = _LAST) -> Components:
+    """Returns the components of the graph of all moves.
 
     The search may give up at a component of over `most` states, and return all states as one.
     """
-    first, starts, successors, *_ = table.arrays
-    begins, ends = (first[:-1], first[1:]) if rows is None else (rows, rows + 1)
-    return strong_components(starts[begins], starts[ends], successors, postorder, most)
-
-
-def strong_components(
-    begins: Indices, ends: Indices, successors: Indices, postorder: bool = False, most: int = _LAST
-) -> Components:
-    """Returns the components of the graph in which state s leads to successors[begins[s]:ends[s]]."""
-    size = len(begins)
+    (first, starts, successors, *_), size = table.arrays, table.n_states
+    begins, ends = starts[first[:-1]], starts[first[1:]]
     parts, spare = Components(np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)), np.zeros((5, size), np.uint32)
     count = interruptibly(lambda: _depth_first(begins, ends, successors, parts, spare, postorder, most), size)
     return Components(parts.order, parts.bounds[: count + 1]) if count >= 0 else Components.whole(size)
