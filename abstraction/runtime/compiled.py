@@ -26,6 +26,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def kernel(function: _Function) -> _Function:
     """Returns `function`, to be compiled on first use. The machine code is kept on disk where that is possible."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    # Numba would search every installed package for extensions even to load a kernel. It still does so to compile one.
+    compiled._compilation_chain_init_hook = lambda: None
     with suppress(RuntimeError):  # No folder can be written, so each process compiles for itself.
         compiled._cache = _Cache(function)
     return cast(_Function, compiled)
