@@ -59,11 +59,11 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
 
 
 def _goals(table: Table, v: Floats, rows: Indices) -> Bools | None:
-    """The best states and where one of them leads, or None if play neither ends nor comes to rest there."""
-    best, starts, goals = v.argmax(), table.arrays.starts, v == v.max()
+    """The best states and where one of them leads, if play ends, comes to rest there, or mostly pays the same."""
+    best, starts, goals, rewards = v.argmax(), table.arrays.starts, v == v.max(), table.rewards[rows[::16]]
     after = table.arrays.successors[starts[rows[best]] : starts[rows[best] + 1]]
     goals[after] = True
-    return goals if table.leaks or (after == best).all() else None
+    return goals if table.leaks or (after == best).all() or np.mean(rewards == np.median(rewards)) > 0.9 else None
 
 
 def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:
