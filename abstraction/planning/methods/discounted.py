@@ -15,7 +15,7 @@ from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, ga
 from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import policy_sweep
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime import Bools, Floats
+from abstraction.runtime import Floats
 
 _SPARSE = 100  # With more entries a state than this, a look at the graph of all moves costs more than it saves.
 
@@ -43,27 +43,28 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     v = yield from _modified_policy_iteration(table, now, while_fast=True)
     is_sparse, effort = table.cost < _SPARSE * len(v), int(table.width == 1)  # Paths and cycles factor exactly.
     parts = components(table, most=DENSE_STATES) if is_sparse else Components.whole(len(v))
-    goals = _goals(table, v, now.rows) if is_sparse else None
-    if goals is not None and len(parts.bounds) == 2 and len((distances := layers(table, goals)).bounds) > 3 * WINDOW:
+    is_whole, has_goal = len(parts.bounds) == 2, is_sparse and _has_goal(table, now.rows, int(v.argmax()))
+    # The best few states count as goals, since the very best may be one that no move reaches.
+    distances = layers(table, (v == v.max()) | (v > np.partition(v, -8)[-8])) if is_whole and has_goal else None
+    if distances and len(distances.bounds) > 3 * WINDOW:
         backward_sweep(table, v, distances, now.goal / 8)
         effort = 1
     else:
-        gauss_seidel(table, v, parts, now.goal / 4, 2 if goals is None and len(parts.bounds) == 2 else 8)
+        gauss_seidel(table, v, parts, now.goal / 4, 2 if is_whole and not has_goal else 8)
     for rounds in count(1):
         yield v
-        target = now.target(now.backup.spread * min(now.switched, 0.05))  # Rough values do while many states switch.
+        # Rough values do for the first policy, and while many states switch.
+        target = now.target(now.backup.spread * min(now.switched + (rounds == 1), 0.05))
         v, is_met = approached(table.following(now.rows), now.backup.v, target, EFFORTS[effort])
         effort = min(effort + (not is_met), len(EFFORTS) - 1)
-        if goals is not None and rounds % 2 == 0 and now.switched:  # Many rounds mean that news has far to travel.
+        if has_goal and rounds % 2 == 0 and now.switched:  # Many rounds mean that news has far to travel.
             gauss_seidel(table, v, parts, now.goal / 4, rounds)
 
 
-def _goals(table: Table, v: Floats, rows: Indices) -> Bools | None:
-    """The best states and where one of them leads, if play ends, comes to rest there, or mostly pays the same."""
-    best, starts, goals, rewards = v.argmax(), table.arrays.starts, v == v.max(), table.rewards[rows[::16]]
-    after = table.arrays.successors[starts[rows[best]] : starts[rows[best] + 1]]
-    goals[after] = True
-    return goals if table.leaks or (after == best).all() or np.mean(rewards == np.median(rewards)) > 0.9 else None
+def _has_goal(table: Table, rows: Indices, best: int) -> bool:
+    """Whether play may end, comes to rest in the `best` state, or pays the same nearly everywhere."""
+    after, rewards = table.arrays.successors[slice(*table.arrays.starts[rows[best] :][:2])], table.rewards[rows[::16]]
+    return bool(table.leaks or (after == best).all() or np.mean(rewards == np.median(rewards)) > 0.9)
 
 
 def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:
