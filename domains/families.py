@@ -15,8 +15,7 @@ from abstraction.runtime import checked_count, checked_discount, checked_horizon
 from domains.catalogue import WORLDS, World, find_world
 from domains.functions import users_function
 from domains.loading import MODEL_SUFFIXES, is_table, load, split_table_spec
-from domains.readers.gym import from_gymnasium
-from domains.readers.minigrid import is_minigrid
+from domains.readers.gym import from_gymnasium, is_minigrid
 from domains.readers.tables import ColumnNames
 from domains.specs import draw_value, split_spec
 

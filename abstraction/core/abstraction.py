@@ -1,18 +1,19 @@
 """The interface of an abstraction, and the results that it lifts."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from abstraction.blocks import determines, feature_codes, fewest_features, one_block
 from abstraction.core.model import Model
 from abstraction.core.result import Result, Solution, Stage, checked_result
 from abstraction.core.states import States, only
-from abstraction.runtime import Bools, Floats, InputError, Ints, ShownAsTable, SizeLimitError, count_text, limits
+from abstraction.runtime import Bools, Floats, InputError, Ints, ShownAsTable, SizeLimitError, count_text, limits, pd
 
 
 class Refinement(NamedTuple):
@@ -89,7 +90,7 @@ class BaseAbstraction(ShownAsTable, ABC):
         """Returns a solution of `mdp` as one of the ground model. The abstraction must be `exact`."""
         return LiftedSolution(self, solution, solution.error_bound, solution.is_optimal)
 
-    def compose(self, inner: "BaseAbstraction") -> "BaseAbstraction":
+    def compose(self, inner: BaseAbstraction) -> BaseAbstraction:
         """Returns the abstraction that applies this one and then `inner`, an abstraction of `mdp`."""
         from abstraction.core.composition import Composition
 
@@ -99,7 +100,7 @@ class BaseAbstraction(ShownAsTable, ABC):
 
     def needed_features(self) -> tuple[str, ...]:
         """Returns features that tell the blocks apart, and of which none can be dropped."""
-        codes = feature_codes(self.ground.states())
+        codes = feature_codes(self.ground._state_columns())
         return fewest_features(codes, partial(determines, self.labels), one_block(len(self.labels)))
 
     def blocking_features(self) -> tuple[str, ...]:
@@ -129,10 +130,10 @@ class BaseAbstraction(ShownAsTable, ABC):
 
     # What a lifted result asks. A kind that works without enumerating the ground states overrides the first three.
 
-    def _act(self, lifted: "Lifted", states: States, steps_to_go: int | None) -> Ints:
+    def _act(self, lifted: Lifted, states: States, steps_to_go: int | None) -> Ints:
         return self.ground.listed().look_up(lifted.policy_at(steps_to_go), states)
 
-    def _loss_bound(self, lifted: "Lifted") -> float:
+    def _loss_bound(self, lifted: Lifted) -> float:
         return self.ground.loss_bound(lifted)
 
     def _has_blocks(self, model: Model) -> bool:

@@ -3,6 +3,8 @@
 Only the features that matter or that the function reads are ever enumerated, so distractors still cost nothing.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +13,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import cloudpickle
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from abstraction.core.abstraction import BaseAbstraction, Lifted
@@ -22,7 +23,7 @@ from abstraction.core.relations import WORLD, Relations
 from abstraction.core.result import Result, Solution
 from abstraction.core.states import States, by_name
 from abstraction.core.tabular import Tabular
-from abstraction.runtime import Bools, InputError, Ints, MDPTransferError, unknown
+from abstraction.runtime import Bools, InputError, Ints, MDPTransferError, pd, unknown
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -148,7 +149,7 @@ class Derived(Model):
         wanted = kept_features(self, including)
         return kept_features(self, [*self.base.structure(self._inputs(wanted)), *wanted])
 
-    def dependency_graph(self) -> "nx.DiGraph[str]":
+    def dependency_graph(self) -> nx.DiGraph[str]:
         graph = self.base.dependency_graph()
         graph.add_nodes_from(self._new, rewards=False, available=False, ends=False)
         graph.add_edges_from(product(self._inputs(self._new), self._new), actions=list(self.actions))

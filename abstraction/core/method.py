@@ -1,15 +1,15 @@
 """The interface of a transfer method: fit on sources, then give a result for a target."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from abstraction.core.model import Model
 from abstraction.core.result import Result, result_for
-from abstraction.runtime import InputError
+from abstraction.runtime import InputError, pd
 
 Row = dict[str, Any]
 """One row of a table of measurements."""

@@ -1,18 +1,19 @@
 """The interface of a model."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from abstraction.core.probe import Probe, TableProbe
 from abstraction.core.relations import Relations
 from abstraction.core.relations_fluents import fluents_by_name
 from abstraction.core.states import States
-from abstraction.runtime import Bools, Floats, InputError, Ints, SizeLimitError, unknown
+from abstraction.runtime import Bools, Floats, InputError, Ints, Records, SizeLimitError, pd, unknown
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -63,7 +64,7 @@ class Model(ABC):
     """The features that `with_features` added."""
 
     @abstractmethod
-    def listed(self) -> "Tabular":
+    def listed(self) -> Tabular:
         """Returns the model as an `MDP` over its enumerated states, or raises SizeLimitError if there are too many."""
 
     @abstractmethod
@@ -131,11 +132,11 @@ class Model(ABC):
             raise InputError(f"There is no action {outside[0]}; they are numbered from 0 to {self.n_actions - 1}.")
         return given
 
-    def action_names(self, numbers: Ints) -> "pd.Series[Any]":
+    def action_names(self, numbers: Ints) -> pd.Series[Any]:
         """Returns the names of the actions with these numbers, as a column called "action"."""
         return pd.Series(list(self.actions), name="action").iloc[numbers].reset_index(drop=True)
 
-    def is_same_task(self, other: "Model") -> bool:
+    def is_same_task(self, other: Model) -> bool:
         """Returns whether `other` is known to be this model in another form, such as its table."""
         from abstraction.core.tabular import Tabular
 
@@ -148,6 +149,10 @@ class Model(ABC):
         """Returns a row per outcome of the enumerated model."""
         return self.listed().to_frame()
 
+    def _state_columns(self) -> pd.DataFrame | Records:
+        """The enumerated states, in whichever form the model has them."""
+        return self.states()
+
     def _state_table(self) -> pd.DataFrame:
         """The states as a policy's table shows them."""
         return self.states()
@@ -158,15 +163,15 @@ class Model(ABC):
 
     # Planning. The verbs of the same names describe the arguments.
 
-    def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> "Solution":
+    def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
         """Returns the optimal values and policy."""
         return self.listed().solve(tol, initial=initial, method=method)
 
-    def precise(self) -> "Solution":
+    def precise(self) -> Solution:
         """Returns a solution that is accurate enough to tell ties."""
         return self.listed().precise()
 
-    def evaluate(self, policy: Any, tol: float | None = None, *, method: str = "auto") -> "Solution":
+    def evaluate(self, policy: Any, tol: float | None = None, *, method: str = "auto") -> Solution:
         """Returns the values of a policy."""
         return self.listed().evaluate(policy, tol, method=method)
 
@@ -174,11 +179,11 @@ class Model(ABC):
         """Returns R + γPv for each enumerated state and action."""
         return self.listed().backup(v)
 
-    def loss_bound(self, result: "Result") -> float:
+    def loss_bound(self, result: Result) -> float:
         """Returns the certificate of a result's policy, from one backup of its values."""
         return self.listed().loss_bound(result)
 
-    def true_loss(self, policy: Any, best: "Result | None" = None) -> tuple[float, float]:
+    def true_loss(self, policy: Any, best: Result | None = None) -> tuple[float, float]:
         """Returns the largest V* − V^π, and its mean under the start distribution."""
         return self.listed().true_loss(policy, best)
 
@@ -192,15 +197,15 @@ class Model(ABC):
         """Returns the features that rewards, legal actions and ends read, those of `including`, and their ancestors."""
         return self.listed().structure(including)
 
-    def dependency_graph(self) -> "nx.DiGraph[str]":
+    def dependency_graph(self) -> nx.DiGraph[str]:
         """Returns a node per feature and an edge to each that it affects, if the model declares its structure."""
         raise InputError("A dependency graph needs the rules of a FactoredMDP; for a table, see model.structure().")
 
-    def project(self, features: Iterable[str]) -> "BaseAbstraction":
+    def project(self, features: Iterable[str]) -> BaseAbstraction:
         """Returns the abstraction that merges the states which agree on these features."""
         return self.listed().project(features)
 
-    def reduced(self, including: Iterable[str] = (), *, evenly: bool = False) -> "BaseAbstraction":
+    def reduced(self, including: Iterable[str] = (), *, evenly: bool = False) -> BaseAbstraction:
         """Returns an exact abstraction that is cheap to find and keeps these features. By default it merges nothing.
 
         Algorithms run on its model in place of this one. With `evenly`, its blocks hold equally many states where that
@@ -214,13 +219,13 @@ class Model(ABC):
         """Returns these states as objects and relations. By default they follow from the groups and the names."""
         return fluents_by_name(self.feature_names, self.groups, self.actions).describe(self.states(states))
 
-    def without_exogenous(self) -> "Separation":
+    def without_exogenous(self) -> Separation:
         """Returns the model without the reward that no action can influence. By default it finds none."""
         from abstraction.core.exogenous import Separation
 
         return Separation(self, self)
 
-    def with_features(self, function: Derivation) -> "Model":
+    def with_features(self, function: Derivation) -> Model:
         """Returns the same model with more features, derived from the others.
 
         `function` gets an array of values for each feature, by name, and gives a dict of new ones. Results act on

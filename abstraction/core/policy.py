@@ -1,5 +1,7 @@
 """Results that are given and not computed: by a rule over the features, or by arrays."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,13 +9,12 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from abstraction.core.model import Model, checked_model, kept_features
 from abstraction.core.result import Result, Stage
 from abstraction.core.states import States, as_table
-from abstraction.runtime import Floats, Ints, SizeLimitError
+from abstraction.runtime import Floats, Ints, SizeLimitError, pd
 
 
 class Policy(Result):

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from abstraction.core.states import States, as_table
-from abstraction.runtime import Bools, Floats, InputError, Ints, kernel
+from abstraction.runtime import Bools, Floats, InputError, Ints, kernel, pd
 
 if TYPE_CHECKING:
     from abstraction.core.tabular import Tabular

@@ -3,6 +3,8 @@
 A fluent of several arguments is a property of their combination, so that alive(x, y) makes a kind of object "x, y".
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -12,12 +14,11 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from abstraction.core.relations import NONE, SEVERAL, WORLD, Choice, Key, Link, Pointer, Relations
-from abstraction.runtime import Floats
+from abstraction.runtime import Floats, pd
 
 Signature = tuple[str, ...]
 """The types of a fluent's arguments."""

@@ -1,5 +1,7 @@
 """The interface of a result: a policy, with values and a guarantee."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -7,7 +9,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from abstraction.core.model import Model
 from abstraction.core.states import States, only
@@ -20,6 +21,7 @@ from abstraction.runtime import (
     checked_count,
     count_text,
     frozen,
+    pd,
 )
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ class Result(ShownAsTable, ABC):
         return self.model.feature_names
 
     @property
-    def lifted_through(self) -> "BaseAbstraction | None":
+    def lifted_through(self) -> BaseAbstraction | None:
         """The abstraction from whose model the policy was lifted, if there is one."""
         return None
 
@@ -87,7 +89,7 @@ class Result(ShownAsTable, ABC):
         return self.model.start_loss(self)
 
     @cached_property
-    def evaluation(self) -> "Solution":
+    def evaluation(self) -> Solution:
         """What the policy earns in every state."""
         try:
             return self.model.evaluate(self)
@@ -148,7 +150,7 @@ class Result(ShownAsTable, ABC):
         """Returns the stages from 1 to H steps to go, or the one stage where there is no horizon."""
         return map(self.at, range(1, (self.model.horizon or 1) + 1))
 
-    def on(self, model: Model) -> "Result":
+    def on(self, model: Model) -> Result:
         """Returns the same policy in another model that has its actions and the features that it reads."""
         from abstraction.core.policy import Policy
 
@@ -194,7 +196,7 @@ class Result(ShownAsTable, ABC):
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         return self.model.listed().look_up(self.policy_at(steps_to_go), states)
 
-    def _named_actions(self, states: States, steps_to_go: int | None = None) -> "pd.Series[Any]":
+    def _named_actions(self, states: States, steps_to_go: int | None = None) -> pd.Series[Any]:
         return self.model.action_names(self.act(states, steps_to_go))
 
     def _remembered(self, compute: Callable[[int | None], _Part], steps_to_go: int | None) -> _Part:
@@ -236,7 +238,7 @@ class Solution(Result):
         return float(start[start > 0] @ self.v[start > 0])  # A state that never starts may be worth −inf.
 
     @cached_property
-    def evaluation(self) -> "Solution":
+    def evaluation(self) -> Solution:
         return self
 
     @cached_property
@@ -262,7 +264,7 @@ class Wrapper(Result):
         return self.lifted.features
 
     @property
-    def lifted_through(self) -> "BaseAbstraction | None":
+    def lifted_through(self) -> BaseAbstraction | None:
         return self.lifted.lifted_through
 
     @cached_property

@@ -1,30 +1,30 @@
 """Tables of states: a row per state and a column per named feature."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
 from abstraction.blocks import by_features, first_members
-from abstraction.runtime import InputError, Ints
+from abstraction.runtime import InputError, Ints, Records, pd
 
-States = pd.DataFrame | Mapping[str, Any] | ArrayLike
+States = Union["pd.DataFrame", Mapping[str, Any], ArrayLike]
 """States as users give them: a table or mapping of feature values, or the numbers of enumerated states."""
 
-_COLUMNS = (list, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
-
-def describe_state(features: pd.DataFrame, state: int) -> str:
+def describe_state(features: pd.DataFrame | Records, state: int) -> str:
     """A state as it appears in messages, such as "state 3 (x=0, y=1)"."""
-    if list(features.columns) == ["state"] and features.iloc[state, 0] == state:
+    table = pd.DataFrame(features)
+    if list(table.columns) == ["state"] and table.iloc[state, 0] == state:
         return f"state {state}"
-    return f"state {state} ({_describe_row(features, state)})"
+    return f"state {state} ({_describe_row(table, state)})"
 
 
 def one_state(states: Any, needed: Sequence[str]) -> tuple[Any, ...] | None:
@@ -102,7 +102,7 @@ class StateFinder:
             raise InputError(f"The states lack the feature {missing}, on which the answer depends; give its values.")
         return entries[firsts][which]
 
-    def _part(self, names: tuple[str, ...]) -> tuple["StateFinder", sp.csr_array]:
+    def _part(self, names: tuple[str, ...]) -> tuple[StateFinder, sp.csr_array]:
         """A finder of the combinations of some features, and the rows that have each combination."""
         if names not in self._parts:
             table = self._features[list(names)]
@@ -117,7 +117,8 @@ class StateFinder:
 
 
 def _is_single(states: Mapping[str, Any]) -> bool:
-    return not any(isinstance(value, _COLUMNS) for value in states.values())
+    columns = (list, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+    return not any(isinstance(value, columns) for value in states.values())
 
 
 def _from_columns(columns: Mapping[str, Any]) -> pd.DataFrame:

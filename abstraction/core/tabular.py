@@ -1,18 +1,18 @@
 """What a table holds, and how its states are looked up and sampled. `MDP` adds the constructor and the algorithms."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
+from abstraction.blocks import column_names
 from abstraction.core.model import Model, Seed, Step
 from abstraction.core.states import StateFinder, States, describe_state
-from abstraction.runtime import Bools, Floats, InputError, Ints, ShownAsTable, add_work, checked_count
-
-_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
+from abstraction.runtime import Bools, Floats, InputError, Ints, Records, ShownAsTable, add_work, checked_count, pd
 
 
 class Rows(NamedTuple):
@@ -31,12 +31,19 @@ class Tabular(ShownAsTable, Model):
     available: Bools
     ends: Floats
     start: Floats
-    _features: pd.DataFrame
+    _columns: pd.DataFrame | Records
+
+    @cached_property
+    def _features(self) -> pd.DataFrame:
+        return pd.DataFrame(self._columns)
+
+    def _state_columns(self) -> pd.DataFrame | Records:
+        return self._columns
 
     @property
     def features(self) -> pd.DataFrame:
         """A row per state and a column per feature."""
-        return self._features.copy(deep=not _COPIES_ON_WRITE)
+        return self._features.copy(deep=pd.__version__.startswith("2."))  # Later versions copy on write.
 
     @property
     def n_states(self) -> int:
@@ -44,7 +51,7 @@ class Tabular(ShownAsTable, Model):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return tuple(self._features.columns)
+        return column_names(self._columns)
 
     @cached_property
     def rows(self) -> Rows:

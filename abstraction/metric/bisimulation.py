@@ -10,13 +10,12 @@ so |V*(s) − V*(t)| ≤ d(s, t), and likewise for Q* at each action that is leg
 from numbers import Real
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.core import TOLERANCE, Model
 from abstraction.metric.pair_game import ADVICE, PAIRS, PairGame, effective_steps
 from abstraction.metric.transport import Side
-from abstraction.runtime import ConvergenceError, Floats, InputError, Ints, frozen, uncounted
+from abstraction.runtime import ConvergenceError, Floats, InputError, Ints, frozen, pd, uncounted
 from abstraction.tabular import MDP
 from abstraction.tabular.mdp import listed
 

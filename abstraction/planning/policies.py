@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.core import SUM_TOLERANCE, Model, Result, Tabular
 from abstraction.planning.methods.table import Table
-from abstraction.runtime import Floats, InputError, Ints, frozen, interruptibly, per_pair
+from abstraction.runtime import Floats, InputError, Ints, frozen, interruptibly, pd, per_pair
 
 
 class Choices:

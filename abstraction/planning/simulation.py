@@ -1,18 +1,30 @@
 """Monte Carlo evaluation: many episodes at once, through the model's own sampling."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from abstraction.core import Model, Result, States, by_name
 from abstraction.planning.methods.table import Table
 from abstraction.planning.policies import check_actions, choices_at
 from abstraction.planning.undiscounted.end_components import reaching
 from abstraction.planning.undiscounted.gains import gain_signs
-from abstraction.runtime import Floats, Ints, Limit, ShownAsTable, SizeLimitError, checked_count, frozen, limits, report
+from abstraction.runtime import (
+    Floats,
+    Ints,
+    Limit,
+    ShownAsTable,
+    SizeLimitError,
+    checked_count,
+    frozen,
+    limits,
+    pd,
+    report,
+)
 
 SIMULATED_STEPS = Limit("MDP_TRANSFER_MAX_SIMULATED_STEPS", 200_000, "steps in one episode")
 

@@ -1,12 +1,14 @@
 """Tabular models and their abstractions as the content of a file. Whatever is read is validated again."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.core import BaseAbstraction, Tabular
+from abstraction.runtime import pd
 from abstraction.schemes import SCHEMES
 from abstraction.schemes.problem import Problem
 from abstraction.storage.atomic import FilePath
@@ -65,7 +67,7 @@ def table_from(content: Content, n_rows: int | None = None) -> pd.DataFrame:
     return pd.DataFrame(columns, index=None if n_rows is None else range(n_rows))
 
 
-def _column_content(column: "pd.Series[Any]") -> Content:
+def _column_content(column: pd.Series[Any]) -> Content:
     if isinstance(column.dtype, pd.CategoricalDtype):
         categories = _column_content(pd.Series(column.cat.categories))
         return {"codes": column.cat.codes.to_numpy(), "categories": categories, "ordered": bool(column.cat.ordered)}
@@ -75,7 +77,7 @@ def _column_content(column: "pd.Series[Any]") -> Content:
     return {"codes": codes, "names": names.tolist(), "dtype": str(column.dtype)}
 
 
-def _column_from(content: Content) -> "pd.Series[Any]":
+def _column_from(content: Content) -> pd.Series[Any]:
     if "numbers" in content:
         return pd.Series(content["numbers"])
     if "categories" in content:

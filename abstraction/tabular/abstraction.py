@@ -57,11 +57,11 @@ class Abstraction(BaseAbstraction):
 
     @cached_property
     def mdp(self) -> "MDP":
-        if self.features is None:
-            names = numbered_blocks(self.n_states)
-        else:
-            kept = self.ground.features[list(self.features)]
-            names = kept.iloc[first_members(self.labels)].reset_index(drop=True)
+        names = (
+            numbered_blocks(self.n_states)
+            if self.features is None
+            else self.ground.features[list(self.features)].iloc[first_members(self.labels)].reset_index(drop=True)
+        )
         if self.is_bisimulation:
             return representative_mdp(with_ends(self.ground), self.labels, names)
         return averaged_mdp(with_ends(self.ground), self.labels, self.weights, names)

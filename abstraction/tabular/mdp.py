@@ -1,10 +1,11 @@
 """The tabular MDP: enumerated states, a sparse transition table, legal actions and episode ends."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
@@ -28,12 +29,15 @@ from abstraction.runtime import (
     Bools,
     Floats,
     InputError,
+    Records,
     SizeLimitError,
     checked_discount,
     checked_horizon,
     checked_names,
     frozen,
     limits,
+    pd,
+    records,
 )
 from abstraction.tabular import validation
 from abstraction.tabular.abstraction import Abstraction
@@ -77,7 +81,7 @@ class MDP(Tabular):
         names = tuple(range(n_actions)) if actions is None else checked_names(actions, "action")
         if len(names) != n_actions:
             raise InputError(f"There are {len(names)} action names for {n_actions} actions; give one name for each.")
-        table = _numbered(n_states) if features is None else validation.feature_table(features, n_states)
+        table = records(state=np.arange(n_states)) if features is None else validation.feature_table(features, n_states)
 
         def describe(row: int) -> str:
             return f"action {names[row % n_actions]!r} in {describe_state(table, row // n_actions)}"
@@ -96,7 +100,7 @@ class MDP(Tabular):
         transitions: sp.csr_array,
         rewards: Floats,
         discount: float,
-        features: pd.DataFrame | None,
+        features: pd.DataFrame | Records | None,
         actions: tuple[Hashable, ...],
         available: Bools,
         ends: Floats,
@@ -105,7 +109,7 @@ class MDP(Tabular):
     ) -> Self:
         """Returns a model of parts that are valid by construction, with no check or copy. They become read-only."""
         model = cls.__new__(cls)
-        table = _numbered(len(rewards)) if features is None else features
+        table = records(state=np.arange(len(rewards))) if features is None else features
         model._store(transitions, rewards, discount, table, actions, available, ends, start, horizon)
         return model
 
@@ -121,18 +125,20 @@ class MDP(Tabular):
         frozen(transitions.data)
         for name, part in zip(_PARTS, (transitions, *others), strict=True):
             stored = frozen(np.ascontiguousarray(part)) if isinstance(part, np.ndarray) else part
-            self.__dict__["_features" if name == "features" else name] = stored
+            self.__dict__["_columns" if name == "features" else name] = stored
 
     def replace(self, **changes: Any) -> Self:
         if strangers := changes.keys() - set(_PARTS):
             raise InputError(f"An MDP has no {min(strangers)!r} to replace; choose from {', '.join(_PARTS)}.")
-        parts = {name: getattr(self, name) for name in _PARTS} | changes
+        parts = {name: getattr(self, "_columns" if name == "features" else name) for name in _PARTS} | changes
         if changes.keys() - {"discount", "horizon"}:
             changed = type(self)(**parts)
         else:
             parts.update(discount=checked_discount(parts["discount"]), horizon=checked_horizon(parts["horizon"]))
             changed = self.trusted(**parts)
-        vars(changed)["derived_features"] = tuple(name for name in self.derived_features if name in changed._features)
+        vars(changed)["derived_features"] = tuple(
+            name for name in self.derived_features if name in changed.feature_names
+        )
         return changed
 
     def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
@@ -167,7 +173,7 @@ class MDP(Tabular):
 
     def with_features(self, function: Derivation) -> Self:
         new, extended = derived_columns(function, self._features), self.replace()
-        vars(extended).update(_features=self._features.assign(**new), derived_features=(*self.derived_features, *new))
+        vars(extended).update(_columns=self._features.assign(**new), derived_features=(*self.derived_features, *new))
         return extended
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -179,10 +185,6 @@ class MDP(Tabular):
     def __repr__(self) -> str:
         horizon = "" if self.horizon is None else f", horizon={self.horizon}"
         return f"MDP({self.n_states:,} states, {self.n_actions} actions, discount={self.discount:g}{horizon})"
-
-
-def _numbered(n_states: int) -> pd.DataFrame:
-    return pd.DataFrame({"state": np.arange(n_states)}, copy=False)
 
 
 def listed(model: object, role: str = "The model") -> MDP:

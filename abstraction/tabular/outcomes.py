@@ -4,15 +4,16 @@ Outcomes of one pair that lead to the same state add up. A pair's reward is the 
 with no outcome is illegal.
 """
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.core import SUM_TOLERANCE, States, describe_state
-from abstraction.runtime import Bools, Floats, InputError, Ints, interruptibly, limits
+from abstraction.runtime import Bools, Floats, InputError, Ints, Records, interruptibly, limits, pd
 from abstraction.tabular.mdp import MDP
 from abstraction.tabular.validation import is_rounded
 
@@ -31,7 +32,7 @@ class Outcomes(NamedTuple):
     ended: Bools
 
     @classmethod
-    def from_arrays(cls, probabilities: Any, successors: Any, rewards: Any, ended: Any = False) -> "Outcomes":
+    def from_arrays(cls, probabilities: Any, successors: Any, rewards: Any, ended: Any = False) -> Outcomes:
         """From arrays that broadcast to (states, actions, outcomes of a pair)."""
         columns = np.broadcast_arrays(probabilities, successors, rewards, ended)
         n_states, n_actions, _ = columns[0].shape
@@ -39,7 +40,7 @@ class Outcomes(NamedTuple):
         return cls(*(column.ravel() for column in np.broadcast_arrays(states, actions, *columns)))
 
     @classmethod
-    def from_rows(cls, rows: Sequence[tuple[Any, ...]]) -> "Outcomes":
+    def from_rows(cls, rows: Sequence[tuple[Any, ...]]) -> Outcomes:
         """From tuples in the order of the fields."""
         table = np.array(rows, dtype=list(zip(cls._fields, ["i8", "i8", "f8", "i8", "f8", "?"], strict=True)))
         return cls(*(table[field] for field in cls._fields))
@@ -49,17 +50,17 @@ class Outcomes(NamedTuple):
         pairs = pd.factorize(self.states * (self.actions.max() + 1) + self.actions)[0]
         return is_rounded(pairs, self.probabilities, decimals)
 
-    def take(self, chosen: Ints | Bools) -> "Outcomes":
+    def take(self, chosen: Ints | Bools) -> Outcomes:
         return Outcomes._make(column[chosen] for column in self)
 
     @classmethod
-    def joined(cls, *parts: "Outcomes") -> "Outcomes":
+    def joined(cls, *parts: Outcomes) -> Outcomes:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def from_outcomes(
     outcomes: Outcomes,
-    features: pd.DataFrame,
+    features: pd.DataFrame | Records,
     actions: Sequence[Hashable],
     discount: float = DEFAULT_DISCOUNT,
     start: States | None = None,

@@ -3,15 +3,16 @@
 A block offers the actions that are legal in all its states, and starts with the summed probability of its states.
 """
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from abstraction.blocks import count_blocks, first_members, throughout
 from abstraction.core import Tabular
-from abstraction.runtime import Bools, Floats, InputError, Ints, as_floats, frozen, interruptibly
+from abstraction.runtime import Bools, Floats, InputError, Ints, Records, as_floats, frozen, interruptibly, pd, records
 
 if TYPE_CHECKING:
     from abstraction.tabular.mdp import MDP
@@ -65,7 +66,7 @@ def averaging(labels: Ints, pair_shares: Floats) -> sp.csr_array:
     return matrix.tocsr()
 
 
-def averaged_mdp(mdp: "MDP", labels: Ints, weights: Floats | None, features: pd.DataFrame) -> "MDP":
+def averaged_mdp(mdp: MDP, labels: Ints, weights: Floats | None, features: pd.DataFrame | Records) -> MDP:
     """The abstract MDP of any partition."""
     if len(features) == mdp.n_states:
         return representative_mdp(mdp, labels, features)
@@ -82,7 +83,7 @@ def averaged_mdp(mdp: "MDP", labels: Ints, weights: Floats | None, features: pd.
     return _over_blocks(mdp, labels, moves, rewards, features, legal, np.minimum(ends, 1))
 
 
-def representative_mdp(mdp: "MDP", labels: Ints, features: pd.DataFrame) -> "MDP":
+def representative_mdp(mdp: MDP, labels: Ints, features: pd.DataFrame | Records) -> MDP:
     """The abstract MDP in which each block behaves as its first state: the average, where its states are alike."""
     if len(features) == mdp.n_states and (labels[1:] > labels[:-1]).all():
         return _over_blocks(mdp, labels, mdp.transitions, mdp.rewards, features, mdp.available, mdp.ends)
@@ -92,13 +93,19 @@ def representative_mdp(mdp: "MDP", labels: Ints, features: pd.DataFrame) -> "MDP
     return _over_blocks(mdp, labels, moves, mdp.rewards[first], features, mdp.available[first], mdp.ends[first])
 
 
-def numbered_blocks(n_blocks: int) -> pd.DataFrame:
+def numbered_blocks(n_blocks: int) -> Records:
     """The features of an abstract MDP whose blocks have no names."""
-    return pd.DataFrame({"block": np.arange(n_blocks)}, copy=False)
+    return records(block=np.arange(n_blocks))
 
 
 def _over_blocks(
-    mdp: "MDP", labels: Ints, moves: sp.csr_array, rewards: Floats, features: pd.DataFrame, legal: Bools, ends: Floats
-) -> "MDP":
+    mdp: MDP,
+    labels: Ints,
+    moves: sp.csr_array,
+    rewards: Floats,
+    features: pd.DataFrame | Records,
+    legal: Bools,
+    ends: Floats,
+) -> MDP:
     start = np.bincount(labels, mdp.start).astype(float, copy=False)
     return mdp.trusted(moves, rewards, mdp.discount, features, mdp.actions, legal, ends, start, mdp.horizon)

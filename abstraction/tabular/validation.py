@@ -1,15 +1,29 @@
 """Turn the arguments of `MDP` into its canonical arrays, or say what is wrong with them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
+from abstraction.blocks import by_features, first_members
 from abstraction.core import SUM_TOLERANCE, StateFinder, describe_state
-from abstraction.runtime import Bools, Floats, InputError, Ints, as_floats, checked_names, limits, per_pair
+from abstraction.runtime import (
+    Bools,
+    Floats,
+    InputError,
+    Ints,
+    Records,
+    as_floats,
+    checked_names,
+    is_records,
+    limits,
+    pd,
+    per_pair,
+)
 
 DescribeRow = Callable[[int], str]
 _MOST_DECIMALS = 8
@@ -25,19 +39,12 @@ def reward_array(rewards: Any) -> Floats:
     return array
 
 
-def feature_table(features: Any, n_states: int) -> pd.DataFrame:
-    try:
-        table = pd.DataFrame(features).reset_index(drop=True).rename(columns=str)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"`features` is not a table ({error}); give a DataFrame with a row per state.") from None
-    checked_names(list(table.columns), "feature")
+def feature_table(features: Any, n_states: int) -> pd.DataFrame | Records:
+    table = features if is_records(features) else _complete_frame(features)
     if len(table) != n_states:
         raise InputError(f"`features` has {len(table)} rows for {n_states} states; give one row per state.")
-    if (missing := table.isna().to_numpy()).any():
-        state, column = np.argwhere(missing)[0]
-        raise InputError(f"State {state} has no value for the feature {table.columns[column]!r}; give it one.")
-    repeated = np.arange(n_states) > 0 if table.columns.empty else table.duplicated().to_numpy()
-    if repeated.any():
+    labels = by_features(table)
+    if (repeated := first_members(labels)[labels] < np.arange(n_states)).any():
         raise InputError(
             f"{describe_state(table, int(repeated.argmax()))} has the same features as an earlier state; "
             "add a feature that tells them apart."
@@ -45,7 +52,19 @@ def feature_table(features: Any, n_states: int) -> pd.DataFrame:
     return table.copy()
 
 
-def legal_pairs(available: Any, features: pd.DataFrame, shape: tuple[int, ...]) -> Bools:
+def _complete_frame(features: Any) -> pd.DataFrame:
+    try:
+        table = pd.DataFrame(features).reset_index(drop=True).rename(columns=str)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`features` is not a table ({error}); give a DataFrame with a row per state.") from None
+    checked_names(list(table.columns), "feature")
+    if (missing := table.isna().to_numpy()).any():
+        state, column = np.argwhere(missing)[0]
+        raise InputError(f"State {state} has no value for the feature {table.columns[column]!r}; give it one.")
+    return table
+
+
+def legal_pairs(available: Any, features: pd.DataFrame | Records, shape: tuple[int, ...]) -> Bools:
     if available is None:
         return np.ones(shape, bool)
     flags = per_pair(available, "available", shape)
@@ -112,12 +131,12 @@ def transition_table(transitions: Any, available: Bools, ends: Floats, describe:
     return table
 
 
-def start_distribution(start: Any, features: pd.DataFrame) -> Floats:
+def start_distribution(start: Any, features: pd.DataFrame | Records) -> Floats:
     n_states = len(features)
     if start is None:
         return np.full(n_states, 1 / n_states)
-    if isinstance(start, Integral | dict | pd.DataFrame):
-        counts = np.bincount(StateFinder(features).numbers(start), minlength=n_states)  # type: ignore[arg-type]
+    if not isinstance(start, np.ndarray) and isinstance(start, Integral | dict | pd.DataFrame):
+        counts = np.bincount(StateFinder(pd.DataFrame(features)).numbers(start), minlength=n_states)  # type: ignore[arg-type]
         start = counts / max(counts.sum(), 1)
     probabilities = as_floats(start, "start")
     if probabilities.shape != (n_states,):

@@ -4,19 +4,24 @@ States and actions keep Gymnasium's numbers. Termination belongs to the transiti
 limit truncates episodes but is no part of the task, so it sets no horizon unless it is asked for as an option.
 """
 
+from __future__ import annotations
+
 import inspect
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from abstraction import InputError, Model
+from abstraction.runtime import Records, pd, records
 from abstraction.tabular import DEFAULT_DISCOUNT, Outcomes, from_outcomes
 from domains.readers.gym_behaviour import check_step, start_of
 from domains.readers.successors import feature_table
+
+if TYPE_CHECKING:
+    from domains.readers.minigrid import MiniGrid
 
 TAXI_FEATURES = {"row": range(5), "column": range(5), "passenger": range(5), "destination": range(4)}
 TAXI_ACTIONS = ("south", "north", "east", "west", "pickup", "dropoff")
@@ -47,8 +52,6 @@ def from_gymnasium(
         >>> from_gymnasium({0: {0: [(0.5, 0, 1, False), (0.5, 0, 0, True)]}}, discount=1)
         MDP(1 states, 1 actions, discount=1)
     """
-    from domains.readers.minigrid import MiniGrid, is_minigrid  # It makes its environments here.
-
     if options and not isinstance(env, str):
         raise InputError(f"The option {min(options)} needs an environment's id; this environment is already made.")
     horizon = (
@@ -58,10 +61,10 @@ def from_gymnasium(
         states, actions, outcomes = _read_table(env, None, None, "The table P")
         return from_outcomes(outcomes, feature_table(states), actions, discount, None, horizon)
     if isinstance(env, str) and is_minigrid(env):
-        return MiniGrid.from_id(env, options).replace(discount=discount, horizon=horizon)
+        return _minigrid().from_id(env, options).replace(discount=discount, horizon=horizon)
     core = _holder(make_env(env, options) if isinstance(env, str) else env)
     if any(kind.__name__ == "MiniGridEnv" for kind in type(core).__mro__):
-        return MiniGrid.from_env(core).replace(discount=discount, horizon=horizon)
+        return _minigrid().from_env(core).replace(discount=discount, horizon=horizon)
     name = type(core).__name__
     _check_switches(core, options)
     if not hasattr(core, "P"):
@@ -80,6 +83,16 @@ def from_gymnasium(
     mdp = from_outcomes(outcomes, _features(core, states), names, discount, start_of(core, states), horizon)
     check_step(core, states, actions, outcomes)
     return mdp
+
+
+def is_minigrid(name: str) -> bool:
+    return name.rpartition(":")[2].lower().startswith(("minigrid-", "babyai-"))
+
+
+def _minigrid() -> type[MiniGrid]:
+    from domains.readers.minigrid import MiniGrid  # It makes its environments here, and only its users need it.
+
+    return MiniGrid
 
 
 def _members(space: Any) -> list[int] | None:
@@ -167,15 +180,16 @@ def _holder(env: Any) -> Any:
     return env
 
 
-def _features(core: Any, keys: list[Any]) -> pd.DataFrame:
+def _features(core: Any, keys: list[Any]) -> pd.DataFrame | Records:
     states, n_states = np.arange(len(keys)), len(keys)
     if keys != list(range(n_states)):
         return feature_table(keys)
     if type(core).__name__ == "TaxiEnv":
-        return pd.DataFrame([tuple(core.decode(state)) for state in range(n_states)], columns=list(TAXI_FEATURES))
+        columns = np.transpose([tuple(core.decode(state)) for state in range(n_states)])
+        return records(**dict(zip(TAXI_FEATURES, columns, strict=True)))
     shape: Any = (
         (core.nrow, core.ncol) if hasattr(core, "nrow") and hasattr(core, "ncol") else getattr(core, "shape", ())
     )
     if isinstance(shape, tuple | list) and len(shape) == 2 and shape[0] * shape[1] == n_states:
-        return pd.DataFrame({"row": states // shape[1], "column": states % shape[1]})
-    return pd.DataFrame({"state": states})
+        return records(row=states // shape[1], column=states % shape[1])
+    return records(state=states)

@@ -26,10 +26,6 @@ from domains.readers.minigrid_relations import Scenery
 from domains.readers.simulator import from_simulator
 
 
-def is_minigrid(name: str) -> bool:
-    return name.rpartition(":")[2].lower().startswith(("minigrid-", "babyai-"))
-
-
 class _Layout:
     """Our own copy of an environment, which always starts as it is now. Its table is explored at most once."""
 

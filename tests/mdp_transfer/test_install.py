@@ -127,11 +127,13 @@ def test_a_log_gets_few_lines_of_progress(monkeypatch, capsys, seconds, lines):
 
 
 @pytest.mark.compiled
-def test_a_small_comparison_imports_no_library_that_it_does_not_use(tmp_path):
+@pytest.mark.parametrize("model", ["gym:FrozenLake-v1", "gym:Taxi-v4"])
+def test_a_small_comparison_imports_no_library_that_it_does_not_use(tmp_path, model):
     slow = {"cvxpy", "hypothesis", "joblib", "matplotlib", "networkx", "pyRDDLGym", "rich.progress", "scipy.special"}
     slow |= {"abstraction.factored", "abstraction.learning", "domains.worlds", "gata", "numpy.f2py.rules", "softhom"}
+    slow |= {"pandas"}
     program = f"import atexit, sys; atexit.register(lambda: print({slow} & set(sys.modules))); {COMMAND}"
-    done = python(tmp_path, program, "compare", "gym:FrozenLake-v1")
+    done = python(tmp_path, program, "compare", model)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "set()")
 
 

@@ -78,7 +78,7 @@ def estimate_model(
             start, n_episodes = began / began.sum(), int(began.sum())
     if start is None:
         start = (is_left := np.bincount(steps.states, minlength=n_states) > 0) / is_left.sum()
-    table = pd.DataFrame({"state": np.arange(n_states)}) if features is None else feature_table(features, n_states)
+    table = pd.DataFrame({"state": np.arange(n_states)} if features is None else feature_table(features, n_states))
     names = tuple(range(n_actions)) if action_names is None else checked_names(action_names, "action")
     return Estimate(steps, table, names, start_distribution(start, table), discount, horizon, n_episodes=n_episodes)
 

@@ -25,3 +25,16 @@ def test_a_module_is_imported_only_when_it_is_used():
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_pandas_is_imported_when_a_table_is_first_read():
+    program = """if True:
+        import sys, abstraction
+        mdp = abstraction.MDP([[[0, 1]], [[0, 1]]], [[1], [0]], 0.5, actions=["go"])
+        assert abstraction.solve(mdp).v[0] > 0.99 and mdp.feature_names == ("state",)
+        assert "pandas" not in sys.modules
+        table = mdp.features
+        assert table.equals(sys.modules["pandas"].DataFrame({"state": [0, 1]}))
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
