@@ -72,7 +72,7 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
 def _anderson(
     step: _Step, size: int, target: float, memory: int, patience: int, slow: Floats | None = None
 ) -> tuple[Floats, float]:
-    """Returns the best x and its error, once that is within `target` or `patience` steps gain less than a digit.
+    """Returns the best x and its error, once that is within `target` or a digit takes over `patience` steps.
 
     Each step starts from the mix of the last `memory` whose change is least. A `slow` direction stays in the mix.
     """
@@ -81,7 +81,8 @@ def _anderson(
     best, change, error = step(np.zeros(size))
     x, after, least = best if slow is None else slow, best, [error]
     for steps in count():
-        if least[-1] <= target or (steps >= patience and not least[-1] < least[-1 - patience] / 10):
+        back = max(patience, steps // 2)  # A long run is judged by its latter half, so that one pause does not end it.
+        if least[-1] <= target or (steps >= patience and not least[-1] < least[-1 - back] * 0.1 ** (back / patience)):
             break
         report("Solving")
         before, earlier, (after, change, error) = after, change, step(x)

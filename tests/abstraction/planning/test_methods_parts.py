@@ -10,7 +10,7 @@ from abstraction import MDP, counting
 from abstraction.planning.methods import gauss_seidel as in_place
 from abstraction.planning.methods.components import components, layers
 from abstraction.planning.methods.elimination import factored
-from abstraction.planning.methods.evaluation import approached, policy_values
+from abstraction.planning.methods.evaluation import _anderson, approached, policy_values
 from abstraction.planning.methods.sweep import sweep
 from abstraction.planning.methods.table import Table
 from tests.abstraction.planning.oracles import from_successors, programmed_optimum, slippery
@@ -120,3 +120,10 @@ def test_the_search_for_components_gives_up_only_at_a_large_one():
 def test_gains_that_are_each_within_a_tie_do_not_add_up():
     table = Table.of(MDP(sp.csr_array(np.ones((10, 1))), [np.arange(10.0)], 0.5))
     assert sweep(table, np.zeros(1), tie=1.5).rows[0] == 8
+
+
+@pytest.mark.parametrize(("pause", "is_met"), [(10, True), (30, False)])
+def test_a_long_iteration_outlasts_a_pause_but_not_a_stall(pause, is_met):
+    digits = iter(np.cumsum([0.25] * 40 + [0] * pause + [0.25] * 40))
+    _, error = _anderson(lambda x: (x, np.zeros(1), 10 ** -next(digits)), 1, 1e-12, 3, 8)
+    assert (error <= 1e-12) == is_met
