@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from abstraction.core import TOLERANCE
 from abstraction.planning.methods.accuracy import FAINT, Estimate
 from abstraction.planning.methods.components import Components, layers
 from abstraction.planning.methods.evaluation import policy_values
@@ -37,12 +38,9 @@ def first_ties(table: Table, q: Floats, v: Floats, later: Floats, width: Floats 
 
 def untied(table: Table, backup: Estimate | Sweep, later: Floats) -> Indices:
     """Returns the rows of a backup, chosen again where the round-off of larger values made them look tied."""
-    faint = np.flatnonzero(np.abs(backup.v) <= FAINT * table.noise(backup.size))
-    rows, doubtful = backup.rows, faint[backup.q[backup.rows[faint]] < backup.v[faint]]
-    if len(doubtful):
-        rows = rows.copy()
-        rows[doubtful] = first_ties(table, backup.q, backup.v, later)[doubtful]
-    return rows
+    v, rows = backup.v, backup.rows
+    doubtful = v - backup.q.take(rows) > TOLERANCE * np.abs(v)
+    return np.where(doubtful, first_ties(table, backup.q, v, later), rows) if doubtful.any() else rows
 
 
 def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: float) -> Floats | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from abstraction.planning.methods.components import Components, components, layers
 from abstraction.planning.methods.discounted import METHODS
-from abstraction.planning.methods.evaluation import DENSE_STATES, approached, policy_values
+from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
 from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
 from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import largest, sweep, switched
@@ -43,12 +43,8 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
                 backward_sweep(table, v := v - 4 * table.scale * len(distances.bounds), distances, 1e-8 * table.scale)
         rows = proper(table, sweep(table, v, table.noise(max(largest(v), table.scale))).rows, None)
     assert rows is not None
-    mixes = parts is not None and np.diff(parts.bounds).max() > max(len(v) / 2, 20 * DENSE_STATES)
     for rounds in range(1, _MOST_ROUNDS):
         report("Solving")
-        if mixes:  # Factors would fill in on a chain that mixes fast, and sweeps need none.
-            tried, mixes = approached(table.following(rows), v, goal / 4, 0)
-            v = tried if mixes else v
         check = sweep(table, v := policy_values(table, rows, v, goal / 4))
         if is_guess and 1000 * max(table.noise(check.size), largest(check.q[rows] - v) - goal) > table.scale:
             v, rows, is_guess = np.zeros(len(v)), _routes(table), False  # It ends after longer than float64 can count.

@@ -10,7 +10,7 @@ import numpy as np
 from abstraction.core import TOLERANCE
 from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
 from abstraction.planning.methods.components import Components, components
-from abstraction.planning.methods.evaluation import DENSE_STATES
+from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
 from abstraction.planning.methods.own_scale import settled, term_sizes, untied
 from abstraction.planning.methods.sweep import largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
@@ -129,7 +129,7 @@ def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> 
     v, brisk = np.zeros(len(v)), None
     for cost in 1e-4 * table.scale, 1e-8 * table.scale, 16 * table.noise(min(estimate.size, 1e6 * table.scale)):
         v, brisk = policy_iteration(table.paying(table.rewards - cost), v, brisk)
-    second = _certified(table, policy_iteration(table, v, brisk)[0], brisk, accuracy, mergings=mergings)
+    second = _certified(table, policy_iteration(table, v, brisk)[0], brisk, accuracy, mergings=mergings, is_last=True)
     return second if second.error < estimate.error else estimate
 
 
@@ -140,13 +140,14 @@ def _certified(
     accuracy: Accuracy,
     parts: Components | None = None,
     mergings: int = 0,
+    is_last: bool = False,
 ) -> Estimate:
     """Nearly optimal values, with the faint ones settled, and their bound. `rows` is proper, or None for greedy."""
     check = sweep(table, v, table.noise(largest(v)))
     guess = Estimate(check.q, check.v, check.rows, 1000 * (check.spread + table.noise(check.size)), check.size)
     if (faint := accuracy.faint_states(table, guess)).any():
         try:
-            finer = settled(table, guess, faint, 1e-3 * accuracy.own, 0.0)
+            finer = settled(table, guess, faint, accuracy.own / _STEPS, check.spread + table.noise(check.size))
         except ConvergenceError:  # The graph may have yet to be analysed.
             return guess._replace(error=np.inf)
         if finer is not None:
@@ -160,8 +161,8 @@ def _certified(
     error = np.inf
     if mergings and not _charges(table):
         error = _plateau_bound(table, v, rows, accuracy.aim / 2, mergings - 1)
-    if error > accuracy.aim:
-        error = min(error, error_bound(table, v, check, rows, parts))
+    if error > accuracy.aim:  # Only the plain bound can be refined later, so the other is a last resort.
+        error = min(error if is_last else np.inf, error_bound(table, v, check, rows, parts))
     return Estimate(check.q, check.v, rows, error, check.size)
 
 
@@ -170,7 +171,10 @@ def _plateau_bound(table: Table, v: Floats, rows: Indices, tol: float, mergings:
 
     A merged state may take any row of its members, so nothing is lost, and no plateau is left on which to dawdle.
     """
-    order, labels, chain = np.argsort(v), np.empty(len(v), np.int64), table.following(rows)
+    earned = sweep(chain := table.following(rows), own := policy_values(table, rows, v, 0.0))
+    if not (doubt := error_bound(chain, own, earned, earned.rows)) < earned.size / 1e6:
+        return np.inf  # The policy itself dawdles.
+    order, labels = np.argsort(v), np.empty(len(v), np.int64)
     rises = np.diff(v[order], prepend=-np.inf) > _PLATEAU * table.noise(largest(v))
     labels[order] = np.cumsum(rises) - 1
     merged = collapse(table, labels, table.rewards > -np.inf)[0]
@@ -178,9 +182,8 @@ def _plateau_bound(table: Table, v: Floats, rows: Indices, tol: float, mergings:
         best = solve_totals(merged, Accuracy(tol), v[order][rises], mergings=mergings)
     except EndlessReward:  # Merging closed an end component that pays.
         return np.inf
-    earned = sweep(chain, v)
-    ceiling, floor = best.v[labels] + best.error, earned.v - error_bound(chain, v, earned, earned.rows)
-    return float((np.maximum(ceiling, v) - np.minimum(floor, v)).max()) + table.noise(earned.size)
+    widths = np.maximum(best.v[labels] + best.error, v) - np.minimum(earned.v - doubt, v)
+    return float(widths.max()) + table.noise(largest(v))
 
 
 def _charges(table: Table) -> bool:

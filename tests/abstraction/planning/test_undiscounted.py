@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from abstraction import MDP, UnboundedValueError, counting, evaluate, solve, true_loss
+import domains
+from abstraction import MDP, UnboundedValueError, counting, evaluate, precise, solve, true_loss
 from abstraction.planning.methods.discounted import METHODS
 from tests.abstraction.planning.oracles import (
     deterministic,
@@ -209,3 +210,9 @@ def test_a_wide_plateau_keeps_a_true_bound_and_the_small_values_beside_it(faint)
     assert abs(best.v[:-2] - 1).max() <= best.error_bound <= 1e-6
     assert_allclose(best.v[-2:], prizes[1])
     assert_allclose(evaluate(best.model, best).v, best.v)
+
+
+@pytest.mark.compiled
+def test_rooms_without_a_cost_are_solved_precisely():
+    best = precise(domains.load("four-rooms:size=101", discount=1).listed())
+    assert abs(best.v[best.v > 0] - 1).max() <= best.error_bound <= 1e-10
