@@ -30,3 +30,15 @@ def test_a_sample_has_the_rewards_and_ends_of_the_whole_table():
         slices, profile = [values == value for value in np.unique(values)], survey.profile(row)
         assert profile.best.tolist() == [table.rewards[own].max() for own in slices]
         assert np.array_equal(profile.payoffs[:, -4:], [ends[own].max(axis=0) for own in slices])
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("share", [0, 0.03, 1])
+def test_a_sample_has_the_first_best_and_last_worst_state_of_each_slice_however_few_pay_unusually(share):
+    rng, table = np.random.default_rng(0), room(90, 70, (13, 31), 0.2)
+    rewards = np.where(rng.random(table.rewards.shape) < share, rng.integers(-3, 2, table.rewards.shape), -1.0)
+    sample = set(table.replace(rewards=rewards).probe(table.feature_names).sample())
+    for name in table.feature_names:
+        for states in table.features.groupby(name).indices.values():
+            assert {*states[rewards[states].argmax(axis=0)]} <= sample
+            assert {*states[::-1][rewards[states[::-1]].argmin(axis=0)]} <= sample
