@@ -95,13 +95,17 @@ class TableProbe(Probe):
         if table.n_states <= FEW_STATES:
             return np.arange(table.n_states)
         chosen = np.zeros(table.n_states, bool)
-        chosen[np.random.default_rng(0).integers(table.n_states, size=FEW_STATES // 2)] = True
-        every, ending = np.arange(table.n_states), np.flatnonzero(table.ends > 0) // table.n_actions
-        ending = ending[np.diff(ending, prepend=-1) > 0]
+        chosen[drawn := np.random.default_rng(0).integers(table.n_states, size=FEW_STATES // 2)] = True
+        # Often most states pay one usual reward. Of those, only the first and last in a bin can be its extremes.
+        usual = table.rewards[drawn[0], 0]
+        is_common = not self.guards and (table.rewards.take(drawn, 0) == usual).mean() > 0.9
+        is_unusual = _any_action(table.rewards != usual) if is_common else None
+        ending = np.flatnonzero(_any_action(table.ends > 0))
         for codes, size in zip(self._codes, map(len, self.values), strict=True):
             n_bins = size if size**2 <= 16 * table.n_states else min(size, FEW_VALUES)
             bins = codes if n_bins == size else codes * n_bins // size
-            for states, numbers in [(every, table.rewards), (ending, table.ends)]:
+            paying = np.arange(len(bins)) if is_unusual is None else _with_outermost(is_unusual, bins, n_bins)
+            for states, numbers in [(paying, table.rewards), (ending, table.ends)]:
                 _mark_extremes(states, bins, n_bins, numbers, table.available, chosen)
         return np.flatnonzero(chosen)
 
@@ -153,6 +157,27 @@ def _factorised(column: "pd.Series[Any]", codes: Ints) -> Any:
                 return pd.RangeIndex(low, high + 1)
     codes[:], values = pd.factorize(column, sort=pd.api.types.is_numeric_dtype(column))
     return values
+
+
+def _any_action(holds: Bools) -> Bools:
+    """`holds.any(axis=1)`, but many times quicker where few entries are true."""
+    found = np.zeros(len(holds), bool)
+    found[np.flatnonzero(holds) // holds.shape[1]] = True
+    return found
+
+
+@kernel
+def _with_outermost(chosen: Bools, bins: Ints, n_bins: int) -> Ints:
+    """The chosen states, and in each bin the first and the last of the others."""
+    found, last = chosen.copy(), np.full(n_bins, -1)
+    for state in range(len(bins)):
+        if not chosen[state]:
+            own = np.uint64(bins[state])
+            found[state], last[own] = last[own] < 0, state
+    for state in last:
+        if state >= 0:
+            found[state] = True
+    return np.nonzero(found)[0]
 
 
 @kernel
