@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from abstraction import MDP, abstract
+from abstraction import MDP, abstract, solve
 from abstraction.runtime import threads
 
 _PROGRAM = f"""
@@ -42,4 +42,8 @@ def use_the_schemes() -> None:
     moves = [[[0, 1, 0], [0, 0, 0]], [[0, 0, 1], [0, 0, 0]], [[0, 0, 1], [0, 0, 1]]]
     abstract(MDP(moves, np.zeros((3, 2)), 0.5, available=np.any(moves, axis=2)), "model")
     size = 1024  # Large blocks have a kernel of their own.
-    abstract(MDP(np.eye(size)[:, None], np.arange(size)[:, None] % 2, 0.5), "homomorphism")
+    abstract(loops := MDP(np.eye(size)[:, None], 1 + np.arange(size)[:, None] % 2, 0.5), "homomorphism")
+    # The first process is still at the solver's common kernels. These are the ones that it comes to last.
+    loops.loss_bound(solve(loops))
+    ring = np.stack([np.roll(np.eye(128), step, axis=1) for step in (0, 1, -1)], axis=1)
+    solve(MDP(ring, np.eye(128, 1) * [1, 0, 0], 0.99))  # A far goal calls for a search backwards from it.
