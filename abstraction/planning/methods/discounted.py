@@ -37,20 +37,21 @@ def solve_discounted(
 
 
 def _auto(table: Table, now: Progress) -> Iterator[Floats]:
-    """Modified policy iteration while it converges fast, then Gauss-Seidel for a good start, then policy iteration."""
+    """Modified policy iteration while it converges fast, then Gauss-Seidel, then policy iteration for what is left."""
     if table.n_states <= DENSE_STATES:
         yield from _policy_iteration(table, now)
     v = yield from _modified_policy_iteration(table, now, while_fast=True)
-    is_sparse, effort = table.cost < _SPARSE * len(v), int(table.width == 1)  # Paths and cycles factor exactly.
-    parts = components(table, most=DENSE_STATES) if is_sparse else Components.whole(len(v))
-    is_whole, has_goal = len(parts.bounds) == 2, is_sparse and _has_goal(table, now.rows, int(v.argmax()))
-    # The best few states count as goals, since the very best may be one that no move reaches.
-    distances = layers(table, (v == v.max()) | (v > np.partition(v, -8)[-8])) if is_whole and has_goal else None
-    if distances and len(distances.bounds) > 3 * WINDOW:
-        backward_sweep(table, v, distances, now.goal / 8)
-        effort = 1
-    else:
-        gauss_seidel(table, v, parts, now.goal / 4, 2 if is_whole and not has_goal else 8)
+    size, is_sparse, rewards = len(v), table.cost < _SPARSE * len(v), table.rewards[now.rows[::16]]
+    ends = is_sparse and (table.leaks or _rests(table, now.rows))
+    has_goal = ends or (is_sparse and np.mean(rewards == np.median(rewards)) > 0.9)
+    parts = components(table, most=size // 4 if ends else DENSE_STATES) if is_sparse else Components.whole(size)
+    is_split = bool(np.diff(parts.bounds).max() < size / 2)
+    is_deep = has_goal and not is_split and _swept_from_afar(table, v, now.goal / 8)
+    if follows := (ends or is_split) and table.width > 1:
+        gauss_seidel(table, v, parts, now.goal / 2, 100 if is_split else 40, follow=10)
+    elif not is_deep:
+        gauss_seidel(table, v, parts, now.goal / 2, 8 if has_goal or is_split else 2)
+    effort = int(follows or is_deep or table.width == 1)  # Sweeps have had their turn, or the factors are exact.
     for rounds in count(1):
         yield v
         # Rough values do for the first policy, and while many states switch.
@@ -61,10 +62,19 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
             gauss_seidel(table, v, parts, now.goal / 4, rounds)
 
 
-def _has_goal(table: Table, rows: Indices, best: int) -> bool:
-    """Whether play may end, comes to rest in the `best` state, or pays the same nearly everywhere."""
-    after, rewards = table.arrays.successors[slice(*table.arrays.starts[rows[best] :][:2])], table.rewards[rows[::16]]
-    return bool(table.leaks or (after == best).all() or np.mean(rewards == np.median(rewards)) > 0.9)
+def _rests(table: Table, rows: Indices) -> bool:
+    """Whether the policy has an absorbing state that costs nothing, as a goal does in a model without `ends`."""
+    _, starts, successors, _, rewards = table.arrays
+    loops = rows[successors.take(starts.take(rows)) == np.arange(len(rows))]
+    return bool(((starts[loops + 1] - starts[loops] == 1) & (rewards[loops] >= 0)).any())
+
+
+def _swept_from_afar(table: Table, v: Floats, goal: float) -> bool:
+    """Whether some states are so far from the best ones that `v` was given a backward sweep."""
+    distances = layers(table, (v == v.max()) | (v > np.partition(v, -8)[-8]))  # No move may reach the very best.
+    if is_deep := len(distances.bounds) > 6 * WINDOW:
+        backward_sweep(table, v, distances, goal)
+    return is_deep
 
 
 def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:

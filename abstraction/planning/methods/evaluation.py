@@ -10,7 +10,8 @@ from itertools import count
 import numpy as np
 
 from abstraction.planning.methods.elimination import factored, is_scattered
-from abstraction.planning.methods.sweep import largest, policy_sweep, symmetric_sweep
+from abstraction.planning.methods.gauss_seidel import symmetric_sweep
+from abstraction.planning.methods.sweep import largest, policy_sweep
 from abstraction.planning.methods.table import TINY, Indices, Table
 from abstraction.runtime import Floats, add_work, report
 
@@ -47,11 +48,11 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
     if size <= target:
         return v, True
     # The correction is found in units of the residual, so that no product overflows or vanishes.
-    chain, share, scales = chain.paying(residual / size), target / size, np.zeros(len(v))
+    chain, share = chain.paying(residual / size), target / size
+    solve = factored(chain, effort) if effort else symmetric_sweep(chain)
 
     def swept(x: Floats) -> tuple[Floats, Floats, float]:
-        after = symmetric_sweep(chain, scales, x)
-        return after, (change := after - x), largest(change)
+        return (after := solve(x)), (change := after - x), largest(change)
 
     def refined(x: Floats) -> tuple[Floats, Floats, float]:
         error = largest(left := policy_sweep(chain, x)[0] - x)
@@ -59,7 +60,6 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
         return x + change, change, error
 
     if effort:
-        solve = factored(chain, effort)
         x, error = _anderson(refined, len(v), share, min(effort // 4, 16), effort // 2)
     else:  # If the chain never ends, a constant error is the slowest to fade. But an exact 0 must stay one.
         x, error = _anderson(swept, len(v), share, 3, 6, None if chain.leaks else (v != 0).astype(float))

@@ -1,10 +1,10 @@
-"""The full Bellman sweep, whose residuals certify every answer, and the sweeps of one policy."""
+"""The full Bellman sweep, whose residuals certify every answer, and the sweep of one policy."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.planning.methods.table import ROUNDING, TINY, Arrays, Indices, Table
+from abstraction.planning.methods.table import Arrays, Indices, Table
 from abstraction.runtime import Floats, add_work, frozen, in_pieces, kernel
 
 
@@ -51,13 +51,6 @@ def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
     lows, highs = zip(*in_pieces(_follow, len(v), chain.cost, chain.arrays, chain.discount, v, out), strict=True)
     add_work(len(v))
     return out, min(lows), max(highs)
-
-
-def symmetric_sweep(chain: Table, scales: Floats, v: Floats) -> Floats:
-    """Returns `v` after Gauss-Seidel forwards and back. `scales` starts as zeros, and keeps each 1/(1 − γP(s, s))."""
-    _there_and_back(chain.arrays, chain.discount, scales, v := v.copy())
-    add_work(2 * len(v))
-    return v
 
 
 def largest(values: Floats) -> float:
@@ -110,20 +103,3 @@ def _follow(begin: int, end: int, arrays: Arrays, discount: float, v: Floats, ou
         low = value - v[state] if value - v[state] < low else low
         high = value - v[state] if value - v[state] > high else high
     return low, high
-
-
-@kernel
-def _there_and_back(arrays: Arrays, discount: float, scales: Floats, v: Floats) -> None:
-    (_, starts, successors, probabilities, rewards), size, one = arrays, np.uint64(len(v)), np.uint64(1)
-    for place in range(size if scales[0] == 0 else np.uint64(0)):
-        state, stay = np.uint64(place), 0.0
-        for entry in range(np.uint64(starts[state]), np.uint64(starts[state + one])):
-            stay += probabilities[entry] if successors[entry] == state else 0.0
-        scales[state] = 1 / max(1 - discount * stay, ROUNDING)
-    for is_back in False, True:
-        for place in range(size):
-            state = size - one - np.uint64(place) if is_back else np.uint64(place)
-            v[state] = 0.0  # This leaves the self-loop out of the mean.
-            mean = _mean(np.uint64(starts[state]), np.uint64(starts[state + one]), successors, probabilities, v)
-            value = (rewards[state] + discount * mean) * scales[state]
-            v[state] = value if abs(value) > TINY else 0.0

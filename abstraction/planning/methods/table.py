@@ -96,13 +96,20 @@ class Table:
 
     def following(self, rows: Ints | Indices) -> Self:
         """Returns the Markov chain in which each state has only its row of `rows`, as a compact copy."""
-        size, room = len(rows), min(len(rows) * self.width, len(self.arrays.successors))
-        first, starts = np.arange(size + 1, dtype=np.uint32), np.zeros(size + 1, np.uint32)
-        new = Arrays(first, starts, np.empty(room, np.uint32), np.empty(room), np.empty(size))
-        interruptibly(lambda: _copy_rows(self.arrays, rows.astype(np.uint32, copy=False), new), room // 10)
-        new = new._replace(successors=new.successors[: starts[-1]], probabilities=new.probabilities[: starts[-1]])
+        new = self.room_for(size := len(rows))
+        interruptibly(
+            lambda: _copy_rows(self.arrays, rows.astype(np.uint32, copy=False), new), len(new.successors) // 10
+        )
+        new = new._replace(
+            successors=new.successors[: (used := new.starts[-1])], probabilities=new.probabilities[:used]
+        )
         ends = self.ends.take(rows) if self.leaks else np.zeros(size)
         return self._surveyed(Arrays._make(frozen(np.asarray(part)) for part in new), frozen(ends), self.discount)
+
+    def room_for(self, size: int) -> Arrays:
+        """Returns arrays into which to copy a row of each of `size` states."""
+        first, room = np.arange(size + 1, dtype=np.uint32), min(size * self.width, len(self.arrays.successors))
+        return Arrays(first, np.zeros_like(first), np.empty(room, np.uint32), np.empty(room), np.empty(size))
 
     def first_rows(self, allowed: Bools) -> Indices:
         """Each state's first allowed row, or the number of rows if it has none."""

@@ -57,10 +57,20 @@ def test_layers_are_distances_to_the_nearest_goal(seed):
 def test_sweeps_in_place_reach_the_optimum_however_often_they_pause(discount, entries, monkeypatch):
     monkeypatch.setattr(in_place, "_ENTRIES_A_CALL", entries)
     mdp = slippery(6, -1 - np.random.default_rng(0).random(36), discount, final=[0])
-    table, (v, w) = Table.of(mdp), np.full((2, 36), -100.0)
+    table, (u, v, w) = Table.of(mdp), np.full((3, 36), -100.0)
+    assert in_place.gauss_seidel(table, u, components(table), 1e-10, 1000, follow=5) <= 1e-10
     assert in_place.gauss_seidel(table, v, components(table), 1e-10, 1000) <= 1e-10
     in_place.backward_sweep(table, w, layers(table, np.arange(36) == 0), 1e-10)
-    assert_allclose([v, w], [programmed_optimum(mdp)] * 2, atol=1e-6)
+    assert_allclose([u, v, w], [programmed_optimum(mdp)] * 3, atol=1e-6)
+
+
+def test_sweeps_of_the_greedy_policy_save_full_sweeps():
+    mdp = slippery(6, -1 - np.random.default_rng(0).random(36), 0.99, final=[0])
+    table, (v, w), best = Table.of(mdp), np.full((2, 36), -200.0), programmed_optimum(mdp)
+    in_place.gauss_seidel(table, v, components(table), 0.0, 6)
+    in_place.gauss_seidel(table, w, components(table), 0.0, 6, follow=10)
+    assert (w <= best + 1e-7).all()
+    assert (best - w).max() < (best - v).max() / 100
 
 
 @pytest.mark.parametrize("steps", [[1, 0], [1, -1], [1, 2, 3]])
