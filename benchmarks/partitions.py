@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction import MDP, abstract, check, precise, solve
-from benchmarks import held_out, models, textbook
+from benchmarks import held_out, literature, models, textbook
 from benchmarks.harness import Row, best_time, in_fresh_process, main, mean_ratio, resident_megabytes, verify
 
 CASES: dict[str, Callable[[], MDP]] = {
@@ -133,7 +133,8 @@ def model_rows(job: str, cases: Iterable[tuple[str, MDP]]) -> Iterator[Row]:
 
 
 def textbook_rows() -> Iterator[Row]:
-    for job, cases in ("model, textbook", textbook.DEVELOPMENT), ("model, textbook untouched", held_out.HELD_OUT):
+    developed = textbook.DEVELOPMENT | literature.DEVELOPMENT
+    for job, cases in ("model, textbook", developed), ("model, textbook untouched", held_out.HELD_OUT):
         yield from model_rows(job, ((case, build()) for case, build in cases.items()))
 
 

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 import domains
 from abstraction import MDP, solve
-from benchmarks import held_out, models, textbook
+from benchmarks import held_out, literature, models, textbook
 from benchmarks.harness import Row, best_time, in_fresh_process, main, mean_ratio, threads, verify
 
 TOLERANCE = 1e-6
@@ -151,7 +151,8 @@ def rows() -> Iterator[Row]:
 
     for peer in PEERS.values():
         peer(models.random_model(10))()
-    for group, cases in ("development", textbook.DEVELOPMENT), ("held out", held_out.HELD_OUT):
+    developed = textbook.DEVELOPMENT | literature.DEVELOPMENT
+    for group, cases in ("development", developed), ("held out", held_out.HELD_OUT):
         found = []
         for case, make in cases.items():
             if wanted(f"{group}: {case}"):
