@@ -87,7 +87,12 @@ def _depth_first(
     """lows[s] is 0 until s is met, then the least number that s is known to reach, then _LAST − its component."""
     lows, path, entries, numbers, waiting = spare[0], spare[1], spare[2], spare[3], spare[4]
     (order, bounds), count, met, n_waiting, placed = parts, 0, 0, 0, 0
-    for root in range(len(begins)):
+    ahead, size = 0, len(begins)
+    for sample in range(0, 0 if postorder else size, size // 64 + 1):
+        if begins[sample] < ends[sample]:
+            ahead += 1 if successors[begins[sample]] >= sample else -1
+    for turn in range(size):
+        root = size - 1 - turn if ahead > 0 else turn  # Starting where most moves lead keeps neighbours together.
         if lows[root]:
             continue
         depth, met = 0, met + 1

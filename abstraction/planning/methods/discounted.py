@@ -17,8 +17,6 @@ from abstraction.planning.methods.sweep import policy_sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime import Floats
 
-_SPARSE = 100  # With more entries a state than this, a look at the graph of all moves costs more than it saves.
-
 
 def solve_discounted(
     table: Table, tol: float, initial: Floats | None, tie: float = 0.0, method: str = "auto"
@@ -40,18 +38,12 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     """Modified policy iteration while it converges fast, then Gauss-Seidel, then policy iteration for what is left."""
     if table.n_states <= DENSE_STATES:
         yield from _policy_iteration(table, now)
-    v = yield from _modified_policy_iteration(table, now, while_fast=True)
-    size, is_sparse, rewards = len(v), table.cost < _SPARSE * len(v), table.rewards[now.rows[::16]]
-    ends = is_sparse and (table.leaks or _rests(table, now.rows))
-    has_goal = ends or (is_sparse and np.mean(rewards == np.median(rewards)) > 0.9)
-    parts = components(table, most=size // 4 if ends else DENSE_STATES) if is_sparse else Components.whole(size)
-    is_split = bool(np.diff(parts.bounds).max() < size / 2)
-    is_deep = has_goal and not is_split and _swept_from_afar(table, v, now.goal / 8)
-    if follows := (ends or is_split) and table.width > 1:
-        gauss_seidel(table, v, parts, now.goal / 2, 100 if is_split else 40, follow=10)
-    elif not is_deep:
-        gauss_seidel(table, v, parts, now.goal / 2, 8 if has_goal or is_split else 2)
-    effort = int(follows or is_deep or table.width == 1)  # Sweeps have had their turn, or the factors are exact.
+    if ends := _is_sparse(table) and table.has_exits:  # MacQueen's bounds, which make the first step fast, are no use.
+        v = _below(table, now.backup.v, now.backup.low)
+    else:
+        v = yield from _modified_policy_iteration(table, now, while_fast=True)
+    parts, has_goal, is_deep = _swept(table, now, v, ends or (_is_sparse(table) and _rests(table, now.rows)))
+    effort = int(is_deep or table.width == 1)  # Long paths and cycles factor exactly.
     for rounds in count(1):
         yield v
         # Rough values do for the first policy, and while many states switch.
@@ -62,19 +54,33 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
             gauss_seidel(table, v, parts, now.goal / 4, rounds)
 
 
+def _swept(table: Table, now: Progress, v: Floats, ends: bool) -> tuple[Components, bool, bool]:
+    """Gauss-Seidel on `v`. Returns the components, whether there is a goal, and whether it is far from some state."""
+    size, rewards, is_deep = len(v), table.rewards[now.rows[::16]], False
+    parts = components(table, most=size // 4 if ends else DENSE_STATES) if _is_sparse(table) else Components.whole(size)
+    is_split = np.diff(parts.bounds).max() < size / 2
+    has_goal = bool(ends or (_is_sparse(table) and np.mean(rewards == np.median(rewards)) > 0.9))
+    if has_goal and not is_split:
+        distances = layers(table, (v == v.max()) | (v > np.partition(v, -8)[-8]))  # No move may reach the very best.
+        if is_deep := len(distances.bounds) > 6 * WINDOW:
+            backward_sweep(table, v, distances, now.goal / 8)
+    if (ends or is_split) and table.width > 1:  # This costs about as much as policy iteration would.
+        gauss_seidel(table, v, parts, now.goal / 2, 100 if is_split else 40, follow=10)
+    elif not is_deep:
+        gauss_seidel(table, v, parts, now.goal / 2, 8 if has_goal or is_split else 2)
+    return parts, has_goal, is_deep
+
+
+def _is_sparse(table: Table) -> bool:
+    """Whether the graph of all moves is small enough to be worth a search."""
+    return table.cost < 100 * table.n_states
+
+
 def _rests(table: Table, rows: Indices) -> bool:
     """Whether the policy has an absorbing state that costs nothing, as a goal does in a model without `ends`."""
     _, starts, successors, _, rewards = table.arrays
-    loops = rows[successors.take(starts.take(rows)) == np.arange(len(rows))]
+    loops = rows[successors.take(starts.take(rows), mode="clip") == np.arange(len(rows))]
     return bool(((starts[loops + 1] - starts[loops] == 1) & (rewards[loops] >= 0)).any())
-
-
-def _swept_from_afar(table: Table, v: Floats, goal: float) -> bool:
-    """Whether some states are so far from the best ones that `v` was given a backward sweep."""
-    distances = layers(table, (v == v.max()) | (v > np.partition(v, -8)[-8]))  # No move may reach the very best.
-    if is_deep := len(distances.bounds) > 6 * WINDOW:
-        backward_sweep(table, v, distances, goal)
-    return is_deep
 
 
 def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:
@@ -106,7 +112,7 @@ def _modified_policy_iteration(
             v, low, high = policy_sweep(chain, v)
             spans.append(_span(table, low, high))
             if while_fast and _is_slow(spans, history, table.discount):
-                return v + min(low, 0) * table.discount / (1 - table.discount)
+                return _below(table, v, low)
             if spans[-1] <= target:
                 break
         yield _extrapolated(table, v, low, high)
@@ -136,6 +142,11 @@ def _is_slow(spans: list[float], history: list[float], discount: float) -> bool:
 
     hardly_mixes = leaves(spans, 4, 0.9 * discount**4) or leaves(spans, 10, 0.5 * discount**10)
     return leaves(history, 5, 0.5) or (hardly_mixes and leaves(spans, 4, 0.85**4))
+
+
+def _below(table: Table, v: Floats, low: float) -> Floats:
+    """A lower bound on V*, if no value fell by more than −`low` in the backup that gave `v`."""
+    return v + min(low, 0) * table.discount / (1 - table.discount)
 
 
 def _span(table: Table, low: float, high: float) -> float:

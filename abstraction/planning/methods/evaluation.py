@@ -61,8 +61,8 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
 
     if effort:
         x, error = _anderson(refined, len(v), share, min(effort // 4, 16), effort // 2)
-    else:  # If the chain never ends, a constant error is the slowest to fade. But an exact 0 must stay one.
-        x, error = _anderson(swept, len(v), share, 3, 6, None if chain.leaks else (v != 0).astype(float))
+    else:  # If the chain seldom ends, a constant error is the slowest to fade. But an exact 0 must stay one.
+        x, error = _anderson(swept, len(v), share, 3, 6, None if chain.has_exits else (v != 0).astype(float))
     if not largest(x) < np.inf:  # At discount 1, the policy ends too rarely for float64.
         return v, False
     return v + size * x, error <= max(share, chain.noise(largest(x)))

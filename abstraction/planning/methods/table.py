@@ -80,6 +80,11 @@ class Table:
         """How many entries a full sweep reads."""
         return len(self.arrays.probabilities) + len(self.ends)
 
+    @property
+    def has_exits(self) -> bool:
+        """Whether some row ends with a fair chance. Rarer ends act more like a discount than like a goal."""
+        return self.leaks and self.ends.max() > 0.1
+
     def owners(self) -> Indices:
         """The state of each row."""
         return np.repeat(np.arange(self.n_states, dtype=np.uint32), np.diff(self.arrays.first))

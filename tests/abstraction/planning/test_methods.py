@@ -67,6 +67,16 @@ def test_slow_chains_take_few_backups_and_the_bound_holds(make, discount):
 
 
 @pytest.mark.compiled
+def test_rare_ends_cost_no_more_than_a_discount():
+    mdp = scattered(5000, 0.9999)
+    leaking = MDP(0.9999 * mdp.transitions, mdp.rewards, 0.9999, ends=np.full((5000, 3), 1e-4))
+    with counting() as work:
+        v = solve(leaking).v
+    assert work.backups < 80 * mdp.rewards.size
+    assert_allclose(v, solve(mdp.replace(discount=0.9999**2)).v, rtol=0, atol=2e-6)
+
+
+@pytest.mark.compiled
 def test_a_deterministic_model_takes_few_sweeps():
     mdp = scattered(20_000, 0.9999, width=1)
     with counting() as work:
