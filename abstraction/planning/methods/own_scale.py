@@ -59,7 +59,11 @@ def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: 
     for _ in range(_ROUNDS):
         backward_sweep(table, v, outwards, 0.0)
         backup = sweep(table, v)
-        terms, residuals = term_sizes(table, v)[backup.rows] + np.abs(v), backup.v - v
+        sizes, residuals = term_sizes(table, v), backup.v - v
+        # Any row that is within its own round-off of the best may have set the value, and its terms may cancel.
+        with np.errstate(invalid="ignore"):
+            sizes[~(backup.q + table.noise(1.0) * sizes >= backup.v[table.owners()])] = 0
+        terms = np.maximum.reduceat(sizes, table.arrays.first[:-1]) + np.abs(v)
         rounding = table.noise(1.0) * terms + 1e-8 * SMALLEST
         residuals[np.abs(residuals) <= rounding] = 0
         before, worst = worst, largest(residuals / np.maximum(np.minimum(share * terms, goal), rounding))

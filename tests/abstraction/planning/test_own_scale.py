@@ -196,3 +196,8 @@ def test_six_digits_hold_at_the_far_end_of_a_walk_with_little_drift(prize):
     assert_allclose(best.v, solve(mdp.replace(horizon=5000)).v, rtol=1e-6)
     assert_allclose(earned.v, evaluate(mdp.replace(horizon=5000), uniform).v, rtol=1e-6)
     assert 0 < abs(earned.v[0]) < 1e-100
+
+
+def test_a_tied_action_whose_terms_cancel_does_not_keep_a_zero_from_settling():
+    moves = [[[0, 1], [1, 0], [0, 1]], [[0, 1], [0, 1], [0.75, 0.25]]]
+    assert_allclose(solve(MDP(moves, [[0, 0.1, -0.5], [0, 0, -0.675]], 0.9)).v, [1, 0], atol=1e-14)
