@@ -6,7 +6,7 @@ BIN := .venv/bin
 
 FIRE := rddl:Wildfire_MDP_ippc2014
 
-demo: .venv/has-rddl
+demo: .venv/has-rddl .venv/has-minigrid
 	$(BIN)/mdp-transfer compare gym:Taxi-v4 --discount 0.95
 	$(BIN)/mdp-transfer transfer $(FIRE)/10 --source $(FIRE)/1 --source $(FIRE)/2 --method relational
 

@@ -42,7 +42,9 @@ _SHOWN = (
 @click.option("--trials", type=COUNT, default=10, help="How many times to draw sources and a target.")
 @click.option("--scheme", multiple=True, help="The schemes. [default: the five classes, structure]")
 @click.option("--method", multiple=True, help="Measure these transfer methods in place of schemes, as for `transfer`.")
-@click.option("--repair/--no-repair", default=True, help="Add features until the policy is certified.")
+@click.option(
+    "--repair/--no-repair", default=None, help="Add features until the policy is certified. [default: repair]"
+)
 @click.option("--votes", type=COUNT, default=1, help="Keep a feature only if this many sources need it.")
 @click.option("--learning", is_flag=True, help="Measure Q-learning in place of planning.")
 @click.option("--tol", type=float, help="The loss that counts as none.")
@@ -68,7 +70,7 @@ def speedup(
     trials: int,
     scheme: Sequence[str],
     method: Sequence[str],
-    repair: bool,
+    repair: bool | None,
     votes: int,
     learning: bool,
     tol: float | None,
@@ -90,7 +92,7 @@ def speedup(
     counts = numbers(m, "-m", int)
     limits = {"tol": tol, "budget": budget, "max_loss": max_loss}
     is_limited = any(value is not None for value in limits.values())
-    if soft_map and (counts or scheme or is_limited or votes > 1 or not repair):
+    if soft_map and (counts or scheme or is_limited or votes > 1 or repair is False):
         raise click.BadParameter("-m, --scheme, --no-repair, --votes and the limits are GATA's; drop --soft-map.")
     if misses and (soft_map or learning or is_limited or len(words(scheme)) > 1 or len(targets) > 1):
         raise click.BadParameter("--misses takes one scheme and one family of targets, and measures planning.")
@@ -104,12 +106,12 @@ def speedup(
     study = Study(workers, scheduler, record)
     options: dict[str, Any] = {"learning": learning, "soft_map": soft_map}
     if method:
-        if scheme or misses or not repair:
-            raise click.BadParameter("--scheme, --no-repair and --misses are GATA's; leave them out, or drop --method.")
+        if scheme or misses or repair is not None:
+            raise click.BadParameter("--scheme, --repair and --misses are GATA's; leave them out, or drop --method.")
         options |= {"m": counts or 3, "votes": votes, **limits}
         options["methods"] = {name: own_or_named(name) for name in words(method)}
     elif not soft_map:
-        options |= {"m": counts or 3, "repair": repair, "votes": votes, **limits}
+        options |= {"m": counts or 3, "repair": repair is not False, "votes": votes, **limits}
         options |= {"schemes": [own_or_named(name) for name in words(scheme)]} if scheme else {}
     with showing_progress():
         columns = columns_by_spec(column, [family, *targets])

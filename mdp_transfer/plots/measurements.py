@@ -138,7 +138,7 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
         _logarithmic(ax, "x")
-    label = f"speedup in {'work' if 'work' in ratio else 'seconds'}"
+    label = f"speedup in {'work' if 'work' in ratio else 'time'}"
     if (table[ratio] == 0).any():
         label += " (× is 0: a miss)"
     if table[ratio].isna().any():

@@ -285,3 +285,10 @@ def test_a_sweep_of_one_cell_is_gatas_own_table():
 def test_a_mistaken_sweep_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         speedup(FAMILY, **options)
+
+
+@pytest.mark.parametrize("flag", ["--repair", "--no-repair"])
+def test_a_method_is_not_given_gatas_repair_in_silence(flag):
+    status, _, err = run(f"speedup color-counter --method relational {flag}")
+    assert status == 2
+    assert "--repair" in err
