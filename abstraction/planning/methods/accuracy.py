@@ -40,7 +40,7 @@ class Accuracy(NamedTuple):
     Attributes:
         aim: The absolute error.
         share: Round-off may excuse an error of this share of the largest value.
-        own: If not zero, values within `faint` errors of zero are found to about this share of their own size.
+        own: If not zero, values below `aim`, or within `faint` errors of zero, are found to about this share of their own size.
     """
 
     aim: float
@@ -62,7 +62,9 @@ class Accuracy(NamedTuple):
         if not self.own or estimate.error == np.inf:
             return np.zeros(table.n_states, bool)
         error = min(estimate.error, self.wanted(estimate.size))
-        return np.abs(estimate.v) <= max(self.faint * error, FAINT * table.noise(estimate.size))
+        return np.abs(estimate.v) <= max(
+            self.faint * error, min(self.aim, FAINT * error), FAINT * table.noise(estimate.size)
+        )
 
     def wanted(self, size: float) -> float:
         return max(self.aim, self.share * size)

@@ -56,8 +56,12 @@ def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: 
         return None
     v = np.where(np.abs(estimate.v) <= estimate.error, 0.0, estimate.v)  # Noise would only fade at the discount's rate.
     outwards, worst = layers(table, np.abs(v) >= min(FAINT * estimate.error, largest(v))), np.inf
+    seen = set()
     for _ in range(_ROUNDS):
         backward_sweep(table, v, outwards, 0.0)
+        if (digest := hash(v.tobytes())) in seen:  # Where large terms cancel, their last digit can flicker for ever.
+            return v
+        seen.add(digest)
         backup = sweep(table, v)
         sizes, residuals = term_sizes(table, v), backup.v - v
         # Any row that is within its own round-off of the best may have set the value, and its terms may cancel.

@@ -201,3 +201,20 @@ def test_six_digits_hold_at_the_far_end_of_a_walk_with_little_drift(prize):
 def test_a_tied_action_whose_terms_cancel_does_not_keep_a_zero_from_settling():
     moves = [[[0, 1], [1, 0], [0, 1]], [[0, 1], [0, 1], [0.75, 0.25]]]
     assert_allclose(solve(MDP(moves, [[0, 0.1, -0.5], [0, 0, -0.675]], 0.9)).v, [1, 0], atol=1e-14)
+
+
+def test_large_rewards_that_cancel_do_not_keep_their_neighbours_from_settling():
+    rng = np.random.default_rng(84)
+    moves = np.eye(101)[np.clip(np.arange(101) + rng.choice([-1, 1, 10, -10], 101), 0, 100)]
+    rewards = rng.integers(-1, 2, (101, 1)) * 1e8
+    exact = np.linalg.solve(np.eye(101) - 0.99 * moves, rewards.ravel())
+    assert_allclose(solve(MDP(moves[:, None], rewards, 0.99)).v, exact, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["auto", "value_iteration"])
+def test_a_value_just_above_the_solvers_error_has_its_digits_too(method):
+    stay = np.eye(101)[:, None]
+    rewards = np.append(1.0, np.geomspace(1.5e-7, 4e-7, 100))[:, None]
+    moves = 0.5 * stay + 0.5 * np.eye(101)[np.append(0, np.roll(np.arange(1, 101), 1))][:, None]
+    exact = np.linalg.solve(np.eye(101) - 0.5 * moves[:, 0], rewards.ravel())
+    assert_allclose(solve(MDP(moves, rewards, 0.5), method=method).v[1:], exact[1:], rtol=1e-5)
