@@ -1,295 +1,410 @@
-"""Discounted models after the literature, three of each kind that users bring. The constants are often our own.
+"""Discounted models after the literature, four of each kind that users bring. The constants are often our own.
 
 They were chosen without running the solver on them, and are only for reporting: do not tune on them.
 """
 
 from collections.abc import Callable
-from itertools import permutations
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from abstraction import MDP
+from benchmarks.models import compass_moves
 from benchmarks.textbook import _axes, _choices, _cut, _interpolated, _model, _slippery, _tauchen
 
 
-def _multilinear(point: list[Any], size: int) -> tuple[Any, Any]:
-    """The grid points round each point of the unit cube, in any dimension, and their weights."""
-    corners, weights = 0, 1.0
-    for axis, upper in zip(point, np.indices([2] * len(point)).reshape(len(point), -1), strict=True):
-        place = np.clip(axis, 0, 1) * (size - 1)
-        below = np.minimum(place.astype(int), size - 2)
-        corners, weights = corners * size + below + upper, weights * np.abs(1 - upper - (place - below))
-    return corners, weights
+def _product(*parts: tuple[Any, Any, int]) -> tuple[Any, Any]:
+    """The successors and probabilities of independent coordinates, each given as (next values, chances, size)."""
+    after, probabilities = np.zeros(1, int), np.ones(1)
+    for part in parts:
+        values, chances = np.broadcast_arrays(*part[:2])
+        after = after[..., None] * part[2] + values[..., None, :]
+        probabilities = probabilities[..., None] * chances[..., None, :]
+        after, probabilities = (both.reshape(*both.shape[:-2], -1) for both in (after, probabilities))
+    return after, probabilities
 
 
-def _joint(first: Any, second: Any) -> Any:
-    """The probabilities of each pair of independent outcomes, with the second varying faster."""
-    both = np.asarray(first)[..., :, None] * np.asarray(second)[..., None, :]
-    return both.reshape(*both.shape[:-2], -1)
+def _between(points: Any, size: int, chances: Any = 1.0) -> tuple[Any, Any, int]:
+    """A coordinate that shares the chance of each point of the unit interval between the grid points beside it."""
+    place = np.clip(points, 0, 1) * (size - 1)
+    below = np.minimum(place.astype(int), size - 2)
+    return np.dstack([below, below + 1]), np.dstack([(below + 1 - place) * chances, (place - below) * chances]), size
 
 
-def acrobot(size: int = 17, discount: float = 0.99) -> MDP:
-    """Swing the tip of a two-link arm above a line by a torque at its elbow, at 1 a step (Sutton and Barto)."""
-    bounds, torque = np.pi * np.array([1, 1, 4, 9])[:, None, None, None], _choices([-1, 0, 1])
-    one, two, u, v = bounds * (2 * _axes(*[size] * 4) / (size - 1) - 1)
-    for _ in range(4):
-        inertia, coupling, weight = 3.5 + np.cos(two), 1.25 + np.cos(two) / 2, 4.9 * np.sin(one + two)
-        pull = 14.7 * np.sin(one) + weight - v * (v / 2 + u) * np.sin(two)
-        turn = (torque + coupling / inertia * pull - u**2 * np.sin(two) / 2 - weight) / (1.25 - coupling**2 / inertia)
-        u, v = np.clip([u - 0.05 * (coupling * turn + pull) / inertia, v + 0.05 * turn], -bounds[2:], bounds[2:])
-        one, two = one + 0.05 * u, two + 0.05 * v
-    after = (np.array([one, two, u, v]) / bounds + 1) / 2
-    corners, weights = _multilinear([*after[:2] % 1, *after[2:]], size)
-    return _model(np.where(np.cos(one) + np.cos(one + two) < -1, -1, corners), weights, -1.0, discount)
+def _walk(level: Any, size: int, rate: float) -> tuple[Any, Any, int]:
+    """A coordinate that steps down or up, each with the given chance."""
+    return np.clip(level + np.arange(-1, 2), 0, size - 1), [rate, 1 - 2 * rate, rate], size
 
 
-def puddle_world(size: int = 128, discount: float = 0.995) -> MDP:
-    """Take noisy steps to a corner, paying for the depth of two puddles on the way (Boyan and Moore; Sutton)."""
-    x, y = _axes(size, size) / (size - 1)
-    across, along = np.hypot(x - np.clip(x, 0.1, 0.45), y - 0.75), np.hypot(x - 0.45, y - np.clip(y, 0.4, 0.8))
-    costs = 1 + 400 * (np.maximum(0.1 - across, 0) + np.maximum(0.1 - along, 0))
-    x, y = x + _choices([0, 0, 0.05, -0.05]), y + _choices([0.05, -0.05, 0, 0])
-    steps = [_interpolated(x + u, y + v, size) for u in (-0.01, 0.01) for v in (-0.01, 0.01)]
-    corners, weights = map(np.dstack, zip(*steps, strict=True))
-    return _model(np.where(x + y >= 1.9, -1, corners), weights / 4, -costs[..., 0], discount)
+def _pairs(first: Any, second: Any) -> Any:
+    """The two parts of each action, when any of the first choices goes with any of the second."""
+    return [_choices(part.ravel()) for part in np.meshgrid(first, second, indexing="ij")]
 
 
-def reactor(size: int = 150, discount: float = 0.999) -> MDP:
-    """Cool a stirred tank to hold its exothermic reaction at an unstable steady state (Uppal, Ray and Poore)."""
-    (converted, y), jacket = _axes(size, size) / (size - 1), _choices(np.linspace(-2, 2, 11))
-    heat = 6 * y
-    rate = 0.072 * (1 - converted) * np.exp(heat / (1 + heat / 20))
-    hotter = heat + 0.05 * (8 * rate - heat + 0.3 * (jacket - heat))
-    corners, weights = _interpolated(converted + 0.05 * (rate - converted), hotter / 6, size)
-    costs = 10 * (converted - 0.447) ** 2 + (heat - 2.752) ** 2 + 0.1 * jacket**2
-    return _model(corners, weights, -0.05 * costs[..., 0], discount)
+def _normal(count: int) -> tuple[Any, Any]:
+    """Gauss-Hermite points and probabilities for a standard normal shock."""
+    points, weights = np.polynomial.hermite_e.hermegauss(count)
+    return points, weights / weights.sum()
 
 
-def criss_cross(capacity: int = 35, discount: float = 0.999) -> MDP:
-    """A server idles or serves one of two classes, of which one goes on to a second server (Harrison and Wein)."""
-    (one, two, three), served = _axes(*[capacity] * 3), _choices(range(3))
-    event = np.eye(4, dtype=int)  # Either arrival, or either server finishing.
-    done, passed = (served == 1) * event[2], (served == 2) * (two > 0) * (three < capacity - 1) * event[2]
-    after = one + event[0] - done, two + event[1] - passed, three + passed - event[3]
-    after = np.ravel_multi_index(after, [capacity] * 3, mode="clip")
-    return _model(after, np.array([0.8, 0.8, 2, 1]) / 4.6, -(one + two + 2 * three)[..., 0] / 10, discount)
+def levitation(size: int = 201, discount: float = 0.99) -> MDP:
+    """Set an electromagnet's current to float a steel ball, for a reward until it sticks or drops."""
+    (x, y), current = _axes(size, size) / (size - 1), _choices(np.linspace(0, 2, 9))
+    gap = 0.005 + 0.02 * x
+    speed = 0.8 * y - 0.4 + 0.005 * 9.81 * (1 - (0.015 * current / gap) ** 2)
+    later = x + 0.005 * speed / 0.02
+    corners, weights = _interpolated(later, speed / 0.8 + 0.5, size)
+    rewards = 1 - 2 * (x - 0.5) ** 2 - 0.05 * current**2
+    return _model(np.where(abs(later - 0.5) > 0.5, -1, corners), weights, rewards[..., 0], discount)
 
 
-def dual_sourcing(n_levels: int = 40, most: int = 9, discount: float = 0.99) -> MDP:
-    """Order from a supplier who takes three periods, or pay more for delivery at once. Unmet demand waits."""
-    (level, due, later), demand = _axes(n_levels, most, most), np.arange(most)
-    slow, fast = map(_choices, np.indices((most, most)).reshape(2, -1))
-    left = level + fast - demand
-    after = (np.clip(left + due, 0, n_levels - 1) * most + later) * most + slow
-    stock = left - n_levels // 4
-    return _model(after, 1 / most, -(20 * fast + np.maximum(5 * stock, -95 * stock)).mean(axis=2), discount)
+def ball_and_beam(size: int = 17, discount: float = 0.995) -> MDP:
+    """Tilt a beam to keep a rolling ball near its middle, until the ball falls off (Hauser, Sastry and Kokotović)."""
+    bounds = np.array([1, 1.5, 0.3, 1])[:, None, None, None]
+    place, speed, angle, spin = bounds * (2 * _axes(*[size] * 4) / (size - 1) - 1)
+    speed, spin = speed + 0.05 * 5 / 7 * (place * spin**2 - 9.81 * np.sin(angle)), spin + _choices([-0.2, 0, 0.2])
+    later = np.array(np.broadcast_arrays(place + 0.05 * speed, speed, angle + 0.05 * spin, spin)) / bounds
+    corners, weights = _product(*(_between((axis + 1) / 2, size) for axis in later))
+    return _model(np.where(abs(later[0]) > 1, -1, corners), weights, 1 - place[..., 0] ** 2, discount)
 
 
-def housing(n_assets: int = 70, n_houses: int = 6, n_incomes: int = 5, discount: float = 0.96) -> MDP:
-    """A household with a Markov income saves, or borrows against a house that is costly to change."""
-    (held, owned, income), choice = _axes(n_assets, n_houses, n_incomes), _choices(range(n_assets * n_houses))
-    (kept, bought), (levels, chain) = np.divmod(choice, n_houses), _tauchen(n_incomes, 0.9, 0.15)
-    assets, house = 15 * np.linspace(0, 1, n_assets) ** 2, np.geomspace(1, 7, n_houses)
-    wealth = 1.03 * (assets[held] - 0.8 * house[owned]) + (0.98 - 0.06 * (bought != owned)) * house[owned]
-    spent = wealth + np.exp(levels[income]) - assets[kept] - 0.2 * house[bought]
-    utility = -1 / (np.maximum(spent, 0.01) ** 0.8 * house[bought] ** 0.2)
-    after = choice * n_incomes + np.arange(n_incomes)
-    return _model(after, chain[income[..., 0]], utility[..., 0], discount, spent[..., 0] > 0.01)
+def insulin(size: int = 33, discount: float = 0.998) -> MDP:
+    """Dose insulin every five minutes to keep blood sugar in range, despite meals (Bergman's minimal model)."""
+    (x, effect, plasma), dose = _axes(size, size, size) / (size - 1), _choices([0, 0.1, 0.2, 0.4, 0.7, 1])
+    sugar = 40 + 320 * x
+    later = sugar + 5 * (0.005 * (250 - sugar) - 0.03 * effect * sugar) + np.array([0, 70])
+    corners, weights = _product(
+        _between((later - 40) / 320, size, np.array([0.985, 0.015])),
+        _between(effect + 0.125 * (plasma - effect), size),
+        _between(plasma + 0.45 * (dose - plasma), size),
+    )
+    return _model(corners, weights, -(10 * np.log(sugar / 110) ** 2 + 0.1 * dose)[..., 0], discount)
 
 
-def dairy_cow(n_lactations: int = 10, n_yields: int = 11, discount: float = 0.996) -> MDP:
-    """Each month keep, inseminate or replace a cow, given her age, her pregnancy and her yield (Kristensen)."""
-    (lactation, month, pregnant, grade), action = _axes(n_lactations, 20, 9, n_yields), _choices(range(3))
-    (levels, chain), calving = _tauchen(n_yields, 0.95, 0.04), pregnant == 8
-    heifer = stats.binom.pmf(range(n_yields), n_yields - 1, 0.5)
-    lost = np.where((action == 2) | calving & (lactation == n_lactations - 1), 1, 0.01 + 0.003 * lactation)
-    kept = np.where(calving, (lactation + 1) * 20, lactation * 20 + np.minimum(month + 1, 19)) * 9
-    kept, conceived = kept + (pregnant + 1) % 9 * (pregnant > 0), 0.4 * (action == 1)
-    after = (np.dstack([kept, kept + 1, 0 * kept]) * n_yields).repeat(n_yields, 2) + np.tile(range(n_yields), 3)
-    surviving = _joint((1 - lost) * np.dstack([1 - conceived, conceived]), chain[grade[..., 0]])
-    milk = 300 * np.exp(levels[grade] - 0.06 * month) * (1.2 - 0.012 * (lactation - 3) ** 2) * (pregnant < 7)
-    profit = milk - 100 + 150 * calving - 20 * (action == 1) - 700 * lost
-    legal = (action != 1) | (pregnant == 0) & (month >= 2) & (month <= 10)
-    return _model(after, np.dstack([surviving, lost * heifer]), profit[..., 0], discount, legal[..., 0])
+def satellite(size: int = 41, discount: float = 0.999) -> MDP:
+    """Stop a rigid body from tumbling, with one thruster at a time, paying for time and fuel."""
+    spin, inertia = 2 * _axes(size, size, size) / (size - 1) - 1, np.array([2, 3, 4])[:, None, None, None]
+    torque = 0.3 * np.hstack([np.zeros((3, 1)), np.eye(3), -np.eye(3)])[:, None, :, None]
+    for _ in range(5):
+        spin = spin + 0.05 * (torque + np.cross(inertia * spin, spin, axis=0)) / inertia
+    corners, weights = _product(*(_between((axis + 1) / 2, size) for axis in spin))
+    costs = 1 + 0.5 * (np.arange(7) > 0)
+    return _model(np.where(np.linalg.norm(spin, axis=0) < 0.06, -1, corners), weights, -costs, discount)
 
 
-def menu_cost(n_prices: int = 101, n_shocks: int = 15, discount: float = 0.9966) -> MDP:
-    """Each month let inflation erode a price, or pay to reset it, under Markov costs (Nakamura and Steinsson)."""
-    (old, shock), new = _axes(n_prices, n_shocks), _choices(range(n_prices))
-    (levels, chain), (prices, step) = _tauchen(n_shocks, 0.66, 0.043), np.linspace(-0.25, 0.25, n_prices, retstep=True)
-    profit = np.exp(-4 * prices[new]) * (np.exp(prices[new]) - 0.75 * np.exp(-levels[shock])) - 0.02 * (new != old)
-    after = np.maximum(new - np.repeat([0, 1], n_shocks), 0) * n_shocks + np.tile(range(n_shocks), 2)
-    return _model(after, _joint([1 - 0.002 / step, 0.002 / step], chain[shock[..., 0]]), profit[..., 0], discount)
+def slow_servers(capacity: int = 400, n_servers: int = 6, discount: float = 0.999) -> MDP:
+    """Hand the head of a queue to an idle server, or let it wait for a faster one (Lin and Kumar)."""
+    (waiting, busy), bits = _axes(capacity, 2**n_servers), np.append(0, 2 ** np.arange(n_servers))
+    chosen, speeds = _choices(bits), 0.6 ** np.arange(n_servers)
+    costs, legal = (
+        waiting + (busy & bits > 0).sum(axis=2, keepdims=True),
+        (busy & chosen == 0) & (waiting >= (chosen > 0)),
+    )
+    after = np.minimum(waiting - (chosen > 0) + (bits == 0), capacity - 1) * 2**n_servers + ((busy | chosen) & ~bits)
+    rates = np.append(0.8 * speeds.sum(), speeds)  # An arrival, or a server finishing.
+    return _model(after, rates / rates.sum(), -costs[..., 0] / 10, discount, legal[..., 0])
 
 
-def buffered_machine(n_grades: int = 50, capacity: int = 120, discount: float = 0.9999) -> MDP:
-    """Fill a buffer with a machine that wears as it works, and overhaul it before it needs a far longer repair."""
-    (grade, stock), action = _axes(n_grades + 2, capacity), _choices(range(6))
-    failed, overhaul = n_grades, n_grades + 1  # The last action starts an overhaul.
-    down, wear, demand = (grade >= failed) | (action == 5), np.arange(4), _cut(stats.poisson(2), 7)
-    made, mended = action * ~down, np.where(grade == failed, 0.04, 0.2)
-    later = np.where(down, np.where(grade == failed, failed, overhaul) * (wear == 0), np.minimum(grade + wear, failed))
-    chances = np.where(down, stats.binom.pmf(wear, 1, mended), stats.binom.pmf(wear, 3, 0.08 * made))
-    left = stock + made - np.arange(7)
-    costs = np.maximum(0.05 * left, -20 * left) + 10 * down + 0.02 * grade * made
-    after = later.repeat(7, 2) * capacity + np.tile(np.clip(left, 0, capacity - 1), 4)
-    return _model(after, _joint(chances, demand), -costs @ demand, discount, ((grade < failed) | (action == 5))[..., 0])
+def supply_chain(n_stocks: int = 36, n_levels: int = 50, discount: float = 0.98) -> MDP:
+    """Order for a depot, and ship from it to a shop at which unmet demand waits (Clark and Scarf)."""
+    (depot, shop), (order, shipped) = _axes(n_stocks, n_levels), _pairs(range(0, 32, 2), range(16))
+    demand, chances, stored = np.arange(14), _cut(stats.poisson(5), 14), depot - shipped + order
+    net = shop - n_levels // 3 - demand
+    costs = np.maximum(net, -12 * net) @ chances + (0.4 * depot + shipped + 25 * (order > 0))[..., 0]
+    after = stored * n_levels + np.clip(shop + shipped - demand, 0, n_levels - 1)
+    return _model(after, chances, -costs, discount, ((shipped <= depot) & (stored < n_stocks))[..., 0])
 
 
-def mallards(size: int = 200, n_ponds: int = 15, n_rates: int = 41, discount: float = 0.98) -> MDP:
-    """Set the year's hunt of ducks, whose breeding depends on crowding and on the number of ponds (Anderson)."""
-    (count, ponds), rate = _axes(size, n_ponds), _choices(np.linspace(0, 0.4, n_rates))
-    (levels, chain), ducks = _tauchen(n_ponds, 0.34, 1), 20 * count / (size - 1)
-    autumn = ducks * (0.81 + 0.65 * (1.08 + 0.11 * levels[ponds] - 0.037 * ducks))
-    spring = 0.9 * autumn * (1 - rate)
-    corners, weights = _multilinear([spring / 20], size)
-    after = corners.repeat(n_ponds, 2) * n_ponds + np.tile(range(n_ponds), 2)
-    utility = rate * autumn * np.minimum(spring / 8.5, 1)
-    return _model(after, _joint(weights, chain[ponds[..., 0]]), utility[..., 0], discount)
+def unemployment(n_assets: int = 200, n_months: int = 8, discount: float = 0.996) -> MDP:
+    """Each month save against the loss of a job, or choose how hard to search as benefits run out (Lentz)."""
+    (held, spell), (kept, effort) = _axes(n_assets, n_months), _pairs(range(n_assets), np.linspace(0, 0.5, 6))
+    assets, working = 12 * np.linspace(0, 1, n_assets) ** 1.5, spell == 0
+    spent = 1.003 * assets[held] + np.select([working, spell < n_months - 1], [1, 0.55], 0.2) - assets[kept]
+    hired, utility = np.where(working, 0.985, effort), -1 / np.maximum(spent, 0.05) - 12 * effort**2
+    after = kept * n_months + np.minimum(spell + 1, n_months - 1) * [0, 1]
+    legal = (spent > 0.05) & ~(working & (effort > 0))
+    return _model(after, np.dstack([hired, 1 - hired]), utility[..., 0], discount, legal[..., 0])
 
 
-def grazing(size: int = 80, n_herds: int = 60, discount: float = 0.95) -> MDP:
-    """Buy or sell cattle each year, on a range that can collapse if it is overgrazed in a drought (Noy-Meir)."""
-    (cover, owned), kept = _axes(size, n_herds), _choices(range(n_herds))
-    grass, herd, bought = cover / (size - 1), kept / (n_herds - 1), (kept - owned) / (n_herds - 1)
-    eaten = 0.3 * herd * grass / (grass + 0.15)
-    years = [_multilinear([grass + rain * (grass + 0.01) * (1 - grass) - eaten], size) for rain in (0.1, 0.4, 0.6, 0.9)]
-    corners, weights = map(np.dstack, zip(*years, strict=True))
-    profit = 4 * eaten - 0.4 * herd - np.maximum(1.2 * bought, bought)
-    return _model(corners * n_herds + kept, weights * np.repeat([0.2, 0.3, 0.3, 0.2], 2), profit[..., 0], discount)
+def transmitter(capacity: int = 50, n_charges: int = 50, n_gains: int = 8, discount: float = 0.99) -> MDP:
+    """Send queued packets over a fading channel, on a battery that harvests energy at random."""
+    (queue, charge, gain), sent = _axes(capacity, n_charges, n_gains), _choices(range(6))
+    energy, arrivals = np.ceil(4 * (2**sent - 1) / (gain + 1)).astype(int), _cut(stats.poisson(1.2), 5)
+    later = queue - sent + np.arange(5)
+    after, probabilities = _product(
+        (np.minimum(later, capacity - 1), arrivals, capacity),
+        (np.minimum(charge - energy + np.array([0, 5]), n_charges - 1), [0.5, 0.5], n_charges),
+        _walk(gain, n_gains, 0.2),
+    )
+    costs = 0.1 * queue[..., 0] + 10 * np.maximum(later - capacity + 1, 0) @ arrivals
+    return _model(after, probabilities, -costs, discount, ((sent <= queue) & (energy <= charge))[..., 0])
 
 
-def aquifer(size: int = 2000, n_rates: int = 100, discount: float = 0.97) -> MDP:
-    """Pump groundwater, at a cost that grows as the water table falls. The recharge is random (Burt)."""
-    (water,), pumped, recharge = _axes(size), _choices(range(n_rates)), np.arange(0, 75, 3)
-    profit = pumped * (1.2 - 0.006 * pumped - 0.9 * (1 - water / size))
-    after = np.minimum(water - pumped + recharge, size - 1)
-    return _model(after, _cut(stats.nbinom(5, 0.4), 25), profit[..., 0], discount, (pumped <= water)[..., 0])
+def quality_control(size: int = 10_001, discount: float = 0.9995) -> MDP:
+    """Sample a machine's output, or reset it, given the belief that it has slipped (Girshick and Rubin)."""
+    reset, tested = _choices([0, 0, 0, 0, 0, 1]), _choices([0, 1, 3, 6, 12, 0])
+    belief = _axes(size)[0] / (size - 1) * (1 - reset)
+    good, bad = (stats.binom.pmf(np.arange(13), tested, rate) for rate in (0.05, 0.25))
+    chances = belief * bad + (1 - belief) * good
+    after, probabilities, _ = _between(0.005 + 0.995 * belief * bad / np.maximum(chances, 1e-300), size, chances)
+    return _model(after, probabilities, -(20 * belief + 0.1 * tested + 120 * reset)[..., 0], discount)
 
 
-def quiz(n_questions: int = 15, n_lives: int = 3, discount: float = 0.99) -> MDP:
-    """Order questions that pay only within their windows of time, with a few lives (Bertsekas and Castañon)."""
-    rng, question, everything = np.random.default_rng(0), _choices(range(n_questions)), 2**n_questions - 1
-    chance, prize, opens = rng.uniform([0.3, 1, -3], [0.95, 10, n_questions - 3], (n_questions, 3)).T[:, question]
-    tried, spare = _axes(everything, n_lives)
-    time, later, spare = sum(tried >> bit & 1 for bit in range(n_questions)), tried | 1 << question, spare - [0, 1]
-    after = np.where((later == everything) | (spare < 0), -1, later * n_lives + spare)
-    pay = chance * prize * (time >= opens) * (time < opens + 7)
-    return _model(after, np.dstack([chance, 1 - chance]), pay[..., 0], discount, (later != tried)[..., 0])
+def fluctuating_demand(n_levels: int = 250, n_worlds: int = 8, discount: float = 0.998) -> MDP:
+    """Stock one product, with backorders, when the rate of demand follows the state of the world (Song and Zipkin)."""
+    (level, world), order, demand = _axes(n_levels, n_worlds), _choices(range(0, 160, 4)), np.arange(28)
+    chances = np.array([_cut(stats.poisson(rate), 28) for rate in np.linspace(2, 14, n_worlds)])[world[..., 0]]
+    left = level + order - demand
+    after, probabilities = _product((np.maximum(left, 0), chances, n_levels), _walk(world, n_worlds, 0.04))
+    net = left - n_levels // 5
+    costs = (np.maximum(0.1 * net, -2 * net) * chances).sum(axis=2) + (order + 60 * (order > 0))[..., 0]
+    return _model(after, probabilities, -costs, discount, (level + order < n_levels)[..., 0])
 
 
-def career(n_years: int = 40, discount: float = 0.95) -> MDP:
-    """Each year study, stay at home, or gain experience in one of two occupations (Keane and Wolpin)."""
-    year, school, one, two, luck = grid = np.indices((n_years, 11, n_years, n_years, 3), np.int16)
-    inside = school + one + two <= year
-    number, (year, school, one, two, luck) = inside.cumsum() - 1, grid[:, inside]
-    manual = 9.59 + 0.038 * school + 0.033 * one - 0.0005 * one**2 + 0.25 * (luck - 1)
-    office = 9.18 + 0.07 * school + 0.067 * two - 0.001 * two**2 + 0.022 * one - 0.0005 * one**2 - 0.25 * (luck - 1)
-    pay = np.stack([np.exp(manual), np.exp(office), 5000.0 - 5000 * (school >= 2), np.full(len(year), 17_750)], axis=1)
-    steps = 3 * (11 * n_years**2 + _choices([n_years, 1, n_years**2, 0])) + np.arange(3)
-    after = number.take((np.flatnonzero(inside) - luck)[:, None, None] + steps, mode="clip")
-    legal = (school[:, None] < 10) | (np.arange(4) != 2)
-    return _model(np.where(year[:, None, None] == n_years - 1, -1, after), 1 / 3, pay / 1000, discount, legal)
+def stockpiling(capacity: int = 150, n_prices: int = 9, discount: float = 0.999) -> MDP:
+    """Each week a household uses some detergent, and stocks up if it is on sale (Hendel and Nevo)."""
+    (stock, price, need), (bought, used) = _axes(capacity, n_prices, 3), _pairs([0, 8, 16, 32, 64], range(8))
+    (levels, chain), left = _tauchen(n_prices, 0.4, 0.2), stock + bought - used
+    after, probabilities = _product(
+        (left, 1.0, capacity), (np.arange(n_prices), chain[price[..., 0]], n_prices), (np.arange(3), 1 / 3, 3)
+    )
+    utility = (2 + need) * np.log1p(used) - np.exp(levels[price]) * bought**0.95 - (bought > 0) - 2e-4 * left**2
+    return _model(after, probabilities, utility[..., 0], discount, ((left >= 0) & (left < capacity))[..., 0])
 
 
-def bomber(n_periods: int = 300, n_missiles: int = 100, discount: float = 0.999) -> MDP:
-    """Ration missiles among enemies who appear at random, to survive until the target (Klinger and Brown)."""
-    (time, missiles, enemy), fired = _axes(n_periods, n_missiles, 2), _choices(range(12))
-    survival = 1 - 0.5 * enemy * 0.55**fired
-    after = ((time - 1) * n_missiles + missiles - fired) * 2 + np.array([0, 1, 0])
-    after = np.where((time > 0) & [True, True, False], after, -1)
-    probabilities, legal = np.dstack([0.93 * survival, 0.07 * survival, 1 - survival]), fired <= missiles * enemy
-    return _model(after, probabilities, (survival * (time == 0))[..., 0], discount, legal[..., 0])
+def spare_part(n_wears: int = 600, lead: int = 30, discount: float = 0.9999) -> MDP:
+    """Each day run a wearing part, order its spare by slow or fast delivery, or fit the spare once it has come."""
+    (wear, spare), action = _axes(n_wears, lead + 2), _choices(range(4))
+    stocked, fitted = spare == lead + 1, action == 3  # A spare counts up from 1, when ordered; 0 means none.
+    later = np.select([fitted, action == 1, action == 2], [0, 1, lead - 4], spare + ((spare > 0) & ~stocked))
+    after = np.minimum(wear * ~fitted + np.arange(24), n_wears - 1) * (lead + 2) + later
+    costs = _choices([0, 200, 320, 50]) + stocked + (wear == n_wears - 1) * (100 + 600 * fitted)
+    legal = (action == 0) | np.where(fitted, stocked, spare == 0)
+    return _model(after, _cut(stats.nbinom(0.8, 0.25), 24), -costs[..., 0], discount, legal[..., 0])
 
 
-def rainy_taxi(size: int = 39, n_stands: int = 6, discount: float = 0.99) -> MDP:
-    """Fetch a passenger and drive to their stand, through gaps in walls, on slippery streets (Dietterich)."""
-    rng = np.random.default_rng(0)
-    floor = (np.arange(size)[:, None] % 5 < 4) | (rng.random((size, size)) < 0.2)
-    cells, moved, probabilities = _slippery(floor, [0.6, 0.2, 0.2, 0])
-    stands, action = np.append(rng.choice(len(cells), n_stands, replace=False), -1), _choices(range(6))
-    cell, passenger, goal = _axes(len(cells), n_stands + 1, n_stands)  # The last place for a passenger is the taxi.
-    fetched = (action == 4) & (cell == stands[passenger])
-    delivered = (action == 5) & (passenger == n_stands) & (cell == stands[goal])
-    later = np.where(action < 4, moved[cell, action % 4, np.arange(4)], cell)
-    after = (later * (n_stands + 1) + np.where(fetched, n_stands, passenger)) * n_stands + goal
-    rewards = np.select([delivered, fetched | (action < 4)], [20.0, -1.0], -10.0)
-    return _model(np.where(delivered, -1, after), probabilities, rewards[..., 0], discount)
+def whales(size: int = 70, n_quotas: int = 60, discount: float = 0.97) -> MDP:
+    """Set a quota for a stock whose recruits were born to an earlier year's survivors (Clark's delay model)."""
+    (adults, parents), quota = _axes(size, size) / (size - 1), _choices(np.linspace(0, 0.2, n_quotas))
+    (shocks, chances), left = _normal(5), adults - quota
+    later = 0.92 * left + 0.25 * parents * (1 - 0.8 * parents) * np.exp(0.3 * shocks)
+    after, probabilities = _product(_between(later, size, chances), _between(left, size))
+    profit = quota * (1 - 2 * quota - 0.1 / (adults + 0.01))
+    return _model(after, probabilities, profit[..., 0], discount, (left >= 0)[..., 0])
 
 
-def sokoban(size: int = 18, discount: float = 0.995) -> MDP:
-    """Push a crate between pillars to its place, for 1. The floor is icy, and a crate in a corner is stuck for good."""
-    floor = (np.indices((size, size)) % 5 != 3).any(axis=0)
-    cells, moved, probabilities = _slippery(floor, [0.6, 0.2, 0.2, 0])
-    keeper, other = _axes(len(cells), len(cells) - 1)
-    crate = other + (other >= keeper)
-    ahead = moved[keeper.ravel()]
-    crate = np.where(ahead == crate, moved[crate.ravel()], crate)
-    keeper, placed = np.where(ahead == crate, keeper, ahead), (cells == (size // 3, 2 * size // 3)).all(axis=1)[crate]
-    after = keeper * (len(cells) - 1) + crate - (crate > keeper)
-    return _model(np.where(placed, -1, after), probabilities, placed @ probabilities, discount)
+def fishing_fleet(size: int = 100, n_boats: int = 30, discount: float = 0.95) -> MDP:
+    """Choose how many boats to send out and how many to build, which cannot be resold (Clark, Clarke and Munro)."""
+    (x, fleet), (sent, built) = _axes(size, n_boats), _pairs(range(n_boats), range(5))
+    (shocks, chances), stock = _normal(3), x / (size - 1)
+    left = stock * np.exp(-0.025 * sent)
+    grown = _between(1.6 * left / (1 + 0.7 * left) * np.exp(0.15 * shocks), size, chances)
+    after, probabilities = _product(grown, _between(0.92 * (fleet + built) / (n_boats - 1), n_boats))
+    profit = 100 * (stock - left) - 0.3 * sent - 2.5 * built
+    return _model(after, probabilities, profit[..., 0], discount, (sent <= fleet)[..., 0])
 
 
-def wet_chicken(size: int = 50, discount: float = 0.95) -> MDP:
-    """Paddle as near a waterfall as one dares, in a turbulent river. A fall means starting again (Hans and Udluft)."""
-    (x, y), unit = _axes(size, size), size // 5
-    current, eddy, sway = 3 * y / size, np.linspace(-1, 1, 41).repeat(3), np.tile([-1, 0, 1], 41)
-    later = np.rint(x + unit * (current + _choices([0, -1, -2, 0, 0]) + (3.5 - current) * eddy)).astype(int)
-    after = np.maximum(later, 0) * size + np.clip(y + unit * _choices([0, 0, 0, -1, 1]) + sway, 0, size - 1)
-    return _model(np.where(later >= size, 0, after), 1 / len(eddy), x[..., 0] / unit, discount)
+def selection_cutting(size: int = 16, n_shares: int = 10, discount: float = 0.86) -> MDP:
+    """Every five years fell shares of a stand's middling and large trees, which shade the saplings (after Usher)."""
+    small, middling, large = _axes(size, size, size) / (size - 1)
+    one, two = _pairs(*[np.linspace(0, 1, n_shares)] * 2)
+    profit = 1.5 * (one * middling) ** 0.8 + 5 * (two * large) ** 0.8 - 0.2 * (one + two > 0)
+    middling, large = middling * (1 - one), large * (1 - two)
+    light = 1 - 0.25 * middling - 0.5 * large
+    after, probabilities = _product(
+        _between(small * (0.92 - 0.3 * light) + 0.3 * light, size),
+        _between(middling * (0.96 - 0.3 * light) + 0.3 * light * small, size),
+        _between((0.97 * large + 0.25 * light * middling) * [1, 0.4], size, np.array([0.93, 0.07])),  # Or a storm.
+    )
+    return _model(after, probabilities, profit[..., 0], discount)
 
 
-def gene_network(n_genes: int = 10, discount: float = 0.95) -> MDP:
-    """Flip either of two genes, or none, to keep a third off in a noisy random Boolean network (Shmulevich et al.)."""
-    rng, (state,), flipped = np.random.default_rng(0), _axes(2**n_genes), _choices([0, 2, 4])
-    genes, probabilities = (state ^ flipped) >> np.arange(n_genes) & 1, np.ones(1)
-    for _ in range(n_genes):
-        inputs = [genes[..., rng.choice(n_genes, 3, replace=False)] @ [1, 2, 4] for _ in range(2)]
-        on = 0.01 + 0.98 * np.dstack([rng.permutation(8)[seen] % 2 for seen in inputs]) @ rng.dirichlet([1, 1])
-        probabilities = _joint(np.dstack([1 - on, on]), probabilities)
-    return _model(np.arange(2**n_genes), probabilities, -(5.0 * (state & 1) + (flipped > 0))[..., 0], discount)
+def salmon(size: int = 400, n_targets: int = 200, discount: float = 0.96) -> MDP:
+    """Choose how much of a run escapes to spawn, under Ricker recruitment and three ocean regimes (after Walters)."""
+    (run, regime), spawners, (shocks, chances) = _axes(size, 3), _choices(range(n_targets)), _normal(9)
+    later = spawners * np.exp(0.8 + 0.4 * regime - spawners / (0.3 * size) + 0.35 * shocks)
+    runs = np.minimum(np.rint(later).astype(int), size - 1), chances, size
+    after, probabilities = _product(runs, _walk(regime, 3, 0.06))
+    return _model(
+        after, probabilities, np.maximum(run - spawners, 0)[..., 0] ** 0.8, discount, (spawners <= run)[..., 0]
+    )
 
 
-def recommender(n_items: int = 40, n_likely: int = 7, discount: float = 0.98) -> MDP:
-    """Promote one of the items that a customer may buy, given the last three bought (Shani, Heckerman and Brafman)."""
-    rng, (history,) = np.random.default_rng(0), _axes(n_items**3)
-    likely = rng.random((len(history), 1, n_items)).argsort()[..., :n_likely]
-    chances = rng.dirichlet(np.ones(n_likely), (len(history), 1)) * (1 + np.eye(n_likely))
-    chances /= chances.sum(axis=2, keepdims=True)
-    profit = (chances * rng.lognormal(size=n_items)[likely]).sum(axis=2)
-    return _model(history % n_items**2 * n_items + likely, chances, profit, discount)
+def cricket(n_balls: int = 120, n_runs: int = 170, discount: float = 0.9999) -> MDP:
+    """Choose how boldly to bat at each ball, to reach a target before balls or wickets run out (Clarke)."""
+    (balls, wickets, needed), bold = _axes(n_balls, 10, n_runs), _choices(np.linspace(0, 1, 5))
+    out, runs = (0.015 + 0.13 * bold**2) * (1.5 - wickets / 12), np.array([0, 0, 1, 2, 4, 6])
+    scoring = (1 - bold) * [0.6, 0.33, 0.04, 0.03, 0] + bold * [0.2, 0.32, 0.12, 0.22, 0.14]
+    probabilities, wickets, won = np.dstack([out, (1 - out) * scoring]), wickets - (np.arange(6) == 0), runs > needed
+    after = np.where(won | (balls == 0) | (wickets < 0), -1, ((balls - 1) * 10 + wickets) * n_runs + needed - runs)
+    return _model(after, probabilities, (probabilities * won).sum(axis=2), discount)
 
 
-def pancakes(height: int = 8, discount: float = 0.95) -> MDP:
-    """Flip the top of a stack of pancakes. Only the flip that leaves them sorted pays (Gates and Papadimitriou)."""
-    stacks, place = np.array(list(permutations(range(height)))), height ** np.arange(height)[::-1]
-    flips = [[*range(top, -1, -1), *range(top + 1, height)] for top in range(1, height)]
-    after = np.searchsorted(stacks @ place, stacks[:, flips] @ place)
-    return _model(np.where(after == 0, -1, after)[..., None], 1.0, after == 0, discount)
+def two_machines(n_jobs: int = 14, discount: float = 0.995) -> MDP:
+    """Run up to two jobs of geometric length at a time, paying for each job until it is done (after Pinedo)."""
+    rng, (done,), (one, two) = np.random.default_rng(0), _axes(2**n_jobs - 1), map(_choices, np.triu_indices(n_jobs))
+    (rate, weight), first, second = rng.uniform([0.05, 1], [0.5, 5], (n_jobs, 2)).T, np.arange(4) // 2, np.arange(4) % 2
+    probabilities = abs(1 - first - rate[one]) * abs(1 - second - rate[two] * (one != two))
+    after, costs = done | first << one | second << two, (~done >> np.arange(n_jobs) & 1) @ weight
+    legal = (done >> one | done >> two) & 1 == 0
+    return _model(np.where(after == 2**n_jobs - 1, -1, after), probabilities, -costs, discount, legal[..., 0])
+
+
+def retirement(n_years: int = 45, n_assets: int = 50, n_healths: int = 5, discount: float = 0.97) -> MDP:
+    """Each year from fifty, choose savings and whether to work, as health drifts and death nears (after French)."""
+    (year, held, health), (kept, works) = _axes(n_years, n_assets, n_healths), _pairs(range(n_assets), [0, 1])
+    (levels, chain), assets = _tauchen(n_healths, 0.8, 0.2), 15 * np.linspace(0, 1, n_assets) ** 1.5
+    frailty = np.exp(-levels[health])
+    spent = 1.03 * assets[held] + np.where(works, 1.2, 0.15 + 0.4 * (year >= 15)) - 0.05 * frailty - assets[kept]
+    dies = np.where(year == n_years - 1, 1, 0.004 * np.exp(0.09 * year) * frailty)
+    after = np.where(np.arange(n_healths + 1) < n_healths, ((year + 1) * n_assets + kept) * n_healths, -1)
+    after = np.where(after < 0, -1, after + np.arange(n_healths + 1))
+    utility = np.log(np.maximum(spent, 1e-9)) - works * (0.3 + 0.04 * year) * frailty
+    probabilities = np.dstack([(1 - dies) * chain[health[..., 0]], dies])
+    return _model(after, probabilities, utility[..., 0], discount, spent[..., 0] > 1e-9)
+
+
+def knapsack(n_items: int = 200, capacity: int = 600, discount: float = 0.999) -> MDP:
+    """Pack or pass each item in turn. Its size shows only once it is packed, and an overflow ends the packing."""
+    rng, (item, room), packed = np.random.default_rng(0), _axes(n_items, capacity), _choices([0, 1])
+    least, spread = rng.integers(1, 20, n_items), rng.uniform(0.1, 0.9, n_items)
+    worth = (least + 12 * spread) * rng.lognormal(0, 0.4, n_items)
+    left, chances = room - packed * (least[item] + np.arange(13)), stats.binom.pmf(range(13), 12, spread[:, None])
+    after, chances = (
+        np.where((left < 0) | (item == n_items - 1), -1, (item + 1) * capacity + left),
+        chances[item[..., 0]],
+    )
+    return _model(after, chances, (packed * worth[item] * (left >= 0) * chances).sum(axis=2), discount)
+
+
+def sailing(size: int = 60, discount: float = 0.999) -> MDP:
+    """Cross a lake in a shifting wind, slowly when close to it, and often off course (after Vanderbei)."""
+    (x, y, wind), heading = _axes(size, size, 8), _choices(range(8))
+    course, off = (heading + np.arange(-1, 2)) * np.pi / 4, abs((heading - wind + 4) % 8 - 4)
+    x, y = (np.clip(at + np.rint(way(course)).astype(int), 0, size - 1) for at, way in ((x, np.cos), (y, np.sin)))
+    after, probabilities = _product(
+        (x * size + y, [0.2, 0.6, 0.2], size**2), ((wind + np.arange(-1, 2)) % 8, [0.3, 0.4, 0.3], 8)
+    )
+    time = (1 + off) * np.sqrt(1 + heading % 2)
+    return _model(
+        np.where(after // 8 == size**2 - 1, -1, after), probabilities, -time[..., 0], discount, off[..., 0] < 4
+    )
+
+
+def hallways(size: int = 122, discount: float = 0.995) -> MDP:
+    """A robot with unreliable wheels turns and drives along the corridors of an office to a dock that pays 1."""
+    x, y = np.indices((size, size))
+    shut = np.random.default_rng(0).random((size, size)) < 0.2
+    doors = (x % 12 == 6) | (y % 12 == 6)
+    cells, moved = compass_moves(((x % 12 < 2) | (y % 12 < 2)) & ~(doors & shut[x // 2, y // 2]))
+    (cell, facing), clockwise = _axes(len(cells), 4), np.array([0, 2, 1, 3])
+    place = np.where([True, False, False, False, False], moved[cell, clockwise[facing]], cell)
+    probabilities = [
+        [0.6, 0.2, 0.1, 0, 0.1],
+        [0, 0.25, 0.6, 0.15, 0],
+        [0, 0.25, 0, 0.15, 0.6],
+        [0, 0.1, 0.15, 0.6, 0.15],
+    ]
+    docked = place == len(cells) // 3
+    after = np.where(docked, -1, place * 4 + (facing + np.array([0, 0, 1, 2, 3])) % 4)
+    return _model(after, probabilities, (docked * probabilities).sum(axis=2), discount)
+
+
+def resource_gathering(size: int = 60, discount: float = 0.99) -> MDP:
+    """Fetch gold and gems again and again, on slippery ground where robbers lurk (after Barrett and Narayanan)."""
+    _, moved, chances = _slippery(np.ones((size, size), bool), [0.55, 0.2, 0.2, 0.05])
+    (held, cell), home = _axes(4, size**2), size // 2
+    moved, danger = moved[cell.ravel()], 0.1 * (np.random.default_rng(0).random(size**2) < 0.12)
+    held = held | (moved == size**2 - size // 2) | 2 * (moved == 3 * size**2 // 4 - 1)
+    after, robbed = np.where(moved == home, home, held * size**2 + moved), danger[moved] @ chances
+    rewards = (moved == home) * np.array([0, 10, 6, 16])[held] * (1 - danger[moved]) @ chances - 0.1 * robbed
+    after = np.dstack([after, np.full_like(after[..., :1], home)])
+    return _model(after, np.dstack([(1 - danger[moved]) * chances, robbed]), rewards, discount)
+
+
+def crossing(width: int = 80, height: int = 41, period: int = 16, discount: float = 0.98) -> MDP:
+    """Cross an icy road, whose every fourth row is a lane of moving cars. The far side pays 1, and a car ends it."""
+    cells, moved, chances = _slippery(np.ones((width, height), bool), [0.6, 0.15, 0.15, 0.1])
+    (cell, time), rng = _axes(len(cells), period), np.random.default_rng(0)
+    moved, time = np.concatenate([moved[cell.ravel()], cell.repeat(4, 2)], axis=1), (time + 1) % period  # Or wait.
+    (x, y), speed, offset = cells.T[:, moved], rng.choice([-2, -1, 1, 2], height), rng.integers(period, size=height)
+    hit, across = (y % 4 == 2) & ((x - speed[y] * time + offset[y]) % period < 4), y == height - 1
+    return _model(np.where(hit | across, -1, moved * period + time), chances, across @ chances, discount)
+
+
+def restless_bandit(n_arms: int = 4, n_levels: int = 6, discount: float = 0.95) -> MDP:
+    """Play one of several arms. Each moves by one dense random chain if played, and another if not (Whittle)."""
+    rng, arms = np.random.default_rng(0), np.arange(n_arms)
+    chains, pay = rng.dirichlet(np.full(n_levels, 0.5), (n_arms, 2, n_levels)), rng.random((n_arms, n_levels))
+    tables = [reduce(np.kron, chains[arms, 1 * (arms == played)]) for played in arms]
+    rewards = pay[arms, _axes(*[n_levels] * n_arms)[..., 0, 0].T]
+    return _model(np.arange(n_levels**n_arms), np.stack(tables, axis=1), rewards, discount)
+
+
+def clusters(n_clusters: int = 100, size: int = 300, discount: float = 0.99) -> MDP:
+    """A random model that is nearly decomposable: moves seldom leave their cluster (after Simon and Ando)."""
+    rng, (cluster, _), shape = np.random.default_rng(0), _axes(n_clusters, size), (n_clusters * size, 5)
+    after = np.dstack([cluster * size + rng.integers(size, size=(*shape, 10)), rng.integers(shape[0], size=shape)])
+    rewards = rng.normal(size=n_clusters)[cluster[..., 0]] + rng.normal(size=shape)
+    return _model(after, rng.dirichlet([1] * 10 + [0.1], shape), rewards, discount)
+
+
+def lights_out(width: int = 6, height: int = 3, discount: float = 0.9) -> MDP:
+    """A press toggles a light and its neighbours. Only the press that leaves the board dark pays."""
+    cells = np.argwhere(np.ones((width, height)))
+    toggled = (abs(cells[:, None] - cells).sum(axis=2) <= 1) @ 2 ** np.arange(len(cells))
+    after = _axes(2 ** len(cells))[0] ^ _choices(toggled)
+    return _model(np.where(after == 0, -1, after), 1.0, after[..., 0] == 0, discount)
+
+
+def blocks_world(n_blocks: int = 7, discount: float = 0.95) -> MDP:
+    """Move a clear block to the table or onto another. Only the move that completes one given tower pays."""
+    table, blocks = n_blocks, np.arange(n_blocks)
+    below = np.indices([table + 1] * n_blocks, np.int8).reshape(n_blocks, -1).T
+    below = below[np.all([(below == block).sum(axis=1) <= 1 for block in blocks], axis=0)]
+    ground = np.column_stack([below, np.full(len(below), table)])
+    for _ in blocks:
+        ground = np.take_along_axis(ground, ground, 1)
+    below, place = below[(ground == table).all(axis=1)], (table + 1) ** blocks[::-1]
+    clear, (block, onto) = (
+        (below[..., None] != np.arange(table + 1)).all(axis=1),
+        np.nonzero(1 - np.eye(table, table + 1)),
+    )
+    legal, codes = clear[:, block] & (clear[:, onto] | (onto == table)), below @ place
+    later = codes[:, None] + (onto - below[:, block]) * place[block]
+    done = later == (blocks + 1) @ place
+    return _model(np.where(done, -1, np.searchsorted(codes, later))[..., None], 1.0, done, discount, legal)
 
 
 HELD_OUT: dict[str, Callable[[], MDP]] = {
-    "acrobot": acrobot,
-    "puddle world": puddle_world,
-    "reactor": reactor,
-    "criss-cross network": criss_cross,
-    "dual sourcing": dual_sourcing,
-    "housing": housing,
-    "dairy cow": dairy_cow,
-    "menu cost": menu_cost,
-    "buffered machine": buffered_machine,
-    "mallards": mallards,
-    "grazing": grazing,
-    "aquifer": aquifer,
-    "quiz": quiz,
-    "career": career,
-    "bomber": bomber,
-    "rainy taxi": rainy_taxi,
-    "Sokoban": sokoban,
-    "wet chicken": wet_chicken,
-    "gene network": gene_network,
-    "recommender": recommender,
-    "pancakes": pancakes,
+    "levitation": levitation,
+    "ball and beam": ball_and_beam,
+    "insulin": insulin,
+    "satellite": satellite,
+    "slow servers": slow_servers,
+    "supply chain": supply_chain,
+    "unemployment": unemployment,
+    "transmitter": transmitter,
+    "quality control": quality_control,
+    "fluctuating demand": fluctuating_demand,
+    "stockpiling": stockpiling,
+    "spare part": spare_part,
+    "whales": whales,
+    "fishing fleet": fishing_fleet,
+    "selection cutting": selection_cutting,
+    "salmon": salmon,
+    "cricket": cricket,
+    "two machines": two_machines,
+    "retirement": retirement,
+    "knapsack": knapsack,
+    "sailing": sailing,
+    "hallways": hallways,
+    "resource gathering": resource_gathering,
+    "crossing": crossing,
+    "restless bandit": restless_bandit,
+    "clusters": clusters,
+    "Lights Out": lights_out,
+    "blocks world": blocks_world,
 }
