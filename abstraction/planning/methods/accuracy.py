@@ -40,7 +40,7 @@ class Accuracy(NamedTuple):
     Attributes:
         aim: The absolute error.
         share: Round-off may excuse an error of this share of the largest value.
-        own: If not zero, values below `aim`, or within `faint` errors of zero, are found to about this share of their own size.
+        own: If not zero, values below `aim` or `faint` errors are found to about this share of their own size.
     """
 
     aim: float
