@@ -92,6 +92,7 @@ class _Comparison:
         self._refusal: SizeLimitError | None = None
         self._distinct: dict[Model, Model] = {}
         self._solved: dict[tuple[Model, _Solver], tuple[Solution, float]] = {}
+        self._plans: dict[object, Row] = {}
 
     @cached_property
     def _sufficient(self) -> "gata.SufficientFeatures":
@@ -139,9 +140,15 @@ class _Comparison:
             small = phi.mdp
         row.update(build_seconds=build.seconds + solve_seconds, features=self.needed_features(scheme, phi))
         row["epsilon_bound"] = math.nan if phi.epsilon_bound is None else phi.epsilon_bound
-        if scheme.respects_bisimulation and not ground.declares_structure and phi.n_states == ground.n_states:
+        on_table = scheme.respects_bisimulation and not ground.declares_structure
+        if on_table and phi.n_states == ground.n_states:
             whole, seconds = self.solved(ground, solve)  # Nothing was merged, so all such rows share one plan.
             row.update(policy=whole, plan_seconds=seconds, loss=0.0, start_loss=0.0, loss_bound=whole.error_bound)
+            return
+        is_plain = on_table and phi.weights is None and phi.action_map is None
+        key = (ground, phi.labels.tobytes()) if is_plain else object()  # Classes often find the same blocks.
+        if key in self._plans:
+            row.update(self._plans[key])
             return
         try:
             with counting() as plan:
@@ -155,6 +162,7 @@ class _Comparison:
         row.update(plan_seconds=plan.seconds, loss_bound=lifted.loss_bound)
         shared = None if ground.declares_structure else self.solved(ground)[0]
         row["loss"], row["start_loss"] = true_loss(ground, lifted, shared)
+        self._plans[key] = {name: row[name] for name in ("policy", "plan_seconds", "loss_bound", "loss", "start_loss")}
 
     def finish(self, rows: list[Row]) -> None:
         for row in rows:

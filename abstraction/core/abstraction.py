@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -265,6 +266,9 @@ class Lifted(Result):
 
     def _actions_over(self, steps: range) -> Ints:
         return self.abstraction._ground_policy(self.abstract_result._actions_over(steps))
+
+    def _stage_keys(self, steps: range) -> Iterable[Hashable]:
+        return self.abstract_result._stage_keys(steps)
 
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         return self.abstraction._act(self, states, steps_to_go)

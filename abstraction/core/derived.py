@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from abstraction.core.abstraction import BaseAbstraction, Lifted
 from abstraction.core.model import Derivation, Model, Seed, Step, kept_features
-from abstraction.core.policy import Policy
+from abstraction.core.policy import Moved
 from abstraction.core.probe import Probe
 from abstraction.core.relations import WORLD, Relations
 from abstraction.core.result import Result, Solution
@@ -219,7 +219,7 @@ class Derived(Model):
 
         if policy.probabilities is not None:
             return policy.probabilities
-        return Policy(self.base, rule, self._inputs(policy.features), staged=policy.steady_from > 1)
+        return Moved(policy, self.base, rule, self._inputs(policy.features))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self.base, cloudpickle.dumps(self.function))  # Plain pickle cannot take lambdas.

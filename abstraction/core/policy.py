@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -64,6 +64,9 @@ class Policy(Result):
     def _values(self, steps_to_go: int | None) -> Floats:
         return self.evaluation.values_at(steps_to_go)
 
+    def _values_over(self, steps: range) -> Floats:
+        return self.evaluation._values_over(steps) if self.model.horizon else super()._values_over(steps)
+
     def _actions(self, steps_to_go: int | None) -> Ints:
         return np.array(self._act(self._all_states, steps_to_go))
 
@@ -92,6 +95,35 @@ class Policy(Result):
 
     def __repr__(self) -> str:
         return f"Policy({len(self._features)} features of {self.model!r})"
+
+
+class Moved(Policy):
+    """A policy whose rule asks `source`, a result on another model, and so changes only at the stages where it does."""
+
+    def __init__(
+        self, source: Result, model: Model, rule: Callable[..., ArrayLike], features: Iterable[str] | None
+    ) -> None:
+        super().__init__(model, rule, features, staged=source.steady_from > 1)
+        self._source = source
+
+    @property
+    def steady_from(self) -> int:
+        return min(self._source.steady_from, super().steady_from) if self._is_covered else super().steady_from
+
+    @property
+    def _is_covered(self) -> bool:
+        """Whether the source has all these stages. If not, it is asked for each, and says what is wrong."""
+        return (self._source.model.horizon or 1) >= (self.model.horizon or np.inf)
+
+    def _stage_keys(self, steps: range) -> Iterable[Hashable]:
+        return self._source._stage_keys(steps) if self._is_covered else super()._stage_keys(steps)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _moved, (cloudpickle.dumps((self._source, self.model, self._rule, self._features)),)
+
+
+def _moved(state: bytes) -> Moved:
+    return Moved(*cloudpickle.loads(state))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -152,18 +153,13 @@ class Result(ShownAsTable, ABC):
 
     def on(self, model: Model) -> Result:
         """Returns the same policy in another model that has its actions and the features that it reads."""
-        from abstraction.core.policy import Policy
+        from abstraction.core.policy import Moved
 
         if model is self.model:
             return self
         shared = [name for name in self.features if name in model.feature_names]
         features = shared if len(shared) == len(self.features) else None
-        return Policy(
-            model,
-            self.act if model.actions == self.model.actions else self._named_actions,
-            features,
-            staged=self.steady_from > 1,
-        )
+        return Moved(self, model, self.act if model.actions == self.model.actions else self._named_actions, features)
 
     def details(self) -> dict[str, Any]:
         """Returns the columns that describe this result in a report, such as the `states` that it was planned in."""
@@ -190,8 +186,27 @@ class Result(ShownAsTable, ABC):
         return np.array([self.values_at(steps_to_go) for steps_to_go in steps])
 
     def _actions_over(self, steps: range) -> Ints:
-        """Likewise, a row of actions for each."""
-        return np.array([self.policy_at(steps_to_go) for steps_to_go in steps])
+        """Likewise, a row of actions for each. Stages that are known to act alike share one call."""
+        firsts: dict[Hashable, int] = {}
+        alike = [firsts.setdefault(key, step) for key, step in zip(self._stage_keys(steps), steps, strict=True)]
+        return np.array([self.policy_at(step) for step in firsts.values()])[np.searchsorted([*firsts.values()], alike)]
+
+    def _stage_keys(self, steps: range) -> Iterable[Hashable]:
+        """A key for each of a run of stages. Those with equal keys have the same policy."""
+        return map(min, steps, repeat(self.steady_from))
+
+    def _settled(self, horizon: int | None, ends: bool) -> tuple[int, float]:
+        """A number of steps to go whose residuals may stand for all later ones, and by how much they may be off.
+
+        There the policy is steady, and a step changes all values alike; or not at all, if an episode `ends`.
+        """
+        step, horizon = self.steady_from + 1, horizon or 1
+        while step < horizon and np.isfinite(v := self._values_over(range(step - 1, step + 1))).all():
+            drift = float(np.abs(v[1] - v[0]).max() if ends else np.ptp(v[1] - v[0]))
+            if drift <= 32 * step * np.spacing(np.abs(v).max()):
+                return step, drift
+            step *= 2
+        return horizon, 0.0
 
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         return self.model.listed().look_up(self.policy_at(steps_to_go), states)
@@ -308,6 +323,9 @@ class Wrapper(Result):
 
     def _actions_over(self, steps: range) -> Ints:
         return self.lifted._actions_over(steps)
+
+    def _stage_keys(self, steps: range) -> Iterable[Hashable]:
+        return self.lifted._stage_keys(steps)
 
     def _act(self, states: States, steps_to_go: int | None) -> Ints:
         return self.lifted.act(states, steps_to_go)

@@ -7,6 +7,7 @@ value by the same amount, up to round-off, all later stages follow in closed for
 
 import math
 from collections.abc import Iterator
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,11 @@ class Stages:
         rows = np.minimum(np.arange(len(steps)), last - first)
         shifts = self._gain * discounted_steps(self._table.discount, beyond)[:, None]
         return Stage(run.v[rows] + shifts, run.q[rows] + shifts[..., None], run.policy[rows])
+
+    def policy_digests(self, steps: range) -> Iterator[bytes]:
+        """Returns a digest of each stage's policy, holding only one run of them at a time."""
+        for done in range(0, len(steps), length := _longest_run(self._table)):
+            yield from (sha256(row.data).digest() for row in self.over(steps[done : done + length]).policy)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_table": None, "_between": _NOTHING, "_latest": _NOTHING}

@@ -1,5 +1,6 @@
 """The solution of a table."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from abstraction.core import Solution, Stage, Tabular
@@ -37,3 +38,6 @@ class TabularSolution(Solution):
 
     def _actions_over(self, steps: range) -> Ints:
         return super()._actions_over(steps) if self._stages is None else self._stages.over(steps).policy
+
+    def _stage_keys(self, steps: range) -> Iterable[Hashable]:
+        return super()._stage_keys(steps) if self._stages is None else self._stages.policy_digests(steps)

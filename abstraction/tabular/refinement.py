@@ -4,6 +4,8 @@ A set with none to spare is found that would make the blocks sound. Testing feat
 act only together, and would blame those that merely go along with the real cause.
 """
 
+from itertools import islice
+
 import numpy as np
 
 from abstraction.blocks import Constraints, combined, feature_codes
@@ -39,7 +41,7 @@ def _harmful_residuals(mdp: Tabular, lifted: Result, width: float) -> tuple[Floa
     """
     later, states = np.zeros(mdp.n_states) if mdp.horizon else lifted.v, np.arange(mdp.n_states)
     size, most = mdp.reward_scale, -1.0
-    for stage in lifted.each_stage():
+    for stage in islice(lifted.each_stage(), lifted._settled(mdp.horizon, bool(mdp.ends.any()))[0]):
         q, v = mdp.backup(later), stage.v[:, None]
         size = max(size, np.abs(v[v > -np.inf]).max(initial=0.0))
         # A dead end that only one of the two models has counts as a large residual.

@@ -17,6 +17,7 @@ from abstraction.factored.planning.contraction import Contraction
 from abstraction.factored.planning.schedule import Schedule
 from abstraction.factored.planning.tensors import Tensor, combined, eliminated, rounding_error, survival
 from abstraction.planning.certificate import residual_bound
+from abstraction.planning.horizon import discounted_steps
 from abstraction.runtime import Bools, Floats, add_work, report
 
 
@@ -42,17 +43,23 @@ class Residuals:
 
     def loss_bound(self) -> float:
         """The Bellman certificate."""
-        model = self._model
-        extremes = [(-np.inf, np.inf)] * (model.horizon or 1)
-        for stage, _, high, low, taken, noise in self._residuals():
+        model, ends = self._model, self._can_end()
+        n_stages, drift = self._result._settled(model.horizon, ends)
+        extremes = [(-np.inf, np.inf)] * n_stages
+        for stage, _, high, low, taken, noise in self._residuals(n_stages):
             most, least = extremes[stage]
             extremes[stage] = max(most, high.max() + noise), min(least, low[taken].min(initial=np.inf) - noise)
-        return residual_bound(extremes, model.discount, model.horizon, self._can_end())
+        bound = residual_bound(extremes, model.discount, model.horizon, ends)
+        if not (left := (model.horizon or 1) - n_stages):
+            return bound
+        # Any values give a certificate, so the last ones, shifted, may stand for those of all the later stages.
+        each = residual_bound([np.add(extremes[-1], (drift, -drift))], 1.0, 1, ends)
+        return float(bound * model.discount**left + each * (1 + discounted_steps(model.discount, left - 1)))
 
     def policy_error(self) -> float:
         """A bound on how far the values are from what the policy earns in the ground model."""
         sizes = [0.0] * (self._model.horizon or 1)
-        for stage, _, high, low, taken, noise in self._residuals():
+        for stage, _, high, low, taken, noise in self._residuals(len(sizes)):
             sizes[stage] = max(sizes[stage], np.maximum(high, -low)[taken].max(initial=0) + noise)
         return residual_bound([(size, 0) for size in sizes], self._model.discount, self._model.horizon, ends=True)
 
@@ -62,9 +69,10 @@ class Residuals:
         With `on_policy`, only the residuals of the actions that the policy takes count.
         """
         scores: dict[int, tuple[float, float]] = {}
+        n_stages = self._result._settled(self._model.horizon, self._can_end())[0] if self._model.horizon else 1
         # A payoff varies in the same way at every stage, and under every action that has it.
         known = {id(term): self._variations(term) for term in self._tensors.values()}
-        for _, terms, high, low, taken, noise in self._residuals():
+        for _, terms, high, low, taken, noise in self._residuals(n_stages):
             violation = np.maximum(np.maximum(high, 0), np.where(taken, -low, 0))
             effects: dict[int, Floats] = {}
             for term in terms:
@@ -81,14 +89,14 @@ class Residuals:
         kept = self._kept
         return [(feature, variation(term, feature, kept).over(kept)) for feature in term.scope if feature not in kept]
 
-    def _residuals(self) -> Iterator[_Residual]:
+    def _residuals(self, n_stages: int) -> Iterator[_Residual]:
         model, space, kept = self._model, self._model.space, self._kept
         contraction, shape = Contraction(self._schedule), space.shape(kept)
         fixed = [self._fixed_terms(action) for action in range(model.n_actions)]
         before: Floats = np.zeros(shape)
         paid = sum(float(np.abs(self._tensors[term].array).max()) for term in model.reward_terms)
-        for stage in range(model.horizon or 1):
-            report("Certifying", stage, model.horizon or 1)
+        for stage in range(n_stages):
+            report("Certifying", stage, n_stages)
             values, policy = self._result.values_at(stage + 1), self._result.policy_at(stage + 1)
             values, policy = values.reshape(shape), policy.reshape(shape)
             size = max(np.abs(each[np.isfinite(each)]).max(initial=0) for each in (values, before))
