@@ -17,6 +17,7 @@ from abstraction.planning.methods.sweep import largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import Choices, choices_at
 from abstraction.planning.solution import TabularSolution
+from abstraction.planning.undiscounted.collapsing import restricted
 from abstraction.planning.undiscounted.gains import EndlessReward
 from abstraction.planning.undiscounted.totals import ended, solve_totals
 from abstraction.runtime import Floats, InputError, UnboundedValueError, unknown
@@ -105,6 +106,12 @@ def _optimal(table: Table, accuracy: Accuracy, initial: Floats | None, method: s
         initial = None
     if table.discount == 1:
         return solve_totals(table, accuracy, initial, method)
+    if table.cost > 100_000 and len(table.arrays.successors) < len(table.ends) / 4:  # Most rows are illegal.
+        legal, origins = restricted(table, table.rewards > -np.inf)
+        if 2 * len(origins) < len(table.ends):
+            found, q = _optimal(legal, accuracy, initial, method), np.full(len(table.ends), -np.inf)
+            q[origins] = found.q
+            return found._replace(q=q, rows=origins[found.rows].astype(np.uint32))
     first = _discounted(table, accuracy, initial, method)
     estimate = refined(table, first, accuracy, partial(_discounted, method=method, tie=table.noise(first.size)))
     return estimate._replace(rows=untied(table, estimate, estimate.v)) if accuracy.own else estimate

@@ -10,7 +10,7 @@ import numpy as np
 
 from abstraction.planning.methods.accuracy import Estimate
 from abstraction.planning.methods.components import Components, components, layers
-from abstraction.planning.methods.evaluation import DENSE_STATES, EFFORTS, approached, policy_values
+from abstraction.planning.methods.evaluation import DENSE_STATES, EFFORTS, WIDE, approached, policy_values
 from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
 from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import policy_sweep
@@ -46,6 +46,8 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     effort = int(is_deep or table.width == 1)  # Long paths and cycles factor exactly.
     for rounds in count(1):
         yield v
+        if table.width > WIDE and not has_goal and rounds % 3 == 0:  # Better policies may mix faster than the first.
+            yield from _modified_policy_iteration(table, now, while_fast=True)
         # Rough values do for the first policy, and while many states switch.
         target = now.target(now.backup.spread * min(now.switched + (rounds == 1), 0.05))
         v, is_met = approached(table.following(now.rows), now.backup.v, target, EFFORTS[effort])
@@ -102,7 +104,7 @@ def _modified_policy_iteration(
     """
     history = []
     while True:
-        if now.switched:
+        if now.switched or not history:
             chain = table.following(now.rows)
         v, spans = now.backup.v, [_span(table, now.backup.low, now.backup.high)]
         history.append(spans[0])

@@ -21,6 +21,9 @@ DENSE_STATES = 100
 EFFORTS = (0, 32, 64, 128, 256, 512, 1024)
 """The multiplications an entry that incomplete LU may spend, where 0 stands for Gauss-Seidel."""
 
+WIDE = 8
+"""Rows with more entries than this are dear to factor, so sweeps get more time."""
+
 _Step = Callable[[Floats], tuple[Floats, Floats, float]]
 """From x to the next x, their difference, and the error."""
 
@@ -62,7 +65,8 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
     if effort:
         x, error = _anderson(refined, len(v), share, min(effort // 4, 16), effort // 2)
     else:  # If the chain seldom ends, a constant error is the slowest to fade. But an exact 0 must stay one.
-        x, error = _anderson(swept, len(v), share, 3, 6, None if chain.has_exits else (v != 0).astype(float))
+        slow = None if chain.has_exits else (v != 0).astype(float)
+        x, error = _anderson(swept, len(v), share, 3, 16 if chain.width > WIDE else 6, slow)
     if not largest(x) < np.inf:  # At discount 1, the policy ends too rarely for float64.
         return v, False
     return v + size * x, error <= max(share, chain.noise(largest(x)))

@@ -26,7 +26,7 @@ def collapse(
     choice = (order, labels.astype(np.uint32), kept, rests)
     used = interruptibly(lambda: _copy(table.arrays, table.ends, choice, new, ends, origins), table.cost // 10)
     new = Arrays._make(map(frozen, (first, starts, successors[:used], probabilities[:used], rewards)))
-    return Table._surveyed(new, frozen(ends), 1.0), origins
+    return Table._surveyed(new, frozen(ends), table.discount), origins
 
 
 def restricted(table: Table, kept: Bools, resting: Bools | Ints | None = None) -> tuple[Table, Ints]:

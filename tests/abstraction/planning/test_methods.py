@@ -188,3 +188,16 @@ def test_many_ties_at_a_discount_near_1_do_not_make_policies_cycle(seed):
     with counting() as work:
         assert solve(mdp).error_bound <= 1e-6
     assert work.backups < 2000 * mdp.rewards.size
+
+
+@pytest.mark.compiled
+def test_a_model_whose_actions_are_mostly_illegal_equals_its_compact_form():
+    rng, size = np.random.default_rng(0), 3000
+    compact = scattered(size, 0.95, width=2)
+    places = np.sort(rng.permuted(np.tile(np.arange(40), (size, 1)), axis=1)[:, :3]) + 40 * np.arange(size)[:, None]
+    spread = sp.csr_array((np.ones(3 * size), (places.ravel(), np.arange(3 * size))), shape=(40 * size, 3 * size))
+    rewards, legal = ((spread @ values).reshape(size, 40) for values in (compact.rewards.ravel(), np.ones(3 * size)))
+    found, wanted = solve(MDP(spread @ compact.transitions, rewards, 0.95, available=legal > 0)), solve(compact)
+    assert_allclose(found.q.ravel()[places], wanted.q, rtol=0, atol=2e-6)
+    assert (found.q[legal == 0] == -np.inf).all()
+    assert_array_equal(found.policy, places[np.arange(size), wanted.policy] % 40)
