@@ -102,7 +102,7 @@ def _modified_policy_iteration(
 
     With `while_fast`, returns a lower bound on V* once progress is slow.
     """
-    history = []
+    history: list[float] = []
     while True:
         if now.switched or not history:
             chain = table.following(now.rows)
