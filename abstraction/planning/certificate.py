@@ -36,6 +36,15 @@ def residual_bound(extremes: ArrayLike, discount: float, horizon: int | None, en
     return float(spans[0] / (1 - discount) if horizon is None else spans[::-1] @ discount ** np.arange(len(spans)))
 
 
+def extended_bound(bound: float, last: ArrayLike, drift: float, left: int, discount: float, ends: bool) -> float:
+    """Returns `bound` after `left` more stages, whose extremes are within `drift` of the `last` pair.
+
+    Any values give a certificate, so the last ones, shifted, may stand for those of all the later stages.
+    """
+    each = residual_bound([np.add(last, (drift, -drift))], 1.0, 1, ends)
+    return float(bound * discount**left + each * (1 + discounted_steps(discount, left - 1)))
+
+
 def certificate(mdp: Tabular, result: Result) -> float:
     """A bound on what the result's policy loses in any state, from one backup of its values at each stage.
 
@@ -55,10 +64,8 @@ def certificate(mdp: Tabular, result: Result) -> float:
         extremes = np.column_stack([(best.v - v).max(axis=1) + noise, (choices.mean(best.q) - v).min(axis=1) - noise])
         bound = bound * mdp.discount ** len(steps) + residual_bound(extremes, mdp.discount, mdp.horizon, table.leaks)
         if result.steady_from < step < horizon and np.ptp(change := v[-1] - later[-1]) <= 8 * noise * step:
-            # Any values give a certificate, so these, shifted, may stand for those of all the later stages.
-            left, drift = horizon - step, largest(change) if table.leaks else np.ptp(change)
-            each = residual_bound(extremes[-1:] + np.array([drift, -drift]), 1.0, 1, table.leaks)
-            return float(bound * mdp.discount**left + each * (1 + discounted_steps(mdp.discount, left - 1)))
+            drift = largest(change) if table.leaks else np.ptp(change)
+            return extended_bound(bound, extremes[-1], drift, horizon - step, mdp.discount, table.leaks)
         if step > result.steady_from or result.steady_from == horizon:  # There is no shortcut.
             STAGES.enforce(horizon, "Certifying this policy")
         report("Certifying", step, mdp.horizon)

@@ -16,8 +16,7 @@ from abstraction.factored.modelling.space import Scope
 from abstraction.factored.planning.contraction import Contraction
 from abstraction.factored.planning.schedule import Schedule
 from abstraction.factored.planning.tensors import Tensor, combined, eliminated, rounding_error, survival
-from abstraction.planning.certificate import residual_bound
-from abstraction.planning.horizon import discounted_steps
+from abstraction.planning.certificate import extended_bound, residual_bound
 from abstraction.runtime import Bools, Floats, add_work, report
 
 
@@ -52,9 +51,7 @@ class Residuals:
         bound = residual_bound(extremes, model.discount, model.horizon, ends)
         if not (left := (model.horizon or 1) - n_stages):
             return bound
-        # Any values give a certificate, so the last ones, shifted, may stand for those of all the later stages.
-        each = residual_bound([np.add(extremes[-1], (drift, -drift))], 1.0, 1, ends)
-        return float(bound * model.discount**left + each * (1 + discounted_steps(model.discount, left - 1)))
+        return extended_bound(bound, extremes[-1], drift, left, model.discount, ends)
 
     def policy_error(self) -> float:
         """A bound on how far the values are from what the policy earns in the ground model."""
