@@ -19,13 +19,11 @@ from mdp_transfer.commands.options import (
     numbers,
     own_or_named,
     plot_option,
-    record_option,
     rewards_option,
-    scheduler_option,
     seed_option,
+    study_options,
     with_rewards,
     words,
-    workers_option,
 )
 
 
@@ -48,9 +46,7 @@ from mdp_transfer.commands.options import (
 @click.option("--from-start", is_flag=True, help="Judge by the loss from the start.")
 @click.option("--trials", type=COUNT, help="The number of tasks. [default: a whole folder, or 10]")
 @seed_option
-@workers_option
-@scheduler_option
-@record_option
+@study_options
 @plot_option
 @format_option
 def compare(

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 _Number = TypeVar("_Number", int, float)
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 MODEL_HELP = (
     "A world (color-counter:d=50), a Gymnasium environment (gym:Taxi-v4), an RDDL instance "
@@ -60,10 +61,15 @@ seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, help="The seed of everything that is drawn."
 )
 policy_option = output_file("--policy", help="Write each state's action and value as CSV.")
-workers_option = click.option("--workers", type=COUNT, default=1, help="Run the tasks in this many processes.")
-scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this Dask cluster.")
-record_option = output_file("--record", help="Keep rows here as they finish, and resume from it.")
 plot_option = output_file("--plot", callback=_a_picture, help="Draw the result to a .png, .svg or .pdf file.")
+
+
+def study_options(command: _Command) -> _Command:
+    """Adds the arguments of a `Study`."""
+    workers = click.option("--workers", type=COUNT, default=1, help="Run the tasks in this many processes.")
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this Dask cluster.")
+    record = output_file("--record", help="Keep rows here as they finish, and resume from it.")
+    return workers(scheduler(record(command)))
 
 
 def words(given: Sequence[str]) -> list[str]:

@@ -18,11 +18,9 @@ from mdp_transfer.commands.options import (
     numbers,
     own_or_named,
     plot_option,
-    record_option,
-    scheduler_option,
     seed_option,
+    study_options,
     words,
-    workers_option,
 )
 
 if TYPE_CHECKING:
@@ -58,9 +56,7 @@ _SHOWN = (
 @horizon_option
 @column_option
 @seed_option
-@workers_option
-@scheduler_option
-@record_option
+@study_options
 @plot_option
 @format_option
 def speedup(

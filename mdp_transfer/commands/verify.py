@@ -10,11 +10,9 @@ from mdp_transfer.commands.options import (
     Format,
     format_option,
     plot_option,
-    record_option,
-    scheduler_option,
     seed_option,
+    study_options,
     words,
-    workers_option,
 )
 
 _SHOWN = ("claim", "source", "result", "expected", "examples", "nontrivial", "ratio")
@@ -27,9 +25,7 @@ _SHOWN = ("claim", "source", "result", "expected", "examples", "nontrivial", "ra
 @click.option("--examples", type=COUNT, default=40, help="How many examples to try for each claim.")
 @click.option("--details", is_flag=True, help="Also print each statement, its hypotheses and an example.")
 @seed_option
-@workers_option
-@scheduler_option
-@record_option
+@study_options
 @plot_option
 @format_option
 def verify(

@@ -22,7 +22,7 @@ from mdp_transfer.tables import printable
 BLOCKS = ListedColormap(0.55 + 0.45 * colormaps["hsv"](np.linspace(0, 1, 256)))
 """Pale colours for the `hues` of blocks, on which black marks can be read."""
 
-_MARKERS = "osD^vPX<>"
+MARKERS = "osD^vPX<>"
 _COLOURS = {
     "ground": "black",
     **{name: f"C{number}" for number, name in enumerate(["model", "q_pi", "q_star", "a_star", "pi_star"])},
@@ -42,7 +42,7 @@ def literal(name: object) -> str:
 
 def styles() -> Iterator[dict[str, Any]]:
     """A colour and a hollow marker for each series, so that series which coincide, or are printed in grey, differ."""
-    for number, marker in enumerate(cycle(_MARKERS)):
+    for number, marker in enumerate(cycle(MARKERS)):
         yield {"color": f"C{number % 10}", "marker": marker, "markerfacecolor": "none", "markersize": 7}
 
 
@@ -55,7 +55,7 @@ def style_of(name: object) -> dict[str, Any]:
         number = zlib.crc32(name.encode(errors="replace"))
         colour = tuple(hsv_to_rgb((number % 360 / 360, 0.85, (0.5, 0.75)[number // 360 % 2])))
         number //= 720
-    return next(styles()) | {"color": colour, "marker": _MARKERS[number % len(_MARKERS)]}
+    return next(styles()) | {"color": colour, "marker": MARKERS[number % len(MARKERS)]}
 
 
 def hues(labels: ArrayLike) -> Floats:

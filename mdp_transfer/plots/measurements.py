@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from abstraction.runtime import InputError, unknown
-from mdp_transfer.plots.canvas import axes_or_new, finish, literal, require, style_of, styles
+from mdp_transfer.plots.canvas import MARKERS, axes_or_new, finish, literal, require, style_of, styles
 
 _SWEPT = {"ground_states": "states of the target", "m": "sources, m", "scheme": ""}
 _BASELINE: dict[str, Any] = {"color": "C7", "marker": "_", "markersize": 18, "mew": 2, "linestyle": "none", "zorder": 1}
@@ -117,7 +117,7 @@ def speedup(table: pd.DataFrame, ax: Axes | None = None, *, against: str | None 
     shows_baseline = baseline in table and (table[baseline] > 0).any() and "structure" not in schemes
     variants = list(dict.fromkeys(key[1:] for key, _ in groups))
     for place, (key, rows) in enumerate(groups):
-        style = style_of(key[0]) | ({"marker": "osD^vPX<>"[variants.index(key[1:]) % 9]} if others else {})
+        style = style_of(key[0]) | ({"marker": MARKERS[variants.index(key[1:]) % len(MARKERS)]} if others else {})
         rows = rows.sort_values(against)
         x = rows["scheme"].map(schemes.index) if against == "scheme" else rows[against]
         # Series stand a little apart, or one's interval would hide another's.
