@@ -42,7 +42,7 @@ class Adaptation:
 
     @classmethod
     def by_name(cls, target: Model, source: MDP) -> Self:
-        """Returns each action stands for the source's action of the same name, and nothing else changes."""
+        """Returns the adaptation that only pairs each action with the source's of the same name."""
         if set(target.actions) != set(source.actions):
             only_target = [action for action in target.actions if action not in source.actions]
             only_source = [action for action in source.actions if action not in target.actions]
