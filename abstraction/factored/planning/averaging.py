@@ -91,9 +91,7 @@ class Bundle:
             probabilities = np.concatenate([total.probabilities, more.probabilities])
             total = Outcomes(np.concatenate([total.codes, more.codes], axis=1), probabilities).merged()
         add_work(backups=n_rows * n_dropped)
-        total.probabilities[0, ~total.probabilities.any(axis=0)] = (
-            1  # The episode always ends there, so any outcome will do.
-        )
+        total.probabilities[0, ~total.probabilities.any(axis=0)] = 1  # It always ends there, so any outcome will do.
         nexts = [tuple(space.values(self.writes, slot)) for slot in total.codes.transpose(1, 0, 2)]
         shares = total.probabilities / total.probabilities.sum(axis=0)
         return [(each if len(each) > 1 else each[0], share) for each, share in zip(nexts, shares, strict=True)]
