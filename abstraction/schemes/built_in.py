@@ -6,19 +6,19 @@ of State Abstraction for MDPs", 2006.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from abstraction.blocks import Constraints, combined, feature_codes, fewest_features, one_block
 from abstraction.core import TOLERANCE, BaseAbstraction, Model
-from abstraction.planning.ties import stage_ties
+from abstraction.planning.ties import Ties, stage_ties
 from abstraction.runtime import Bools, Floats, InputError, Ints, limits
 from abstraction.schemes.bisimulation.homomorphism import homomorphism
 from abstraction.schemes.bisimulation.model import model_labels, reward_width
 from abstraction.schemes.checking import Verdict, Witnesses
-from abstraction.schemes.classes.optimal import a_star_labels, pi_star_labels, q_star_labels
+from abstraction.schemes.classes.optimal import OptimalClasses
 from abstraction.schemes.classes.q_pi import q_pi_labels
 from abstraction.schemes.problem import Problem
 from abstraction.schemes.scheme import Blocks, Request, Scheme, verdict
@@ -88,7 +88,7 @@ class QPi(_BuiltIn):
     name = "q_pi"
 
     def blocks(self, problem: Problem, epsilon: float) -> Blocks:
-        return Blocks(*q_pi_labels(problem.mdp))
+        return Blocks(*q_pi_labels(problem.mdp, lambda: problem.classes.q_star()))
 
     def failures(self, problem: Problem, labels: Ints, epsilon: float) -> Iterator[Verdict]:
         return Witnesses(problem.mdp, labels).q_pi()
@@ -98,6 +98,16 @@ class ValueScheme(_BuiltIn):
     """A class that depends on optimal values alone, so that estimates of Q* are enough to apply it."""
 
     approximate = needs_solution = True
+    _labels: Callable[[OptimalClasses, float], Ints]
+    _failures: Callable[[Witnesses, Iterable[Ties], float], Iterator[Verdict]]
+
+    def blocks(self, problem: Problem, epsilon: float) -> Blocks:
+        return Blocks(self._labels(problem.classes, epsilon))
+
+    def failures(self, problem: Problem, labels: Ints, epsilon: float) -> Iterator[Verdict]:
+        witnesses = Witnesses(problem.mdp, labels)
+        if next(self._failures(witnesses, stage_ties(problem.best), epsilon), None) is not None:
+            yield from self._failures(witnesses, problem.classes.pooled_ties(), epsilon)  # Pooling only excuses.
 
     @abstractmethod
     def constraints_within(self, low: Floats, high: Floats, legal: Bools) -> Constraints:
@@ -128,12 +138,7 @@ class QStar(ValueScheme):
 
     name = "q_star"
     finer = Bisimulation()
-
-    def blocks(self, problem: Problem, epsilon: float) -> Blocks:
-        return Blocks(q_star_labels(problem.mdp, problem.best, epsilon))
-
-    def failures(self, problem: Problem, labels: Ints, epsilon: float) -> Iterator[Verdict]:
-        return Witnesses(problem.mdp, labels).q_star(problem.best, epsilon)
+    _labels, _failures = staticmethod(OptimalClasses.q_star), staticmethod(Witnesses.q_star)
 
     def constraints_within(self, low: Floats, high: Floats, legal: Bools) -> Constraints:
         low, high = (np.vstack([legal.T, *end.transpose(0, 2, 1)]) for end in (low, high))
@@ -145,12 +150,7 @@ class AStar(ValueScheme):
 
     name = "a_star"
     finer = QStar()
-
-    def blocks(self, problem: Problem, epsilon: float) -> Blocks:
-        return Blocks(a_star_labels(problem.mdp, problem.best, epsilon))
-
-    def failures(self, problem: Problem, labels: Ints, epsilon: float) -> Iterator[Verdict]:
-        return Witnesses(problem.mdp, labels).common_action(problem.best, epsilon, equal_values=True)
+    _labels, _failures = staticmethod(OptimalClasses.a_star), staticmethod(Witnesses.a_star)
 
     def constraints_within(self, low: Floats, high: Floats, legal: Bools) -> Constraints:
         return Constraints(low.max(axis=2), high.max(axis=2), legal & (high >= low.max(axis=2, keepdims=True)))
@@ -166,12 +166,7 @@ class PiStar(ValueScheme):
 
     name = "pi_star"
     finer = AStar()
-
-    def blocks(self, problem: Problem, epsilon: float) -> Blocks:
-        return Blocks(pi_star_labels(problem.mdp, problem.best, epsilon))
-
-    def failures(self, problem: Problem, labels: Ints, epsilon: float) -> Iterator[Verdict]:
-        return Witnesses(problem.mdp, labels).common_action(problem.best, epsilon, equal_values=False)
+    _labels, _failures = staticmethod(OptimalClasses.pi_star), staticmethod(Witnesses.pi_star)
 
     def constraints_within(self, low: Floats, high: Floats, legal: Bools) -> Constraints:
         return Constraints.common_action(legal & (high >= low.max(axis=2, keepdims=True)))
@@ -205,12 +200,12 @@ class Metric(_BuiltIn):
     def blocks(self, problem: Problem, epsilon: float) -> Blocks:
         labels = problem.clusters.labels(epsilon)
         # Distances have an absolute error. At distance 0 the values are equal too, and those are known at their scale.
-        return Blocks(labels if epsilon else combined(labels, q_star_labels(problem.mdp, problem.best)))
+        return Blocks(labels if epsilon else combined(labels, problem.classes.q_star()))
 
     def failures(self, problem: Problem, labels: Ints, epsilon: float) -> Iterator[Verdict]:
         yield from Witnesses(problem.mdp, labels).metric(problem.clusters, epsilon)
         if not epsilon:
-            yield from Witnesses(problem.mdp, labels).q_star(problem.best, 0.0)
+            yield from QStar().failures(problem, labels, 0.0)
 
 
 class Structure(_BuiltIn):

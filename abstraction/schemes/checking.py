@@ -6,15 +6,14 @@ from itertools import chain
 
 import numpy as np
 
-from abstraction.blocks import count_blocks, first_members, throughout, too_wide
+from abstraction.blocks import count_blocks, determines, first_members, throughout, too_wide
 from abstraction.blocks.grouping import Column, edges
-from abstraction.core import Solution
 from abstraction.metric.bisimulation import Clusters
-from abstraction.planning.ties import stage_ties
+from abstraction.planning.ties import Ties
 from abstraction.runtime import Bools, Floats, Ints
 from abstraction.schemes.bisimulation.distributions import BlockDistributions
 from abstraction.schemes.bisimulation.homomorphism import homomorphism
-from abstraction.schemes.bisimulation.model import distribution_width, reward_radii
+from abstraction.schemes.bisimulation.model import distribution_width, model_labels, reward_radii
 from abstraction.schemes.bisimulation.splitters import has_rare_moves, probability_column, refine
 from abstraction.schemes.classes.optimal import by_stage, lacks_common_action
 from abstraction.schemes.classes.q_pi import Trials
@@ -71,24 +70,29 @@ class Witnesses:
         yield from self._legal_actions()
         if next(self.model(0), None) is None:
             return
-        trials, labels = Trials(self.mdp), self.labels
+        alike = model_labels(self.mdp)  # As in the scheme, one state stands for all that are bisimilar to it.
+        alike = alike if determines(self.labels, alike) else np.arange(len(alike))
+        trials, labels = Trials(self.mdp, alike), self.labels[first_members(alike)]
         listed_policies = trials.spanning(labels) if trials.can_span else ()
         for trial in chain(trials.at_random(labels), listed_policies):
             policy = f"a {'stochastic ' * (trial.policy.ndim == 2)}policy that is constant on blocks"
             when = f" under {policy}{_when(trial.steps_to_go)}"
-            yield from self._by_action(trial.columns(), 0.0, "Q", when)
+            yield from self._by_action(trial.columns(alike), 0.0, "Q", when)
 
-    def q_star(self, best: Solution, epsilon: float) -> Iterator[Verdict]:
+    def q_star(self, runs: Iterable[Ties], epsilon: float) -> Iterator[Verdict]:
         yield from self._legal_actions()
-        for run in stage_ties(best):
+        for run in runs:
             wide = (self._is_wide(run.q[..., i], run.q_radii[..., i], epsilon) for i in range(self.mdp.n_actions))
             for stage in np.flatnonzero(sum(wide)):
                 columns = zip(run.q[stage].T, run.q_radii[stage].T, strict=True)
                 yield from self._by_action(columns, epsilon, "Q*", _when(self.mdp.horizon and run.steps[stage]))
 
-    def common_action(self, best: Solution, epsilon: float, equal_values: bool) -> Iterator[Verdict]:
+    def pi_star(self, runs: Iterable[Ties], epsilon: float) -> Iterator[Verdict]:
+        return self.a_star(runs, epsilon, equal_values=False)
+
+    def a_star(self, runs: Iterable[Ties], epsilon: float, equal_values: bool = True) -> Iterator[Verdict]:
         quality = f"within {epsilon:g} of optimal" if epsilon else "optimal"
-        for run in stage_ties(best):
+        for run in runs:
             good = run.near_optimal(self.mdp.available, epsilon)
             wide = equal_values and self._is_wide(run.v, run.v_radii, epsilon)
             for stage in np.flatnonzero(lacks_common_action(self.labels, good) | wide):
@@ -97,11 +101,11 @@ class Witnesses:
                     yield from self._values((run.v[stage], run.v_radii[stage]), epsilon, f"V*{when}")
                 yield from self._common_action(good[stage], quality + when)
 
-    def joins(self, own: Ints, scheme: str) -> Iterator[Verdict]:
+    def joins(self, own: Ints, reason: str) -> Iterator[Verdict]:
         """Two states of a block that the partition `own` keeps apart."""
         first = first_members(self.labels)[self.labels]
         for state in np.flatnonzero(own != own[first])[:1]:
-            yield self._pair(first[state], int(state), f"the scheme {scheme!r} keeps them apart")
+            yield self._pair(first[state], int(state), reason)
 
     def homomorphism(self) -> Iterator[Verdict]:
         """Compare every pair with each pair of its block's first state."""
@@ -136,9 +140,7 @@ class Witnesses:
     def _rare_moves(self, refined: Callable[[], Ints]) -> Iterator[Verdict]:
         """Differences that are too small for a distance to show, and large for the probabilities that they are in."""
         if has_rare_moves(self.mdp):
-            own, first = refined(), first_members(self.labels)[self.labels]
-            for state in np.flatnonzero(own != own[first])[:1]:
-                yield self._pair(first[state], int(state), "they differ in the probability of a rare move")
+            yield from self.joins(refined(), "they differ in the probability of a rare move")
 
     def _legal_actions(self) -> Iterator[Verdict]:
         legal = self.mdp.available

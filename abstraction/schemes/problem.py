@@ -10,6 +10,7 @@ from abstraction.planning import precise
 from abstraction.planning.ties import tells_ties, tie_accuracy
 from abstraction.runtime import Floats, InputError
 from abstraction.schemes.bisimulation.model import best_reward_scale
+from abstraction.schemes.classes.optimal import OptimalClasses
 from abstraction.tabular import MDP
 from abstraction.tabular.final_states import with_ends
 from abstraction.tabular.mdp import listed
@@ -33,6 +34,10 @@ class Problem:
         """The optimal solution. One that was given is used if it is optimal and accurate enough to tell ties."""
         given = self._given
         return given if given is not None and _is_precise(self.mdp, given) else precise(self.mdp)
+
+    @cached_property
+    def classes(self) -> OptimalClasses:
+        return OptimalClasses(self.mdp, self.best)
 
     @cached_property
     def clusters(self) -> Clusters:

@@ -81,7 +81,8 @@ class Scheme(ABC):
 
     def failures(self, problem: Problem, labels: Ints, epsilon: float) -> Iterator[Verdict]:
         """Returns the ways in which a partition breaks the condition. By default, by joining two of our own blocks."""
-        return Witnesses(problem.mdp, labels).joins(self.partition(problem, epsilon).labels, self.name)
+        own = self.partition(problem, epsilon).labels
+        return Witnesses(problem.mdp, labels).joins(own, f"the scheme {self.name!r} keeps them apart")
 
     def loss_bound(self, problem: Problem, labels: Ints, epsilon: float) -> float | None:
         """Returns what planning in the abstract MDP can lose, known before planning. By default None: no promise."""

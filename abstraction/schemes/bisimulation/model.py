@@ -61,6 +61,12 @@ def distribution_width(epsilon: float = 0.0) -> float:
     return epsilon + 2 * TOLERANCE
 
 
+def value_drift(mdp: MDP) -> float:
+    """How far the tolerances can part the values of two states that `model_labels` merges, over a whole episode."""
+    steps = min(mdp.horizon or np.inf, 1 / max(1 - mdp.discount, TOLERANCE))
+    return steps * (TOLERANCE + distribution_width() * steps) * mdp.reward_scale
+
+
 def model_labels(mdp: MDP, epsilon: float = 0.0) -> Ints:
     """The coarsest bisimulation or, with epsilon, a partition that meets the condition within it."""
     labels = split_by_flags(one_block(mdp.n_states), mdp.available)

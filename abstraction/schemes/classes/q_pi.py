@@ -7,13 +7,13 @@ at most n + 1 policies affinely span the values of all policies.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.blocks import count_blocks, first_members, group, one_block, renumbered, separate
+from abstraction.blocks import combined, count_blocks, first_members, group, one_block, renumbered, separate
 from abstraction.blocks.grouping import Column
 from abstraction.core import TOLERANCE
 from abstraction.planning import backup, evaluate, precise
@@ -31,8 +31,8 @@ from abstraction.runtime import (
     counting,
     report,
 )
-from abstraction.schemes.bisimulation.model import model_labels, reward_width
-from abstraction.schemes.classes.optimal import q_star_labels
+from abstraction.schemes.bisimulation.model import model_labels, reward_width, value_drift
+from abstraction.schemes.classes.optimal import OptimalClasses
 from abstraction.tabular import MDP
 from abstraction.tabular.quotient import numbered_blocks, representative_mdp
 
@@ -51,20 +51,19 @@ class Trial(NamedTuple):
     radii: Floats
     steps_to_go: int | None = None
 
-    def columns(self) -> list[Column]:
-        return list(zip(self.q.T, self.radii.T, strict=True))
+    def columns(self, states: Ints | slice = slice(None)) -> list[Column]:
+        return list(zip(self.q[states].T, self.radii[states].T, strict=True))
 
 
-def q_pi_labels(mdp: MDP) -> tuple[Ints, str]:
-    """The partition, and its status: "ok" if it is the coarsest."""
+def q_pi_labels(mdp: MDP, q_star: Callable[[], Ints]) -> tuple[Ints, str]:
+    """The partition, and its status: "ok" if it is the coarsest. It keeps within the blocks that `q_star` finds."""
     if mdp.horizon is not None:
         return model_labels(mdp), f"has a horizon: {_FALLBACK}"
     if mdp.discount < 1 and _one_rough_policy_parts_all(mdp):
         return np.arange(mdp.n_states), "ok"
     bisimulation = model_labels(mdp)
-    quotient = representative_mdp(mdp, bisimulation, numbered_blocks(count_blocks(bisimulation)))
     try:
-        labels = _coarsest(quotient)
+        labels = _coarsest(Trials(mdp, bisimulation), lambda: q_star()[first_members(bisimulation)])
     except SizeLimitError:
         return bisimulation, f"past the work limit: {_FALLBACK}"
     except (UnboundedValueError, ConvergenceError):
@@ -75,11 +74,10 @@ def q_pi_labels(mdp: MDP) -> tuple[Ints, str]:
 
 
 class Trials:
-    """Evaluates block-constant policies on one model, and raises SizeLimitError when the work limit is reached."""
+    """Evaluates block-constant policies on the quotient by a bisimulation. Past the work limit: SizeLimitError."""
 
-    def __init__(self, mdp: MDP) -> None:
-        self.mdp = mdp
-        self._rng = np.random.default_rng(0)
+    def __init__(self, mdp: MDP, bisimulation: Ints) -> None:
+        self.mdp = representative_mdp(mdp, bisimulation, numbered_blocks(count_blocks(bisimulation)))
         self._spent = self._last_cost = 0
 
     @property
@@ -90,14 +88,14 @@ class Trials:
 
     def at_random(self, labels: Ints) -> Iterator[Trial]:
         """Random stochastic policies. Q is analytic in the policy, so these almost surely show any difference."""
-        mdp = self.mdp
+        mdp, rng = self.mdp, np.random.default_rng(0)  # Afresh, so that a check meets the policies that the scheme did.
         for _ in range(_RANDOM_POLICIES):
             if mdp.horizon is None:
-                yield self._evaluate(self._random_policy(labels))
+                yield self._evaluate(self._random_policy(labels, rng))
                 continue
             (v, sizes), widest, table = np.zeros((2, mdp.n_states)), reward_width(mdp), Table.of(mdp)
             for steps_to_go in range(1, mdp.horizon + 1):
-                policy, q = self._random_policy(labels), backup(mdp, v)
+                policy, q = self._random_policy(labels, rng), backup(mdp, v)
                 terms = term_sizes(table, sizes).reshape(q.shape)
                 yield Trial(policy, q, np.minimum(TOLERANCE * terms, widest * steps_to_go) / 2, steps_to_go)
                 v, sizes = (np.where(mdp.available, [q, terms], 0) * policy).sum(axis=2)
@@ -122,10 +120,10 @@ class Trials:
             switched[fresh] = True
             waiting.extend((policy, block, differences[block].argmax()) for block in fresh.tolist())
 
-    def _random_policy(self, labels: Ints) -> Floats:
+    def _random_policy(self, labels: Ints, rng: np.random.Generator) -> Floats:
         # Cubes favour one action, so that values travel further than under a policy near the uniform one.
         # At discount 1 they would make episodes astronomically long.
-        draws = self._rng.exponential(size=(count_blocks(labels), self.mdp.n_actions))
+        draws = rng.exponential(size=(count_blocks(labels), self.mdp.n_actions))
         probabilities = (draws**3 if self.mdp.discount < 1 else 4 + draws)[labels]
         probabilities *= self.mdp.available
         return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
@@ -145,22 +143,21 @@ class Trials:
 def _one_rough_policy_parts_all(mdp: MDP) -> bool:
     """The usual case without symmetry: a few sweeps of one policy already tell all states apart."""
     rough = evaluate(mdp, mdp.available.argmax(axis=1), 1e-5 * mdp.reward_scale / (1 - mdp.discount))
-    gap = 2 * rough.error_bound + value_tolerance(mdp, rough)
+    gap = 2 * rough.error_bound + value_tolerance(mdp, rough) + value_drift(mdp)
     return count_blocks(separate(one_block(mdp.n_states), rough.q.T, gap)) == mdp.n_states
 
 
-def _coarsest(mdp: MDP) -> Ints | None:
+def _coarsest(trials: Trials, bounds: Callable[[], Ints]) -> Ints | None:
     """The coarsest partition, or None where discount 1 leaves it in doubt."""
-    trials = Trials(mdp)
-    labels = q_star_labels(mdp, precise(mdp))
-    while (before := count_blocks(labels)) < mdp.n_states:
+    labels = OptimalClasses(trials.mdp, precise(trials.mdp)).q_star()
+    while (before := count_blocks(labels)) < len(labels):
         labels = _split_by(labels, trials.at_random(labels))
         if count_blocks(labels) == before:
             if not trials.can_span:
                 return None
             labels = _split_by(labels, trials.spanning(labels))
-        if count_blocks(labels) == before:
-            break
+        if count_blocks(labels) == before and count_blocks(labels := combined(labels, bounds())) == before:
+            break  # The ground model's values may fall on the other side of a tolerance, so they have the last word.
     return labels
 
 

@@ -1,9 +1,11 @@
+from itertools import combinations_with_replacement
+
 import numpy as np
 import pytest
 
 from abstraction import FIVE_CLASSES, MDP, SizeLimitError, abstract, check, evaluate, precise, solve, true_loss
 from benchmarks import models
-from tests.abstraction.schemes.oracle import blocks_of, deterministic, loops, tied_model
+from tests.abstraction.schemes.oracle import blocks_of, dense, deterministic, loops, refines, tied_model
 
 SAFE = FIVE_CLASSES[:4]
 
@@ -150,3 +152,37 @@ def test_a_huge_penalty_does_not_hide_small_rewards(scheme):
 
 def test_a_long_horizon_costs_only_the_stages_that_differ():
     assert abstract(loops([[1, 0], [1, 0], [1, 0.5]], 1, horizon=10**9), "q_star").labels.tolist() == [0, 0, 1]
+
+
+def jittered(seed, discount, horizon):
+    """Three copies of each state of a tied model, whose probabilities differ in the ninth or tenth digit."""
+    rng, core = np.random.default_rng(seed), tied_model(seed, 3 + seed % 5, 2 + seed % 2)
+    moves = np.dstack([np.tile(dense(core) / 3, (3, 1, 3)), np.tile(core.ends, (3, 1))])
+    moves[..., -1] += 0.1 * (discount == 1 and horizon is None)
+    moves += (moves > 0) * rng.uniform(-1, 1, moves.shape) * rng.choice([1e-10, 3e-10, 1e-9, 2e-9])
+    moves /= np.maximum(moves.sum(axis=2, keepdims=True), 0.5)
+    rewards, legal = np.tile(core.rewards, (3, 1)), np.tile(core.available, (3, 1))
+    return MDP(moves[..., :-1], rewards, discount, available=legal, ends=moves[..., -1], horizon=horizon)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(("discount", "horizon"), [(0.5, None), (0.99, None), (1, None), (1, 40), (0.9, 8)])
+def test_the_order_of_the_classes_survives_rounded_probabilities(discount, horizon):
+    merged = 0
+    for seed in range(40):
+        mdp = jittered(seed, discount, horizon)
+        best, found = precise(mdp), {scheme: abstract(mdp, scheme).labels for scheme in FIVE_CLASSES}
+        merged += found["model"].max() + 1 < mdp.n_states
+        for finer, coarser in combinations_with_replacement(FIVE_CLASSES, 2):
+            assert refines(found[finer], found[coarser]), (seed, finer, coarser)
+            assert check(mdp, found[finer], coarser, solution=best), (seed, finer, coarser)
+    assert merged > 20
+
+
+@pytest.mark.parametrize("scheme", FIVE_CLASSES[:4])
+def test_rounding_that_adds_up_over_an_episode_parts_no_states_but_a_real_difference_does(scheme):
+    stay = 0.99 + np.array([0, 5e-10, 2e-8])
+    mdp = MDP(np.diag(stay)[:, None], np.ones((3, 1)), 1, ends=1 - stay[:, None])
+    assert abstract(mdp, scheme).labels.tolist() == [0, 0, 1]
+    assert check(mdp, [0, 0, 1], scheme)
+    assert not check(mdp, [0, 0, 0], scheme)
