@@ -60,7 +60,8 @@ def _plans(target: Model, reduction: Reduction, goal: Goal) -> Iterator[tuple[Re
         else:
             reduction, reduced, for_legality = legal_reduction(target, reduction)
             added += for_legality
-        if goal.max_states and reduced.mdp.n_states > goal.max_states:
+        # An inexact projection knows its size, and averaging for its model can take minutes.
+        if goal.max_states and (reduced.mdp if reduced.exact else reduced).n_states > goal.max_states:
             raise SizeLimitError(f"The plan would have more than {goal.max_states:,} states; raise `max_states`.")
         found, refinement = _attempt(reduced, goal)
         if found:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import domains
-from abstraction import MDP, InputError, abstract, solve
+from abstraction import MDP, FactoredMDP, InputError, Term, abstract, solve
 from abstraction.runtime.work import add_work
 from abstraction.speedup import baselines
 from mdp_transfer import compare
@@ -62,6 +62,16 @@ def test_schemes_are_compared_on_a_model_too_large_to_list():
     table = by_scheme(domains.load("gridworld:size=3,distractors=100"), ["structure", "model"])
     assert table["states"].tolist() == [9 * 2**100, 9, 9]
     assert table["loss"].tolist() == [0, 0, 0]
+
+
+def test_no_reward_is_tabulated_for_a_plan_that_would_be_too_large():
+    """The parity of 13 bits says which action is legal, so a plan needs all their 8,192 combinations."""
+    bits, asked = [f"bit {number}" for number in range(13)], []
+    parity = [Term(bits, lambda *on, odd=odd: sum(on) % 2 == odd, [odd]) for odd in (0, 1)]
+    prize = Term("x", lambda x: asked.append(len(x)) or x, [0])
+    model = FactoredMDP(dict.fromkeys(bits, range(2)) | {"x": range(10**6)}, [0, 1], [], [prize], 0.9, available=parity)
+    assert "upper bound" in by_scheme(model, ["q_star"]).loc["q_star", "status"]
+    assert max(asked) < 10**6
 
 
 def test_a_scheme_past_a_limit_keeps_its_row_and_says_why():
