@@ -131,6 +131,6 @@ def _extremes(
                 best[own] = max(best[own], rewards[state, action])
                 never_rises &= moves[2, state, action] >= 1 - 1e-9
                 never_falls &= moves[3, state, action] >= 1 - 1e-9
-        walls[own, 0], walls[own, 1] = max(walls[own, 0], never_rises), max(walls[own, 1], never_falls)
+        walls[own, 0], walls[own, 1] = max(walls[own, 0], 1.0 * never_rises), max(walls[own, 1], 1.0 * never_falls)
         passages[own] |= never_rises and never_falls
     return payoffs, walls, passages, best

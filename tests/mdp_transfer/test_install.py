@@ -127,7 +127,7 @@ def test_a_log_gets_few_lines_of_progress(monkeypatch, capsys, seconds, lines):
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize("model", ["gym:FrozenLake-v1", "gym:Taxi-v4"])
+@pytest.mark.parametrize("model", ["gym:FrozenLake-v1", "gym:Taxi"])  # Its version depends on Gymnasium's.
 def test_a_small_comparison_imports_no_library_that_it_does_not_use(tmp_path, model):
     slow = {"cvxpy", "hypothesis", "joblib", "matplotlib", "networkx", "pyRDDLGym", "rich.progress", "scipy.special"}
     slow |= {"abstraction.factored", "abstraction.learning", "domains.worlds", "gata", "numpy.f2py.rules", "softhom"}
