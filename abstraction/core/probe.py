@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from abstraction.core.states import States, as_table
 from abstraction.runtime import Bools, Floats, InputError, Ints, kernel, pd
@@ -28,11 +29,17 @@ class Payoffs(NamedTuple):
 
 
 class Moves(NamedTuple):
-    """Outcomes that go on: the row (state · A + action) of each, its next codes (features, k), and its probability."""
+    """The outcomes that go on from some states. A table gives its own arrays, so that nothing is copied.
 
-    pairs: Ints
+    Attributes:
+        probabilities: A row for each state and action, as in a table, and a column for each outcome.
+        states: The number that each of the states has in `probabilities`.
+        codes: The codes of each outcome, (features, columns).
+    """
+
+    probabilities: sp.csr_array
+    states: Ints
     codes: Ints
-    probabilities: Floats
 
 
 class Probe(ABC):
@@ -45,11 +52,13 @@ class Probe(ABC):
         features: The features, in the order of the rows of codes.
         values: The values of each feature, as a range or a pandas Index.
         guards: The features of the model on which legal actions may depend.
+        lists_outcomes: Whether joint outcomes are at hand. If not, each feature that is read multiplies their number.
     """
 
     features: tuple[str, ...]
     values: Sequence[Any]
     guards: tuple[str, ...]
+    lists_outcomes = False
 
     @abstractmethod
     def sample(self) -> Ints:
@@ -68,7 +77,7 @@ class Probe(ABC):
         """Returns what each action pays in these states."""
 
     @abstractmethod
-    def moves(self, states: Ints, rows: Sequence[int], widest: float = np.inf) -> Moves:
+    def moves(self, states: Ints, rows: slice = slice(None), widest: float = np.inf) -> Moves:
         """Returns the outcomes over the features in these `rows`. Pairs with more than `widest` may be left out."""
 
     @abstractmethod
@@ -83,6 +92,8 @@ class Probe(ABC):
 class TableProbe(Probe):
     """The probe of a table. Its states are numbers, and numeric values are in increasing order."""
 
+    lists_outcomes = True
+
     def __init__(self, table: "Tabular", features: Sequence[str]) -> None:
         self.table, self.features = table, tuple(features)
         self._codes, self.values = np.empty((len(features), table.n_states), np.int64), []
@@ -94,17 +105,20 @@ class TableProbe(Probe):
         table = self.table
         if table.n_states <= FEW_STATES:
             return np.arange(table.n_states)
+        # A quadratic Weyl sequence has no period that a grid could share, and costs less than seeding a generator.
+        drawn = (np.arange(1, FEW_STATES // 2) ** 2 * (2**0.5 * table.n_states)).astype(np.int64) % table.n_states
         chosen = np.zeros(table.n_states, bool)
-        chosen[drawn := np.random.default_rng(0).integers(table.n_states, size=FEW_STATES // 2)] = True
-        # Often most states pay one usual reward. Of those, only the first and last in a bin can be its extremes.
+        chosen[drawn] = True
+        # Often most states pay one usual reward. The first and last of those in a bin stand for them all.
         usual = table.rewards[drawn[0], 0]
         is_common = not self.guards and (table.rewards.take(drawn, 0) == usual).mean() > 0.9
-        is_unusual = _any_action(table.rewards != usual) if is_common else None
-        ending = np.flatnonzero(_any_action(table.ends > 0))
+        is_unusual = _any_action(table.rewards != usual) if is_common else np.ones(table.n_states, bool)
+        paying, ending = np.flatnonzero(is_unusual), np.flatnonzero(_any_action(table.ends > 0))
         for codes, size in zip(self._codes, map(len, self.values), strict=True):
             n_bins = size if size**2 <= 16 * table.n_states else min(size, FEW_VALUES)
             bins = codes if n_bins == size else codes * n_bins // size
-            paying = np.arange(len(bins)) if is_unusual is None else _with_outermost(is_unusual, bins, n_bins)
+            if is_common:
+                _mark_outermost(is_unusual, bins, n_bins, chosen)
             for states, numbers in [(paying, table.rewards), (ending, table.ends)]:
                 _mark_extremes(states, bins, n_bins, numbers, table.available, chosen)
         return np.flatnonzero(chosen)
@@ -122,13 +136,8 @@ class TableProbe(Probe):
         table = self.table
         return Payoffs(table.rewards.take(states, 0), table.ends.take(states, 0), table.available.take(states, 0))
 
-    def moves(self, states: Ints, rows: Sequence[int], widest: float = np.inf) -> Moves:
-        table = self.table
-        pairs, nexts, probabilities = _outcomes(np.array(states, np.int64), table.n_actions, float(widest), *table.rows)
-        codes = np.empty((len(rows), len(nexts)), np.int64)
-        for row, out in zip(rows, codes, strict=True):
-            self._codes[row].take(nexts, out=out, mode="clip")
-        return Moves(pairs, codes, probabilities)
+    def moves(self, states: Ints, rows: slice = slice(None), widest: float = np.inf) -> Moves:
+        return Moves(self.table.transitions, states, self._codes[rows])
 
     def encode(self, states: States) -> Ints:
         if (given := as_table(states, self.features)) is None:
@@ -148,15 +157,26 @@ class TableProbe(Probe):
 def _factorised(column: "pd.Series[Any]", codes: Ints) -> Any:
     """A column's values, with its codes written to `codes`. A run of whole numbers needs no hashing."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
-        numbers = column.to_numpy(np.int64)
-        low, high = int(numbers.min()), int(numbers.max())
-        if high - low < len(numbers):
-            seen = np.zeros(high - low + 1, bool)
-            seen[np.subtract(numbers, low, out=codes)] = True
-            if seen.all():
-                return pd.RangeIndex(low, high + 1)
+        low, count = _run(np.ascontiguousarray(column.to_numpy(np.int64)), codes)
+        if count:
+            return pd.RangeIndex.from_range(range(low, low + count))
     codes[:], values = pd.factorize(column, sort=pd.api.types.is_numeric_dtype(column))
     return values
+
+
+@kernel
+def _run(numbers: Ints, codes: Ints) -> tuple[int, int]:
+    """The least number, and how many values there are if none is skipped, or else 0. `codes` count from the least."""
+    low = high = numbers[0]
+    for state in range(len(numbers)):
+        low, high = min(low, numbers[state]), max(high, numbers[state])
+    if high // 2 - low // 2 > len(numbers):
+        return low, 0
+    seen = np.zeros(high - low + 1, np.bool_)
+    for state in range(len(numbers)):
+        codes[state] = code = numbers[state] - low
+        seen[np.uint64(code)] = True
+    return low, len(seen) if seen.all() else 0
 
 
 def _any_action(holds: Bools) -> Bools:
@@ -167,17 +187,18 @@ def _any_action(holds: Bools) -> Bools:
 
 
 @kernel
-def _with_outermost(chosen: Bools, bins: Ints, n_bins: int) -> Ints:
-    """The chosen states, and in each bin the first and the last of the others."""
-    found, last = chosen.copy(), np.full(n_bins, -1)
+def _mark_outermost(skipped: Bools, bins: Ints, n_bins: int, chosen: Bools) -> None:
+    """In each bin, choose the first and the last of the states that are not skipped."""
+    last = np.full(n_bins, -1)
     for state in range(len(bins)):
-        if not chosen[state]:
+        if not skipped[state]:
             own = np.uint64(bins[state])
-            found[state], last[own] = last[own] < 0, state
+            if last[own] < 0:
+                chosen[state] = True
+            last[own] = state
     for state in last:
         if state >= 0:
-            found[state] = True
-    return np.nonzero(found)[0]
+            chosen[state] = True
 
 
 @kernel
@@ -197,24 +218,3 @@ def _mark_extremes(states: Ints, bins: Ints, n_bins: int, numbers: Floats, legal
     for state in found.ravel():
         if state >= 0:
             chosen[state] = True
-
-
-@kernel
-def _outcomes(
-    states: Ints, n_actions: int, widest: float, starts: Ints, successors: Ints, probabilities: Floats
-) -> tuple[Ints, Ints, Floats]:
-    """The pair, next state and probability of each outcome of these states' pairs, but for those with too many."""
-    widths = np.empty(len(states) * n_actions, np.int64)
-    for place, state in enumerate(states):
-        for action in range(n_actions):
-            width = starts[state * n_actions + action + 1] - starts[state * n_actions + action]
-            widths[place * n_actions + action] = width if width <= widest else 0
-    size, done = widths.sum(), np.uint64(0)
-    pairs, nexts, weights = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
-    for place, state in enumerate(states):
-        for action in range(n_actions):
-            pair, first = place * n_actions + action, np.uint64(starts[state * n_actions + action])
-            for entry in range(first, first + np.uint64(widths[pair])):
-                pairs[done], nexts[done], weights[done] = pair, successors[entry], probabilities[entry]
-                done += np.uint64(1)
-    return pairs, nexts, weights

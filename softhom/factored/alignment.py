@@ -135,9 +135,9 @@ def source_pace(alignments: Sequence[Alignment]) -> float:
 
 def clear_of(passages: Sequence[float], axis: Axis, ours: Profile) -> Axis:
     """Returns the map with little weight on these codes of the source, except from the target's own passages."""
-    mapped, is_outside = axis.positions.copy(), ~ours.passages[ours.nearest(axis.knots)]
+    mapped = axis.positions.copy()
     for passage in passages:
-        is_beside = (np.abs(mapped - passage) < 1) & is_outside
+        is_beside = (np.abs(mapped - passage) < 1) & ~ours.passages[ours.nearest(axis.knots)]
         offsets = mapped[is_beside] - passage
         mapped[is_beside] = passage + np.sign(offsets) * (1 - _LEAK) + _LEAK * offsets
     return Axis(axis.knots, mapped)
@@ -145,7 +145,8 @@ def clear_of(passages: Sequence[float], axis: Axis, ours: Profile) -> Axis:
 
 def _spread(rewards: Floats) -> float:
     """The interquartile range, which a penalty at the edge does not change."""
-    return float(np.ptp(np.sort(rewards)[[len(rewards) // 4, -1 - len(rewards) // 4]]))
+    ordered, quarter = np.sort(rewards), len(rewards) // 4
+    return float(ordered[-1 - quarter] - ordered[quarter])
 
 
 def _best_matches(gains: Floats) -> list[tuple[int, int]]:

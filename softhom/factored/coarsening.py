@@ -143,8 +143,9 @@ def _small_model(model: Model, probe: Probe, states: Ints, features: pd.DataFram
     small = MDP(still, *parts, ends=np.ones(rewards.shape)).probe(probe.features)  # Its states come before its moves.
     axes = list(map(_axis, probe.values, probe.codes(states), small.codes()))
     lattice = Lattice(small.codes(), list(map(len, small.values)))
-    pairs, nexts, probabilities = probe.moves(states, range(len(axes)))
+    table, numbers, codes = probe.moves(states)
     add_work(backups=rewards.size)
-    outcomes = sp.csr_array((probabilities, (pairs, np.arange(len(pairs)))), shape=(rewards.size, len(pairs)))
+    read = table[np.add.outer(numbers * model.n_actions, range(model.n_actions)).ravel()]
+    outcomes = sp.csr_array((read.data, np.arange(read.nnz), read.indptr), shape=(rewards.size, read.nnz))
     start = weights(probe.encode(model.sample_start(_START_SAMPLES, 0))).mean(axis=0)
-    return MDP(outcomes @ weights(nexts), *parts, ends, start, model.horizon), axes
+    return MDP(outcomes @ weights(codes[:, read.indices]), *parts, ends, start, model.horizon), axes

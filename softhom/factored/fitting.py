@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from abstraction import MDP, Model, Solution, precise
 from abstraction.core import Probe
-from abstraction.runtime import Floats, limits
+from abstraction.runtime import Floats, Ints, limits
 from softhom.factored.alignment import Alignment, aligned, source_pace
 from softhom.factored.survey import Survey
 from softhom.maps.adaptation import Adaptation, Rewards, named_matching, one_hot, reward_units, with_stand_ins
@@ -20,7 +19,7 @@ from softhom.maps.interpolation import Lattice
 
 _USEFUL = 0.35  # With moves more unlike than this, features of the same name do not mean the same.
 _NEARLY_EXACT = 0.05
-_COMPARED_STATES = 1024
+_COMPARED_STATES = 512
 
 
 def factored_map(target: Model, source: MDP) -> tuple[FactoredMap | None, bool]:
@@ -45,7 +44,7 @@ def factored_map(target: Model, source: MDP) -> tuple[FactoredMap | None, bool]:
         pairs += [_Pair(target, source, survey, theirs, closest)] if closest != named else []
     pair = min(pairs, key=lambda pair: len(pairs) > 1 and pair.unlike_moves)
     found = pair.best_map()
-    return found, found.residual <= _NEARLY_EXACT or (pair.unlike_moves <= _USEFUL and names != ["state"])
+    return found, (pair.unlike_moves <= _USEFUL and names != ["state"]) or found.residual <= _NEARLY_EXACT
 
 
 def _can_match(ours: Any, theirs: Any) -> bool:
@@ -65,10 +64,9 @@ class _Pair:
     """The target's survey beside that of the whole source, whose actions are put in the order of `matching`."""
 
     def __init__(self, target: Model, source: MDP, ours: Survey, probe: Probe, matching: tuple[int, ...]) -> None:
-        self.target, self.source, self.ours = target, source, ours
-        self.unit = Adaptation(one_hot(matching, source))
+        self.target, self.source, self.ours, self.matching = target, source, ours, matching
         if matching != tuple(range(source.n_actions)):
-            probe = self.unit.restate(source).probe(probe.features)
+            probe = Adaptation(one_hot(matching, source)).restate(source).probe(probe.features)
         self.theirs = Survey(probe, np.arange(source.n_states))
         self.lattice = Lattice(self.theirs.codes, list(map(len, probe.values)))
         self.values = list(zip(ours.probe.values, probe.values, strict=True))
@@ -79,14 +77,14 @@ class _Pair:
         paying = np.abs(ours.shares - _median(ours.shares)) > 0.5
         compared = np.zeros(len(paying), bool)
         for states in (np.arange(len(paying)), np.flatnonzero(paying @ np.ones(paying.shape[1]))):
-            compared[states[:: len(states) // _COMPARED_STATES + 1]] = True
+            compared[states[:: max(len(states) // _COMPARED_STATES, 1)]] = True
         self.compared = np.flatnonzero(compared)
         self.codes, self.legal = ours.codes.take(self.compared, axis=1), ours.legal.take(self.compared, axis=0)
 
     @cached_property
     def unlike_moves(self) -> float:
         """The residual of the moves, with one range rescaled to the other."""
-        return self._residuals(self._rescaled)[1]
+        return _unlikeness(*(part[2:] * self.legal for part in (self._own_effects, self._nearest_effects)))
 
     def best_map(self) -> FactoredMap:
         """Returns the map of each value onto itself if that leaves no residual, and otherwise the aligned map."""
@@ -110,28 +108,23 @@ class _Pair:
 
     def closest_actions(self) -> tuple[int, ...]:
         """Returns, for each target action, the source's that differs from its fellows in the most similar way."""
-        ours, theirs = (part.reshape(-1, part.shape[2]) for part in self._effects_under(self._rescaled))
+        ours, theirs = (part.reshape(-1, part.shape[2]) for part in (self._own_effects, self._nearest_effects))
         ours, theirs = (part - part.mean(axis=1, keepdims=True) for part in (ours, theirs))
         return tuple((np.square(theirs).sum(axis=0) - 2 * ours.T @ theirs).argmin(axis=1).tolist())
 
     def _map(self, axes: list[Any], pace: float = 1.0) -> FactoredMap:
-        ours, theirs = self.ours, self.theirs
-        weights = self._weights(axes)
-        payoffs, moves = self._residuals(weights)
-        is_silent = np.ptp(theirs.reward_range) == 0 < np.ptp(ours.reward_range) and not theirs.ends.any()
         adaptation = self._adaptation if pace == 1 else replace(self._adaptation, pace=pace)
-        if not theirs.legal.all():
-            lacking = (weights @ ~theirs.legal > 0) & self.legal
+        if not self.theirs.legal.all():
+            lacking = (self.lattice.weights(self._positions(axes)) @ ~self.theirs.legal > 0) & self.legal
             adaptation = with_stand_ins(adaptation) if lacking.any() else adaptation
-        by_name, residual = dict(zip(ours.probe.features, axes, strict=True)), max((payoffs + moves) / 2, is_silent)
         solution = vars(self).get("_solution") if adaptation is self._adaptation else None  # It is not solved twice.
         return FactoredMap(
             self.target,
             self.source,
-            by_name,
+            dict(zip(self.ours.probe.features, axes, strict=True)),
             adaptation,
-            residual=residual,
-            probe=ours.probe,
+            residual=partial(self._residual, axes),
+            probe=self.ours.probe,
             lattice=self.lattice,
             solution=solution,
         )
@@ -139,7 +132,7 @@ class _Pair:
     @cached_property
     def _adaptation(self) -> Adaptation:
         rewards = Rewards(*self.ours.reward_range, bool(self.ours.ends.any())), Rewards.of(self.source)
-        return replace(reward_units(self.target, self.source, *rewards)[0], mixture=self.unit.mixture)
+        return reward_units(self.target, self.source, *rewards, self.matching)[0]
 
     @cached_property
     def _solution(self) -> Solution:
@@ -159,28 +152,30 @@ class _Pair:
         changes = np.abs(self.lattice.weights(raised) @ self._advantages - self._advantages).sum(axis=1)
         return np.asarray(np.bincount(codes, changes) / np.bincount(codes))[:-1]
 
-    def _residuals(self, weights: sp.csr_array) -> tuple[float, float]:
-        """How unlike their images the sampled pairs pay and end, and how unlike they move."""
-        own, mapped = (part.reshape(len(part), -1) for part in self._effects_under(weights))
-        if not self.legal.all():
-            own, mapped = (part.compress(self.legal.ravel(), axis=1) for part in (own, mapped))
+    def _residual(self, axes: list[Any]) -> float:
+        """The mean of how unlike their images the compared pairs pay and end, and how unlike they move."""
+        if self.ours.shares.any() and not (self.theirs.shares.any() or self.theirs.ends.any()):
+            return 1.0  # The source has no task at all.
+        weights = self.lattice.weights(self._positions(axes))
+        images = np.array([weights @ effect for effect in self._effects(self.theirs, np.arange(self.source.n_states))])
+        own, mapped = self._own_effects[:, self.legal], images[:, self.legal]
         payoffs = [part[:2] - part[:2].mean(axis=1, keepdims=True) for part in (own, mapped)]
-        return _unlikeness(*payoffs), _unlikeness(own[2:], mapped[2:])
-
-    def _effects_under(self, weights: sp.csr_array) -> tuple[Floats, Floats]:
-        own, theirs = self._both_effects
-        return own, np.array([weights @ effect for effect in theirs])
+        return (_unlikeness(*payoffs) + _unlikeness(own[2:], mapped[2:])) / 2
 
     @cached_property
-    def _both_effects(self) -> tuple[Floats, Floats]:
-        sides = [(side.shares, side.ends, side.moves) for side in (self.ours, self.theirs)]
-        return self._effects(*(part.take(self.compared, axis=-2) for part in sides[0])), self._effects(*sides[1])
+    def _own_effects(self) -> Floats:
+        return self._effects(self.ours, self.compared)
 
-    def _effects(self, shares: Floats, ends: Floats, moves: Floats) -> Floats:
+    @cached_property
+    def _nearest_effects(self) -> Floats:
+        return self._effects(self.theirs, self._nearest)
+
+    def _effects(self, side: Survey, states: Ints) -> Floats:
         """What each pair pays, whether it ends, and how it moves each feature, (2 + features, n, A).
 
         Moves are squashed, so that neither the unit of a feature nor a rare long jump counts.
         """
+        shares, ends, moves = (part.take(states, axis=-2) for part in (side.shares, side.ends, side.moves))
         effects = [shares, ends]
         for row, (change, size, level_or_down, level_or_up) in enumerate(moves):
             if row in self.ordered:
@@ -191,21 +186,20 @@ class _Pair:
 
     def _strides(self) -> list[float]:
         """For each feature, the length of the target's moves over the source's, in like places."""
-        ours, theirs = (side.moves[:, 1] @ np.ones(side.rewards.shape[1]) for side in (self.ours, self.theirs))
-        strides = []
-        for own, mapped in zip(ours.take(self.compared, axis=1), (self._rescaled @ theirs.T).T, strict=True):
-            moving = (own > 0) & (mapped > 0)
-            strides.append(_median(own[moving] / mapped[moving]))
-        return strides
+        sides = (self.ours, self.compared), (self.theirs, self._nearest)
+        ours, theirs = (side.moves[:, 1].take(states, 1) @ np.ones(self.target.n_actions) for side, states in sides)
+        moving = (ours > 0) & (theirs > 0)
+        return [_median(own[both] / mapped[both]) for own, mapped, both in zip(ours, theirs, moving, strict=True)]
 
     @cached_property
-    def _rescaled(self) -> sp.csr_array:
-        """The weights of the map that just rescales each range."""
+    def _nearest(self) -> Ints:
+        """The source's state that is nearest to each compared one, if each range is just rescaled."""
         axes = {row: Axis(even, np.arange(len(even), dtype=float)) for row, even in self._evenly.items()}
-        return self._weights([axes.get(row) or _same(*both) for row, both in enumerate(self.values)])
+        positions = self._positions([axes.get(row) or _same(*both) for row, both in enumerate(self.values)])
+        return self.lattice.nearest(positions)
 
-    def _weights(self, axes: list[Any]) -> sp.csr_array:
-        return self.lattice.weights(np.array([axis(own) for axis, own in zip(axes, self.codes, strict=True)]))
+    def _positions(self, axes: list[Any]) -> Floats:
+        return np.array([axis(own) for axis, own in zip(axes, self.codes, strict=True)])
 
 
 def _even(ours: Any, theirs: Any) -> Floats:

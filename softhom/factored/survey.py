@@ -82,35 +82,54 @@ class Survey:
         """For each feature and pair, (features, 4, n, A): the mean change of its code, the mean size of that change,
         and the probabilities that it does not rise and that it does not fall. All are 0 where a pair was not read.
         """
-        found = np.zeros((len(self.codes), 4, self.rewards.size))
-        for row, codes in enumerate(self.codes):
-            pairs, (nexts,), probabilities = self.probe.moves(self._states, [row], _WIDEST)
-            own = np.repeat(codes, self.rewards.shape[1])
-            _summarise(own, np.asarray(pairs, np.int64), np.ascontiguousarray(nexts), probabilities, found[row])
-        return found.reshape(len(found), 4, *self.rewards.shape)
+        found = np.zeros((len(self.codes), 4, *self.rewards.shape))
+        for rows in [slice(None)] if self.probe.lists_outcomes else [slice(row, row + 1) for row in range(len(found))]:
+            table, states, nexts = self.probe.moves(self._states, rows, _WIDEST)
+            _summarise(states, self.codes[rows], table.indptr, table.indices, table.data, nexts, found[rows])
+        return found
 
     def profile(self, row: int) -> Profile:
         """Returns the profile of one feature."""
-        codes, slices = np.unique(self.codes[row], return_inverse=True)
-        moves = self.moves[row]
+        slices, moves, size = self.codes[row], self.moves[row], len(self.probe.values[row])
+        is_whole = size <= len(slices) and np.bincount(slices, minlength=size).all()  # Then there is no need to sort.
+        codes, slices = (np.arange(size), slices) if is_whole else np.unique(slices, return_inverse=True)
         return Profile(codes, *_extremes(slices, len(codes), self.rewards, self.shares, self.ends, self.legal, moves))
 
 
+@kernel
 def _at_jumps(traits: Floats) -> Floats:
-    """The traits that are well above 0 and well above a neighbour's, with 0 in place of the others."""
-    around = np.concatenate([traits[:1], traits, traits[-1:]])
-    return np.where((traits > _JUMP) & (traits - np.minimum(around[:-2], around[2:]) > _JUMP), traits, 0)
+    """The traits that are well above a neighbour's, with 0 in place of the others."""
+    found = np.zeros(traits.shape)
+    for row, column in np.ndindex(traits.shape):
+        lower = min(traits[max(row - 1, 0), column], traits[min(row + 1, len(traits) - 1), column])
+        if traits[row, column] - lower > _JUMP:
+            found[row, column] = traits[row, column]
+    return found
 
 
 @kernel
-def _summarise(codes: Ints, pairs: Ints, nexts: Ints, probabilities: Floats, found: Floats) -> None:
-    for entry in range(len(pairs)):
-        pair, probability = np.uint64(pairs[entry]), probabilities[entry]
-        change = nexts[entry] - codes[pair]
-        found[0, pair] += probability * change
-        found[1, pair] += probability * abs(change)
-        found[2, pair] += probability * (change <= 0)
-        found[3, pair] += probability * (change >= 0)
+def _summarise(
+    states: Ints, codes: Ints, starts: Ints, outcomes: Ints, probabilities: Floats, nexts: Ints, found: Floats
+) -> None:
+    """Fill in `Survey.moves` from a sparse table, whose columns have the codes `nexts`."""
+    n_actions, one = found.shape[3], np.uint64(1)
+    for place, state in enumerate(states):
+        for row in range(len(codes)):
+            for action in range(n_actions):
+                pair = np.uint64(state * n_actions + action)
+                entry, stop = np.uint64(starts[pair]), np.uint64(starts[pair + one])
+                if stop - entry > _WIDEST:
+                    continue
+                mean = size = level_or_down = level_or_up = 0.0
+                while entry < stop:
+                    change = float(nexts[row, np.uint64(outcomes[entry])] - codes[row, place])
+                    mean += probabilities[entry] * change
+                    size += probabilities[entry] * abs(change)
+                    level_or_down += probabilities[entry] if change <= 0 else 0.0
+                    level_or_up += probabilities[entry] if change >= 0 else 0.0
+                    entry += one
+                totals = found[row, :, place, action]
+                totals[0], totals[1], totals[2], totals[3] = mean, size, level_or_down, level_or_up
 
 
 @kernel

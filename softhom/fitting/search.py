@@ -58,7 +58,7 @@ def _map(target: Model, source: MDP) -> SoftMap:
     if factored is None or (not is_useful and tuple(factored.axes) == ("state",)):
         return _tabular_map(listed(target), source)
     # A table may still have a map onto bisimilar states, which is optimal. In a large one, that takes long to find.
-    if factored.residual < 1e-9 or target.declares_structure or (is_useful and target.n_states > FEW_STATES):
+    if target.declares_structure or (is_useful and target.n_states > FEW_STATES) or factored.residual < 1e-9:
         return factored
     return _bisimilar_map(listed(target), source, by_name=is_useful) or factored
 

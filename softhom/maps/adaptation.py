@@ -119,9 +119,11 @@ class Rewards(NamedTuple):
         )
 
 
-def reward_units(target: Model, source: MDP, ours: Rewards, theirs: Rewards) -> list[Adaptation]:
+def reward_units(
+    target: Model, source: MDP, ours: Rewards, theirs: Rewards, matching: Matching = ()
+) -> list[Adaptation]:
     """Returns the source's rewards stretched to the target's range; and as they are, if an exact map may need that."""
-    as_is = Adaptation(one_hot([source.n_actions] * target.n_actions, source))
+    as_is = Adaptation(one_hot(matching or [source.n_actions] * target.n_actions, source))
     factor, shift = ours.scale / theirs.scale, 0.0
     if ours.shift_freely(theirs, target):
         factor = (ours.high - ours.low) / (theirs.high - theirs.low)

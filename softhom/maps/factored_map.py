@@ -1,6 +1,6 @@
 """A soft map that is the product of one small map per feature, and so acts in a target of any size."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -35,7 +35,7 @@ class Axis(NamedTuple):
 
 def is_ordered(values: Any) -> bool:
     """Returns whether a feature's values are increasing numbers, between which it makes sense to interpolate."""
-    if isinstance(values, range):
+    if isinstance(values, range | pd.RangeIndex):
         return values.step > 0
     return bool(pd.api.types.is_any_real_numeric_dtype(values) and values.is_monotonic_increasing)
 
@@ -50,6 +50,7 @@ class FactoredMap(SoftMap):
     """
 
     axes: Mapping[str, Axis]
+    _residual: Callable[[], float] | float | None
     suspects: tuple[str, ...] = ()  # As the lifted result of a coarsening, it has no feature to add.
 
     def __init__(
@@ -60,13 +61,12 @@ class FactoredMap(SoftMap):
         adaptation: Adaptation,
         look_ahead: bool = False,
         method: str = "factored",
-        residual: float | None = None,
+        residual: Callable[[], float] | float | None = None,
         probe: Probe | None = None,
         lattice: Lattice | None = None,
         solution: Solution | None = None,
     ) -> None:
-        known = {} if residual is None else {"residual": float(residual)}
-        self._store(target, source, adaptation, look_ahead, 1.0, method, (), axes=dict(axes), **known)
+        self._store(target, source, adaptation, look_ahead, 1.0, method, (), axes=dict(axes), _residual=residual)
         at_hand = {"_probe": probe, "_lattice": lattice, "source_solution": solution}
         vars(self).update({name: part for name, part in at_hand.items() if part is not None})
 
@@ -89,6 +89,11 @@ class FactoredMap(SoftMap):
         matrix = self._rows(self._probe.codes())
         matrix.sum_duplicates()
         return matrix
+
+    @cached_property
+    def residual(self) -> float:
+        known = self._residual() if callable(self._residual) else self._residual
+        return super().residual if known is None else float(known)
 
     @cached_property
     def loss_bound(self) -> float:
@@ -139,11 +144,7 @@ class FactoredMap(SoftMap):
         counts = [[name, len(axis.knots)] for name, axis in self.axes.items()]
         # Another form of the same target may count its labels in another order.
         labels = [None if is_ordered(values) else list(values) for values in self._probe.values]
-        return arrays, fields | {
-            "axes": counts,
-            "labels": labels,
-            "residual": self.residual if "residual" in self._given else None,
-        }
+        return arrays, fields | {"axes": counts, "labels": labels, "residual": self.__getstate__()["_residual"]}
 
     @classmethod
     def from_axes(
@@ -220,6 +221,9 @@ class FactoredMap(SoftMap):
     def _pieces_for(self, states: States, steps_to_go: int | None) -> Iterator[Stage]:
         legal = self._probe.legal(states) if self._probe.guards else None
         return self._pieces(self._probe.encode(states), legal, steps_to_go)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_residual": None if self._residual is None else self.residual}
 
     def __repr__(self) -> str:
         sizes = f"{count_text(self.model.n_states)} states onto {self.source.n_states:,}"

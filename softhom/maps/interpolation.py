@@ -31,25 +31,43 @@ class Lattice:
     def weights(self, positions: Floats) -> sp.csr_array:
         """Returns the multilinear weights on the states, a row for each column of fractional codes (features, n)."""
         n_points = positions.shape[1]
-        room = n_points << sum(bool((row != np.floor(row)).any()) for row in positions)
+        room = n_points << int((positions != np.floor(positions)).any(axis=1).sum())
         limits.TRANSITIONS.enforce(room, "Interpolating among so many features")
         starts, states, weights = np.zeros(n_points + 1, np.int32), np.empty(room, np.int32), np.empty(room)
         _corners(np.ascontiguousarray(positions), self._strides, self._states, self._weights, starts, states, weights)
         return sp.csr_array((weights[: starts[-1]], states[: starts[-1]], starts), shape=(n_points, self.n_states))
+
+    def nearest(self, positions: Floats) -> Ints:
+        """Returns the state that is nearest to each column of fractional codes (features, n)."""
+        return np.asarray(self._states[self._strides @ np.rint(positions).astype(np.int64)])
 
     def agreed(self, choices: Ints, positions: Sequence[Floats], codes: Ints) -> Ints:
         """Returns for each point the choice that all the states around it share, or −1.
 
         Along each feature, a point lies at the entry of that feature's `positions` that its code gives.
         """
-        shared, cells = choices[self._states].reshape(self._sizes), np.zeros(codes.shape[1], np.int64)
-        for axis, (places, own) in enumerate(zip(positions, codes, strict=True)):
+        shared = choices[self._states].reshape(self._sizes)
+        offsets = np.zeros((len(positions), max(map(len, positions), default=0)), np.int64)
+        for axis, places in enumerate(positions):
             below = places.astype(np.int64)
             if (below != places).any():
                 along = shared.swapaxes(0, axis)
                 along[:-1] = np.where(along[:-1] == along[1:], along[:-1], -1)
-            cells += (below * self._strides[axis]).take(own)
-        return np.asarray(shared.take(cells))
+            offsets[axis, : len(below)] = below * self._strides[axis]
+        return _looked_up(shared.ravel(), offsets, np.ascontiguousarray(codes))
+
+
+@kernel
+def _looked_up(table: Ints, offsets: Ints, codes: Ints) -> Ints:
+    """For each column of codes, the entry at the sum of their offsets."""
+    found = np.zeros(codes.shape[1], np.int64)
+    for axis in range(len(codes)):
+        offset, own = offsets[axis], codes[axis]
+        for point in range(len(found)):
+            found[point] += offset[np.uint64(own[point])]
+    for point in range(len(found)):
+        found[point] = table[np.uint64(found[point])]
+    return found
 
 
 @kernel

@@ -29,8 +29,8 @@ def greedy(q: Floats, legal: Bools, matrix: sp.csr_array, source: MDP, source_st
 def sure_choices(source: MDP, source_stage: Stage) -> Ints:
     """Returns each source state's action if `greedy` takes it in any mixture of states that share it, and else −1."""
     q, policy = source_stage.q, source_stage.policy
-    is_best = q[np.arange(len(q)), policy] == q.max(axis=1)
-    return np.where(is_best & ~_abstains(source), policy, -1)
+    is_best = q[np.arange(len(q)), policy] == np.asfortranarray(q).max(axis=1)
+    return np.where(is_best & ((policy == 0) | ~_abstains(source)), policy, -1)  # With no votes, action 0 wins.
 
 
 def _abstains(source: MDP) -> Bools:

@@ -124,8 +124,17 @@ def test_rebuilt_on_another_form_of_the_target():
     rebuilt = softhom.SoftMap.from_parts(other, found.source, arrays, json.loads(json.dumps(fields)))
     for copy in (rebuilt, pickle.loads(pickle.dumps(found))):
         assert np.array_equal(copy.action_values(other.states()), found.action_values(other.states()))
+        assert copy.residual == found.residual == found.with_look_ahead(True).residual
     with pytest.raises(InputError, match="does not fit"):
         softhom.SoftMap.from_parts(shop(13), found.source, arrays, fields)
+
+
+@compiled
+def test_the_residual_of_a_large_map_tells_a_source_from_a_meaningless_one():
+    target, source = resolutions("mountain-car", 60, 20)
+    copy = pickle.loads(pickle.dumps(softhom.fit(target, source)))
+    assert copy.residual < 0.05
+    assert softhom.fit(target, meaningless(source, 0)).residual > 0.3
 
 
 def test_shared_values_that_give_an_exact_map_are_kept():

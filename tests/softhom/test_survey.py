@@ -1,20 +1,36 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import domains
+from abstraction import MDP
 from benchmarks.models import room
 from softhom.factored.survey import Survey
 from tests.softhom.pairs import dense
 
 
-@pytest.mark.parametrize("widest", [2, np.inf])
-def test_a_tables_probe_reads_the_outcomes_of_its_dense_form(widest):
-    table = domains.load("mountain-car:resolution=6").listed()
-    probe, states = table.probe(table.feature_names), np.array([20, 3, 35, 3])
-    pairs, codes, probabilities = probe.moves(states, [0, 1], widest)
-    found, expected = np.zeros((4 * table.n_actions, 6, 6)), dense(table)[states].reshape(-1, 6, 6)
-    found[pairs, *codes] = probabilities
-    assert np.array_equal(found, expected * (np.count_nonzero(expected, axis=(1, 2), keepdims=True) <= widest))
+@pytest.mark.parametrize("form", [lambda model: model, lambda model: model.listed()])
+def test_a_survey_has_the_moves_of_the_dense_form(form):
+    model = domains.load("mountain-car:resolution=6")
+    survey, table = Survey(form(model).probe(model.feature_names)), model.listed()
+    for row, codes in enumerate(table.features.to_numpy().T):
+        change = (codes - codes[:, None])[:, None]
+        expected = [(dense(table) * part).sum(axis=2) for part in (change, abs(change), change <= 0, change >= 0)]
+        assert np.allclose(survey.moves[row], expected)
+
+
+def test_a_survey_skips_a_jump_to_anywhere():
+    transitions = np.stack([np.roll(np.eye(600), 1, axis=1), np.full((600, 600), 1 / 600)], axis=1)
+    moves = Survey(MDP(transitions, np.zeros((600, 2)), 0.9).probe(["state"])).moves[0]
+    assert moves[1, :, 0].tolist() == [1] * 599 + [599]
+    assert not moves[:, :, 1].any()
+
+
+@pytest.mark.parametrize("numbers", [[5, 3, 4, 3], [-1, 0, -2, 1], [0, 3, 1, 3], [-(2**63), 2**63 - 1, 0, 0], [7] * 4])
+def test_codes_count_a_features_values_in_order(numbers):
+    probe = MDP(np.eye(4)[:, None], np.zeros((4, 1)), 0.9, pd.DataFrame({"x": numbers, "y": range(4)})).probe(["x"])
+    assert list(probe.values[0]) == sorted(set(numbers))
+    assert probe.values[0][probe.codes()[0]].tolist() == numbers
 
 
 @pytest.mark.compiled

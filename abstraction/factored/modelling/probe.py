@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from abstraction.core import FEW_STATES, FEW_VALUES, Moves, Payoffs, Probe, States
 from abstraction.factored.modelling.network import Network
@@ -60,8 +61,8 @@ class NetworkProbe(Probe):
         rewards, ends = expected_rewards(self.model, states, legal), end_probabilities(self.model, states, legal)
         return Payoffs(rewards.T, ends.T, legal.T)
 
-    def moves(self, states: Any, rows: Sequence[int], widest: float = np.inf) -> Moves:
-        scope = [self._scope[row] for row in rows]
+    def moves(self, states: Any, rows: slice = slice(None), widest: float = np.inf) -> Moves:
+        scope = self._scope[rows]
         factors = [factor for factor in self.model.factors if set(factor.writes) & set(scope)]
         waiting = np.arange(states.shape[1])
         parts: list[tuple[Any, ...]] = []
@@ -88,7 +89,10 @@ class NetworkProbe(Probe):
                 slots, places = probabilities.nonzero()
                 codes = codes[[(still + written).index(feature) for feature in scope]][:, slots, places]
                 parts.append((batch[places] * self.model.n_actions + action, codes, probabilities[slots, places]))
-        return Moves(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+        pairs, codes, probabilities = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        shape = states.shape[1] * self.model.n_actions, len(pairs)
+        table = sp.csr_array((probabilities, (pairs, np.arange(len(pairs)))), shape)
+        return Moves(table, np.arange(states.shape[1]), np.ascontiguousarray(codes))
 
     def encode(self, states: States) -> Codes:
         return self.model.codes(states, tuple(self._scope))
