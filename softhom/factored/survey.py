@@ -128,8 +128,8 @@ def _summarise(
                     level_or_down += probabilities[entry] if change <= 0 else 0.0
                     level_or_up += probabilities[entry] if change >= 0 else 0.0
                     entry += one
-                totals = found[row, :, place, action]
-                totals[0], totals[1], totals[2], totals[3] = mean, size, level_or_down, level_or_up
+                for kind, total in enumerate((mean, size, level_or_down, level_or_up)):
+                    found[row, kind, place, action] = total
 
 
 @kernel
