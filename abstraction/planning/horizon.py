@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.core import Stage, Tabular
-from abstraction.planning.methods.accuracy import FAINT
+from abstraction.core import Result, Solution, Stage, Tabular
+from abstraction.planning.methods.accuracy import FAINT, Accuracy
 from abstraction.planning.methods.own_scale import SMALLEST, term_sizes
-from abstraction.planning.methods.sweep import largest
-from abstraction.planning.methods.table import ROUNDING, Arrays, Table
+from abstraction.planning.methods.sweep import largest, sweep_stages
+from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import Choices, choices_at
-from abstraction.runtime import Floats, Ints, Limit, add_work, frozen, in_pieces, kernel, report
+from abstraction.runtime import Floats, InputError, Ints, Limit, add_work, frozen, in_pieces, report
 
 STAGES = Limit("MDP_TRANSFER_MAX_STAGES", 10_000_000, "stages")
 _TRIAL_STAGES = 20_000
@@ -51,14 +51,14 @@ def backups(table: Table, later: Floats, choices: Choices | None = None, v: Floa
 
     The values are written to `v`, row after row, so `later` may be the same array one row behind.
     """
-    v, actions = np.empty(later.shape) if v is None else v, np.empty(later.shape, np.int64)
-    q, shares = np.empty((len(later), len(table.ends))), frozen(np.empty(0))
-    if choices:
-        actions[:], shares = choices.actions, shares if choices.probabilities is None else choices.probabilities.ravel()
-    given, length = (table.arrays, table.discount, table.noise(1.0), choices is None, shares), _longest_run(table)
+    v, rows = np.empty(later.shape) if v is None else v, np.empty(later.shape, np.uint32)
+    q, length = np.empty((len(later), len(table.ends))), _longest_run(table)
+    given = np.broadcast_to(choices.actions, later.shape).copy() if choices else np.empty((0, 0), np.int64)
+    shares = frozen(np.empty(0)) if not choices or choices.probabilities is None else choices.probabilities.ravel()
     for done in range(0, len(later), length):
-        run = (array[done : done + length] for array in (later, v, q, actions))
-        in_pieces(_back_up, table.n_states, table.cost, *given, *run)
+        run = tuple(array[done : done + length] for array in (later, v, q, rows, given))
+        in_pieces(sweep_stages, table.n_states, table.cost, table.arrays, table.discount, table.noise(1.0), shares, run)
+    actions = given if choices else np.subtract(rows, table.arrays.first[:-1], dtype=np.int64)
     return Stage(v, q.reshape(*v.shape, -1), actions)
 
 
@@ -69,28 +69,46 @@ def induced(table: Table, later: Floats, steps: int, choices: Choices | None) ->
     return backups(table, values[:-1], choices, values[1:])
 
 
-class Stages:
-    """The stages of the optimal policy, or of a given one. `count` of them were computed, and the rest follow."""
+class Stages(Solution):
+    """The stages of the optimal policy, or of a given one. The first `_count` were computed, and the rest follow."""
 
-    def __init__(self, mdp: Tabular, table: Table, policy: Any = None, steady_from: int = 1) -> None:
-        self._mdp, self._table = mdp, table
+    model: Tabular
+
+    def __init__(self, mdp: Tabular, table: Table, accuracy: Accuracy, policy: Any = None) -> None:
+        self.model, self._table, self.is_optimal = mdp, table, policy is None
+        steady_from = _steady_from(policy, mdp.horizon or 1)
         self._fixed = None if policy is None or steady_from > 1 else choices_at(mdp, policy, None)
         self._changing = policy if self._fixed is None else None
-        self.probabilities = None if self._fixed is None else self._fixed.probabilities
         self._kept, self._stride = [np.zeros(mdp.n_states)], _longest_run(table)
         self._between = self._latest = _NOTHING
-        self._gain, self.count, self.error, self.size = 0.0, 0, 0.0, 0.0
+        self._gain, self._count, self.error_bound, self._size = 0.0, 0, 0.0, 0.0
         self._induce(mdp.horizon or 1, steady_from)
+        if not accuracy.share:  # Backward induction is exact but for round-off, so a default has nothing more to ask.
+            accuracy.enforce(self.error_bound, self._size)
 
-    def at(self, steps_to_go: int) -> Stage:
-        run = self.over(range(steps_to_go, steps_to_go + 1))
+    @property
+    def probabilities(self) -> Floats | None:
+        return None if self._fixed is None else self._fixed.probabilities
+
+    @property
+    def steady_from(self) -> int:
+        return self._count
+
+    def _stage(self, steps_to_go: Any) -> Stage:
+        run = self._over(range(steps_to_go, steps_to_go + 1))
         return Stage(run.v[0], run.q[0], run.policy[0])
 
-    def over(self, steps: range) -> Stage:
-        """Returns some consecutive stages, with a first axis for the steps."""
-        first, last = min(steps[0], self.count), min(steps[-1], self.count)
+    def _values_over(self, steps: range) -> Floats:
+        return self._over(steps).v
+
+    def _actions_over(self, steps: range) -> Ints:
+        return self._over(steps).policy
+
+    def _over(self, steps: range) -> Stage:
+        """Some consecutive stages, with a first axis for the steps."""
+        first, last = min(steps[0], self._count), min(steps[-1], self._count)
         if (latest := self._latest)[0] != (computed := range(first, last + 1)):
-            later = self._later if first == self.count else self._values(first - 1)
+            later = self._later if first == self._count else self._values_after(first - 1)
             self._latest = latest = computed, self._run(later, computed)
         run: Stage = latest[1]
         if steps[-1] == last:
@@ -100,16 +118,16 @@ class Stages:
         shifts = self._gain * discounted_steps(self._table.discount, beyond)[:, None]
         return Stage(run.v[rows] + shifts, run.q[rows] + shifts[..., None], run.policy[rows])
 
-    def policy_digests(self, steps: range) -> Iterator[bytes]:
-        """Returns a digest of each stage's policy, holding only one run of them at a time."""
+    def _stage_keys(self, steps: range) -> Iterator[bytes]:
+        """A digest of each stage's policy, holding only one run of them at a time."""
         for done in range(0, len(steps), length := _longest_run(self._table)):
-            yield from (sha256(row.data).digest() for row in self.over(steps[done : done + length]).policy)
+            yield from (sha256(row.data).digest() for row in self._over(steps[done : done + length]).policy)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_table": None, "_between": _NOTHING, "_latest": _NOTHING}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _table=Table.of(state["_mdp"]))
+        self.__dict__.update(state, _table=Table.of(state["model"]))
 
     def _induce(self, horizon: int, steady_from: int) -> None:
         table, v, most, error, span = self._table, self._kept[0], STAGES.value, 0.0, np.inf
@@ -118,10 +136,10 @@ class Stages:
             run, step = self._run(v, steps), steps[-1]
             add_work(run.q.size)
             size = max(largest(v), largest(run.v.ravel()))
-            self.count, self._later, v = step, run.v[-2].copy() if len(steps) > 1 else v, run.v[-1].copy()
+            self._count, self._later, v = step, run.v[-2].copy() if len(steps) > 1 else v, run.v[-1].copy()
             slip = rounding * size  # The values err by the noise, and the policy's value by the noise and a tie.
             error = table.discount ** len(steps) * error + slip * (1 + discounted_steps(table.discount, len(steps) - 1))
-            self.error, self.size = max(self.error, float(error)), max(self.size, size)
+            self.error_bound, self._size = max(self.error_bound, float(error)), max(self._size, size)
             if step % self._stride == 0:
                 self._kept.append(v)
                 if len(self._kept) > max(_KEPT_CELLS // len(v), 2 * self._stride):
@@ -135,8 +153,8 @@ class Stages:
                 taken = table.arrays.first[:-1] + run.policy[-1]
                 if drift.max() <= 0 or (drift <= rounding * (term_sizes(table, self._later)[taken] + np.abs(v))).all():
                     self._gain, weight = gain, discounted_steps(table.discount, horizon - step)
-                    self.size += float(abs(gain) * weight)
-                    self.error += float((high - low + slip) * weight + 8 * ROUNDING * self.size)
+                    self._size += float(abs(gain) * weight)
+                    self.error_bound += float((high - low + slip) * weight + 8 * ROUNDING * self._size)
                     return
             hopeless = False
             if step & (step - 1) == 0:  # At the rate seen since half as many steps, would the stages settle in time?
@@ -147,53 +165,30 @@ class Stages:
             report("Solving", step, horizon)
 
     def _run(self, later: Floats, steps: range) -> Stage:
-        choices = self._fixed if self._changing is None else choices_at(self._mdp, self._changing, steps)
+        choices = self._fixed if self._changing is None else choices_at(self.model, self._changing, steps)
         return induced(self._table, later, len(steps), choices)
 
-    def _values(self, steps_to_go: int) -> Floats:
+    def _values_after(self, steps_to_go: int) -> Floats:
         """The values of a computed stage. Those between the two kept ones around it are remembered."""
         kept, offset = divmod(steps_to_go, self._stride)
         if offset and (between := self._between)[0] != kept:
             values, length = [self._kept[kept][None]], _longest_run(self._table)
-            steps = range(kept * self._stride + 1, min((kept + 1) * self._stride, self.count))
+            steps = range(kept * self._stride + 1, min((kept + 1) * self._stride, self._count))
             for done in range(0, len(steps), length):
                 values.append(self._run(values[-1][-1], steps[done : done + length]).v)
             self._between = between = kept, np.concatenate(values)
         return between[1][offset] if offset else self._kept[kept]
 
 
-@kernel
-def _back_up(
-    begin: int,
-    end: int,
-    arrays: Arrays,
-    discount: float,
-    noise: float,
-    chooses: bool,
-    shares: Floats,
-    later: Floats,
-    v: Floats,
-    q: Floats,
-    actions: Ints,
-) -> None:
-    """A later action is chosen only if it is better by more than the round-off of its own value, however small."""
-    (first, starts, successors, probabilities, rewards), one = arrays, np.uint64(1)
-    for stage in range(len(later)):
-        values, out = later[stage], q[stage]
-        for state in range(np.uint64(begin), np.uint64(end)):
-            top, choice, mixed = -np.inf, np.uint64(first[state]), 0.0
-            for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
-                mean = 0.0
-                for entry in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
-                    mean += probabilities[entry] * values[successors[entry]]
-                out[row] = value = rewards[row] + discount * mean
-                choice = np.uint64(row) if value - noise * abs(value) > top else choice
-                top = value if value > top else top
-                if len(shares) and shares[row] > 0:
-                    mixed += shares[row] * value
-            while out[choice] + noise * abs(top) < top:  # Many gains, each within round-off, have added up.
-                choice += one
-            if chooses:
-                v[stage, state], actions[stage, state] = top, choice - first[state]
-            else:
-                v[stage, state] = mixed if len(shares) else out[first[state] + actions[stage, state]]
+def _steady_from(policy: Any, horizon: int) -> int:
+    """From how many steps to go the policy is known to stay the same."""
+    if not isinstance(policy, Result) or policy.model.horizon is None:
+        return 1
+    if policy.model.horizon < horizon:
+        raise InputError(
+            f"The policy is for a horizon of {policy.model.horizon}, and the model has {horizon}; give a policy for "
+            "the whole horizon, or an array of actions to use at every step."
+        )
+    steps = min(policy.steady_from, horizon)
+    STAGES.enforce(steps, "Evaluating this policy")
+    return steps

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,10 @@ import numpy as np
 from abstraction.core import TOLERANCE, LiftedSolution, Model, Solution, Stage, Tabular
 from abstraction.planning.horizon import backups, induced, runs
 from abstraction.planning.methods.accuracy import LAST_DIGITS, Accuracy
-from abstraction.planning.methods.own_scale import SMALLEST, first_ties, term_sizes
+from abstraction.planning.methods.own_scale import SMALLEST, term_sizes
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.policies import choices_at
-from abstraction.planning.solution import TabularSolution
-from abstraction.planning.solving import absolute_totals, solve_to
+from abstraction.planning.solving import TabularSolution, absolute_totals, solve_to
 from abstraction.runtime import Bools, Floats
 
 _MARGIN = 10  # Equal values, each within a tenth of the tolerance, are safely within it of each other.
@@ -37,16 +36,16 @@ class Ties(NamedTuple):
         return (self.q + self.q_radii >= (self.v - self.v_radii - epsilon)[..., None]) & legal
 
 
-def precise_solution(mdp: Tabular) -> TabularSolution:
+def precise_solution(mdp: Tabular) -> Solution:
     """`precise`, for a table."""
-    table = Table.of(mdp)
-    solution = solve_to(mdp, table, tie_accuracy(mdp, table.scale))
-    v, q, policy = solution.v, solution.q, solution.policy
+    solution = solve_to(mdp, partial(tie_accuracy, mdp))
     if mdp.horizon is None and mdp.discount < 1:
         # Tied actions differ by no more than their error. Tiny values keep their order, or small losses would add up.
-        rows = first_ties(table, q.ravel(), v, v, np.minimum(2 * solution.error_bound, TOLERANCE * np.abs(v)))
-        policy = rows.astype(np.int64) % mdp.n_actions
-    return replace(solution, _top=Stage(v, q, policy), tells_ties=True)
+        v, q, error = solution.v, solution.q, solution.error_bound
+        first = (q >= (v - np.minimum(2 * error, TOLERANCE * np.abs(v)))[:, None]).argmax(axis=1)
+        solution = TabularSolution(mdp, error, True, Stage(v, q, np.minimum(first, solution.policy)))
+    vars(solution)["_tells_ties"] = True
+    return solution
 
 
 def stage_ties(solution: Solution) -> Iterator[Ties]:
@@ -89,7 +88,7 @@ def tells_ties(solution: Solution) -> bool:
     """Returns whether `precise` gave this solution."""
     while isinstance(solution, LiftedSolution) and isinstance(inner := solution.abstract_result, Solution):
         solution = inner
-    return isinstance(solution, TabularSolution) and solution.tells_ties
+    return "_tells_ties" in vars(solution)
 
 
 def value_tolerance(mdp: Model, solution: Solution) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,8 @@ from abstraction.core import (
 )
 from abstraction.planning.bellman import backup_table
 from abstraction.planning.certificate import certificate, measured_loss
-from abstraction.planning.solving import evaluate_table, solve_table
+from abstraction.planning.methods.accuracy import Accuracy
+from abstraction.planning.solving import evaluate_to, solve_to
 from abstraction.planning.ties import precise_solution
 from abstraction.runtime import (
     Bools,
@@ -142,13 +144,13 @@ class MDP(Tabular):
         return changed
 
     def solve(self, tol: float | None = None, *, initial: ArrayLike | None = None, method: str = "auto") -> Solution:
-        return solve_table(self, tol, initial, method)
+        return solve_to(self, partial(Accuracy.asked, tol), initial, method)
 
     def precise(self) -> Solution:
         return precise_solution(self)
 
     def evaluate(self, policy: Any, tol: float | None = None, *, method: str = "auto") -> Solution:
-        return evaluate_table(self, policy, tol, method)
+        return evaluate_to(self, policy, partial(Accuracy.asked, tol), method)
 
     def backup(self, v: ArrayLike) -> Floats:
         return backup_table(self, v)

@@ -14,8 +14,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from abstraction.core import TOLERANCE
+from abstraction.planning.methods.sweep import Sweep
 from abstraction.planning.methods.table import ROUNDING, Arrays, Indices, Table
-from abstraction.runtime import Bools, ConvergenceError, Floats, InputError, add_work, in_pieces, kernel
+from abstraction.runtime import Bools, ConvergenceError, Floats, InputError, Ints, add_work, in_pieces, kernel
 
 DEFAULT_TOLERANCE = 1e-6
 LAST_DIGITS = 32 * ROUNDING
@@ -32,6 +33,17 @@ class Estimate(NamedTuple):
     rows: Indices
     error: float
     size: float
+
+    @classmethod
+    def of(cls, table: Table, check: Sweep) -> Self:
+        """Returns a backup, with the bound that its residuals give at a discount below 1."""
+        return cls(check.q, check.v, check.rows, (check.spread + 2 * table.noise(check.size)) / table.gap, check.size)
+
+    def among(self, origins: Ints, n_rows: int) -> Self:
+        """Returns the estimate for a table of `n_rows`, of which ours had the rows `origins`."""
+        q = np.full(n_rows, -np.inf)
+        q[origins] = self.q
+        return self._replace(q=q, rows=origins[self.rows].astype(np.uint32))
 
 
 class Accuracy(NamedTuple):

@@ -31,7 +31,7 @@ class _Factors(NamedTuple):
 
 def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
     """Returns a function that roughly solves (I − γP)x = b, made with at most `effort` multiplications an entry."""
-    size, parts = chain.n_states, components(chain, postorder=is_scattered(chain))
+    size, parts = chain.n_states, components(chain, postorder=not is_banded(chain))
     room = min(min(chain.cost, _WIDE * size) * effort // _FILL_COST + 2 * chain.cost, 2**32 - 1)
     factors = _Factors(
         *parts, np.zeros(2 * size + 1, np.uint32), np.empty(room, np.uint32), np.empty(room), np.empty(size)
@@ -52,11 +52,11 @@ def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
     return solve
 
 
-def is_scattered(chain: Table) -> bool:
-    """Returns whether most consecutive states lead far apart. If not, their own order causes the least fill."""
-    ends = chain.arrays.starts[:1000]  # Of these states' successors, the last is seldom the state itself.
-    jumps = np.diff(chain.arrays.successors[ends[ends > 0] - 1].astype(np.int64))
-    return bool(2 * np.count_nonzero(np.abs(jumps) > 32) > len(jumps))
+def is_banded(chain: Table) -> bool:
+    """Returns whether the middle states lead only to states near them. Then their own order causes the least fill."""
+    size, starts = chain.n_states, chain.arrays.starts
+    reached = chain.arrays.successors[starts[size // 2] : starts[size // 2 + size // 64]]
+    return bool(((reached > size // 4) & (reached < 3 * size // 4)).all())
 
 
 @kernel

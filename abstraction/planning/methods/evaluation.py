@@ -1,7 +1,7 @@
 """The values of one policy, from its linear equations (I − γP)V = R.
 
-A simple iteration, Gauss-Seidel or refinement by incomplete LU factors, is sped up by Anderson's method (Walker and Ni,
-Anderson acceleration for fixed-point iterations, 2011), which on linear equations is a form of GMRES.
+Plain sweeps do where the chain mixes fast. Otherwise Gauss-Seidel, or refinement by incomplete LU factors, is sped up
+by Anderson's method (Walker and Ni, Anderson acceleration for fixed-point iterations, 2011), a form of GMRES.
 """
 
 from collections.abc import Callable
@@ -9,10 +9,10 @@ from itertools import count
 
 import numpy as np
 
-from abstraction.planning.methods.elimination import factored, is_scattered
+from abstraction.planning.methods.elimination import factored, is_banded
 from abstraction.planning.methods.gauss_seidel import symmetric_sweep
-from abstraction.planning.methods.sweep import largest, policy_sweep
-from abstraction.planning.methods.table import TINY, Indices, Table
+from abstraction.planning.methods.sweep import extrapolated, largest, policy_sweep, span
+from abstraction.planning.methods.table import TINY, Table
 from abstraction.runtime import Floats, add_work, report
 
 DENSE_STATES = 100
@@ -28,20 +28,37 @@ _Step = Callable[[Floats], tuple[Floats, Floats, float]]
 """From x to the next x, their difference, and the error."""
 
 
-def policy_values(table: Table, rows: Indices, v: Floats, target: float) -> Floats:
-    """Returns the values of a policy with residuals within `target` or round-off, or else the best found from `v`.
+def policy_sweeps(chain: Table, v: Floats, target: float, least: int = 4, ahead: int = 30) -> tuple[Floats, bool]:
+    """Returns `v` after sweeps of a chain, and whether the span of its residuals came within `target`.
 
-    At discount 1 the policy must be proper.
+    After the `least` number, it gives up unless `ahead` more would do at the rate of the last three.
     """
-    chain = table.following(rows)
+    spans: list[float] = []
+    while len(spans) < least or spans[-1] * (spans[-1] / spans[-4]) ** (ahead / 3) < target:
+        v, low, high = policy_sweep(chain, v)
+        spans.append(span(chain, low, high))
+        if spans[-1] <= target:
+            break
+    return extrapolated(chain, v, low, high), spans[-1] <= target
+
+
+def policy_values(chain: Table, v: Floats, target: float) -> Floats:
+    """Returns the values of a chain with residuals within `target` or round-off, or else the best found from `v`.
+
+    At discount 1 the chain must be sure to end.
+    """
     if len(v) <= DENSE_STATES:
         return _dense_values(chain, v)
-    mixes = chain.width > 1 and is_scattered(chain)  # Then its factors would fill in, and sweeps may do.
-    for effort in EFFORTS if mixes else EFFORTS[1:]:
+    for effort in EFFORTS[first_level(chain) :]:
         v, is_solved = approached(chain, v, target, effort)
         if is_solved:
             break
     return v
+
+
+def first_level(chain: Table) -> int:
+    """Returns the place in `EFFORTS` at which to start. Paths and narrow bands are quicker to factor than to sweep."""
+    return int(chain.width == 1 or (chain.width <= WIDE // 2 and is_banded(chain)))
 
 
 def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Floats, bool]:

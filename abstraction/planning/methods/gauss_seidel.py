@@ -6,20 +6,19 @@ priority queue, 2007.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from abstraction.planning.methods.components import Components
 from abstraction.planning.methods.table import ROUNDING, TINY, Arrays, Indices, Table
-from abstraction.runtime import Floats, add_work, kernel, report
+from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
 WINDOW = 40
 """The most layers that `backward_sweep` works on at once, and so the most times that it backs up a state."""
 
-_ENTRIES_A_CALL = 30_000_000
 _Span = tuple[np.int64, np.int64, np.int64]  # The start, stop and step of some places in an order.
-_Progress = tuple[tuple[int, int, int], float, int]  # Where to go on, the largest change, and the backups made.
 
 
 def gauss_seidel(
@@ -28,11 +27,11 @@ def gauss_seidel(
     """Sweep each component of `v` in place, forwards and back by `turns`, until no value moves by more than `goal`.
 
     A component gets at most `sweeps` sweeps, and a lone state needs only one. After each, its greedy policy is swept
-    `follow` times, as in modified policy iteration. Returns the largest change in the last sweep of any component,
-    which is 0 if the only cycles are self-loops.
+    up to `follow` times, as in modified policy iteration. Returns the largest change in the last sweep of any
+    component, which is 0 if the only cycles are self-loops.
     """
     settings = (float(goal), sweeps, turns, follow, table.room_for(table.n_states if follow else 0))
-    return _in_calls(_by_components, table, v, parts, settings)
+    return _run(_by_components, table, v, parts, settings, sweeps)
 
 
 def backward_sweep(table: Table, v: Floats, parts: Components, goal: float) -> None:
@@ -41,32 +40,26 @@ def backward_sweep(table: Table, v: Floats, parts: Components, goal: float) -> N
     A move may slip away from the goal, so a window of layers is swept, which takes in one more layer each time and
     drops those that move by no more than `goal`. Where play drifts towards the goal, one call solves the model.
     """
-    _in_calls(_by_layers, table, v, parts, float(goal))
+    _run(_by_layers, table, v, parts, float(goal), WINDOW)
 
 
 def symmetric_sweep(chain: Table) -> Callable[[Floats], Floats]:
     """Returns a function that gives some values after a sweep of the chain forwards and one back."""
-    states, copy, size = np.arange(chain.n_states, dtype=np.uint32), chain.room_for(chain.n_states), chain.n_states
+    states, copy = np.arange(chain.n_states, dtype=np.uint32), chain.room_for(chain.n_states)
     _fold(chain.arrays, chain.discount, states, states, copy)
 
     def swept(v: Floats) -> Floats:
-        _follow(copy, states, v := v.copy(), False, 2)
-        add_work(2 * size)
+        add_work(_follow(copy, states, v := v.copy(), False, 2, 0.0))
         return v
 
     return swept
 
 
-def _in_calls(sweeper: Callable[..., _Progress], table: Table, v: Floats, parts: Components, settings: Any) -> float:
-    """Each call goes on from where the last stopped, for a budget of backups, so that Ctrl-C works."""
-    at, worst, rows = (0, 0, 0), 0.0, np.empty(len(v), np.uint32)
-    while at[0] < len(parts.bounds) - 1:
-        budget = max(1, _ENTRIES_A_CALL * len(table.ends) // table.cost)
-        at, change, backups = sweeper(table.arrays, table.discount, v, rows, parts, settings, budget, at)
-        worst = max(worst, change)
-        add_work(backups)
-        report("Solving", int(parts.bounds[at[0]]), len(v))
-    return worst
+def _run(sweeper: Callable[..., Any], table: Table, v: Floats, parts: Components, settings: Any, sweeps: int) -> float:
+    call = partial(sweeper, table.arrays, table.discount, v, np.empty(len(v), np.uint32), parts, settings)
+    change, backups = interruptibly(call, table.cost * sweeps // 30)
+    add_work(backups)
+    return float(change)
 
 
 @kernel
@@ -117,10 +110,12 @@ def _fold(arrays: Arrays, discount: float, rows: Indices, states: Indices, copy:
 
 
 @kernel
-def _follow(copy: Arrays, states: Indices, v: Floats, is_back: bool, sweeps: int) -> None:
-    """Sweep the states that were folded into `copy`, forwards and back by turns."""
+def _follow(copy: Arrays, states: Indices, v: Floats, is_back: bool, sweeps: int, goal: float) -> int:
+    """Sweep the states that were folded into `copy`, by turns, until none moves by `goal`. Returns the backups made."""
     (_, starts, successors, weights, rewards), size, one = copy, np.uint64(len(states)), np.uint64(1)
-    for _ in range(sweeps):
+    done, change = 0, np.inf
+    while done < sweeps and change >= goal:
+        done, change = done + 1, 0.0
         for count in range(size):
             place = size - one - np.uint64(count) if is_back else np.uint64(count)
             total, entry, end = rewards[place], np.uint64(starts[place]), np.uint64(starts[place + one])
@@ -128,49 +123,51 @@ def _follow(copy: Arrays, states: Indices, v: Floats, is_back: bool, sweeps: int
                 total += weights[entry] * v[successors[entry]] + weights[entry + one] * v[successors[entry + one]]
                 entry += one + one
             total = total + weights[entry] * v[successors[entry]] if entry < end else total
+            moved = abs(total - v[states[place]])
+            change = moved if moved > change else change
             v[states[place]] = total if abs(total) > TINY else 0.0
         is_back = not is_back
+    return done * len(states)
 
 
 @kernel
 def _by_components(
-    arrays: Arrays, discount: float, v: Floats, rows: Indices, parts: Components, settings: Any, budget: int, at: Any
-) -> _Progress:
-    """Go on from `done` sweeps of component `part`."""
-    (order, bounds), (goal, sweeps, turns, follow, copy), (part, done, _), worst, spent = parts, settings, at, 0.0, 0
-    while part < len(bounds) - 1 and spent < budget:
-        begin, end = np.int64(bounds[part]), np.int64(bounds[part + 1])
+    arrays: Arrays, discount: float, v: Floats, rows: Indices, parts: Components, settings: Any
+) -> tuple[float, int]:
+    (order, bounds), (goal, sweeps, turns, follow, copy), part, worst, spent = parts, settings, 0, 0.0, 0
+    while part < len(bounds) - 1:
+        begin, end, part = np.int64(bounds[part]), np.int64(bounds[part + 1]), part + 1
         lone = end - begin == 1
-        while lone and part < len(bounds) - 2 and bounds[part + 2] == end + 1:  # One call takes a run of lone states.
+        while lone and part < len(bounds) - 1 and bounds[part + 1] == end + 1:  # One call takes a run of lone states.
             part, end = part + 1, end + 1
-        is_back = turns and done % 2 == 1
-        span = (end - 1, begin - 1, np.int64(-1)) if is_back else (begin, end, np.int64(1))
-        change, backups = _update(arrays, discount, v, rows, order, span)
-        change, done, spent = 0.0 if lone else change, done + 1, spent + backups
-        if change <= goal or done >= sweeps:
-            part, done, worst = part + 1, 0, change if change > worst else worst
-        elif follow:
-            _fold(arrays, discount, rows, order[begin:end], copy)
-            _follow(copy, order[begin:end], v, not is_back, follow)
-            spent += follow * (end - begin)
-    return (part, done, 0), worst, spent
+        for done in range(sweeps):
+            is_back = turns and done % 2 == 1
+            span = (end - 1, begin - 1, np.int64(-1)) if is_back else (begin, end, np.int64(1))
+            change, backups = _update(arrays, discount, v, rows, order, span)
+            spent += backups
+            if lone or change <= goal or done == sweeps - 1:
+                worst = change if change > worst and not lone else worst
+                break
+            if follow:
+                _fold(arrays, discount, rows, order[begin:end], copy)
+                spent += _follow(copy, order[begin:end], v, not is_back, follow, change / 100)
+    return worst, spent
 
 
 @kernel
 def _by_layers(
-    arrays: Arrays, discount: float, v: Floats, rows: Indices, parts: Components, goal: float, budget: int, at: Any
-) -> _Progress:
-    """Go on from the window of layers `oldest` to `newest`, which has been `narrowed` by some."""
-    (order, bounds), (oldest, newest, narrowed), count, spent = parts, at, len(parts.bounds) - 1, 0
-    while oldest < count and spent < budget:
+    arrays: Arrays, discount: float, v: Floats, rows: Indices, parts: Components, goal: float
+) -> tuple[float, int]:
+    (order, bounds), oldest, newest, window, count, spent = parts, 0, 0, WINDOW, len(parts.bounds) - 1, 0
+    while oldest < count:
         newest += 1
-        moving = newest + 1
+        moving = newest
         for layer in range(oldest, min(newest, count)):
             span = np.int64(bounds[layer]), np.int64(bounds[layer + 1]), np.int64(1)
             change, backups = _update(arrays, discount, v, rows, order, span)
             moving, spent = min(moving, layer) if change > goal else moving, spent + backups
-        if moving <= newest + 1 - WINDOW + narrowed and narrowed < WINDOW * 4 // 5:
-            narrowed += 1  # Layers do not settle, so a wide window is wasted.
+        if moving <= newest + 1 - window and window > WINDOW // 5:
+            window -= 1  # Layers do not settle, so a wide window is wasted.
         # The layer before the first that moved stays too, since it has yet to see that change.
-        oldest = min(max(oldest, moving - 1, newest + 1 - WINDOW + narrowed), count)
-    return (oldest, newest, narrowed), 0.0, spent
+        oldest = max(oldest, moving - 1, newest + 1 - window)
+    return 0.0, spent

@@ -29,18 +29,14 @@ def term_sizes(table: Table, v: Floats) -> Floats:
     return sweep(table.paying(np.abs(table.rewards)), np.abs(v), counted=False).q
 
 
-def first_ties(table: Table, q: Floats, v: Floats, later: Floats, width: Floats | float = 0.0) -> Indices:
-    """Returns each state's first row that is within `width` and its own round-off of the best. `q` backs up `later`."""
-    owners = table.owners()
-    terms = term_sizes(table, later)[table.first_rows(q == v[owners])]
-    return table.first_rows(q >= (v - width - table.noise(1.0) * terms)[owners])
-
-
 def untied(table: Table, backup: Estimate | Sweep, later: Floats) -> Indices:
     """Returns the rows of a backup, chosen again where the round-off of larger values made them look tied."""
-    v, rows = backup.v, backup.rows
-    doubtful = v - backup.q.take(rows) > TOLERANCE * np.abs(v)
-    return np.where(doubtful, first_ties(table, backup.q, v, later), rows) if doubtful.any() else rows
+    q, v, rows = backup[:3]
+    if not (doubtful := v - q.take(rows) > TOLERANCE * np.abs(v)).any():
+        return rows
+    owners = table.owners()
+    terms = term_sizes(table, later)[table.first_rows(q == v[owners])]
+    return np.where(doubtful, table.first_rows(q >= (v - table.noise(1.0) * terms)[owners]), rows)
 
 
 def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: float) -> Floats | None:
@@ -57,7 +53,7 @@ def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: 
     v = np.where(np.abs(estimate.v) <= estimate.error, 0.0, estimate.v)  # Noise would only fade at the discount's rate.
     outwards, worst = layers(table, np.abs(v) >= min(FAINT * estimate.error, largest(v))), np.inf
     seen = set()
-    for _ in range(_ROUNDS):
+    for rounds in range(_ROUNDS):
         backward_sweep(table, v, outwards, 0.0)
         if (digest := hash(v.tobytes())) in seen:  # Where large terms cancel, their last digit can flicker for ever.
             return v
@@ -72,10 +68,11 @@ def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: 
         residuals[np.abs(residuals) <= rounding] = 0
         before, worst = worst, largest(residuals / np.maximum(np.minimum(share * terms, goal), rounding))
         is_slow = worst > before / 3
-        if worst <= (1 if is_slow else 1e-3):  # Residuals add up along a path, so cheap further digits are taken.
+        # Residuals add up along a path, so cheap further digits are taken. Self-loops can hold them above round-off.
+        if worst <= (max(1, rounds - 20) if is_slow else 1e-3):
             return v
         if is_slow:  # A trace of a discount gives a value even to a policy that never ends.
             chain = table.following(backup.rows).paying(residuals)
             chain = replace(chain, discount=1 - 1e-9) if table.discount == 1 else chain
-            v += policy_values(chain, chain.arrays.first[:-1], np.zeros(len(v)), 1e-9 * chain.scale)
+            v += policy_values(chain, np.zeros(len(v)), 1e-9 * chain.scale)
     raise ConvergenceError(f"Values far below {largest(v):.3g} do not settle; give a `tol` for an absolute error.")

@@ -5,10 +5,11 @@ V + [low, high]/(1 − γ). A full sweep measures them, so no method that propos
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from abstraction.planning.methods.sweep import largest, sweep, switched
+from abstraction.planning.methods.sweep import largest, span, sweep, switched
 from abstraction.planning.methods.table import Table
 from abstraction.runtime import Floats, report
 
@@ -22,12 +23,12 @@ class Progress:
         goal: The spread of the residuals at which to stop.
         rows: The policy to evaluate next.
         switched: The share of the states whose row in it has just changed.
-        idle: How many backups have passed since the least spread.
+        idle: How many backups have passed since the spread reached a new low, or the mean value a new high.
     """
 
     def __init__(self, table: Table, v: Floats, goal: float, tie: float) -> None:
-        self._table, self._asked, self._tie, self._least, self.idle = table, goal, tie, math.inf, 0
-        self.rows = table.arrays.first[1:]
+        self._table, self._asked, self._tie, self._least, self._highest = table, goal, tie, math.inf, -math.inf
+        self.rows, self.idle = table.arrays.first[1:], 0
         self.measure(v)
 
     def measure(self, v: Floats) -> None:
@@ -37,22 +38,35 @@ class Progress:
         # Ties could make policies cycle, so near the end a row stays until it is beaten, as in Howard's method.
         rows = switched(self.rows, backup, tie) if self.idle or self._is_near_round_off else backup.rows
         self.switched, self.rows = np.count_nonzero(rows != self.rows) / len(v), rows
-        self.idle, self._least = 0 if backup.spread < self._least else self.idle + 1, min(self._least, backup.spread)
+        if self.switched:
+            vars(self).pop("chain", None)
+        mean = float(backup.v.sum()) / len(v)  # Better policies raise it, even while their residuals grow.
+        self.idle = 0 if backup.spread < self._least or mean > self._highest + 1000 * tie else self.idle + 1
+        self._least, self._highest = min(self._least, backup.spread), max(self._highest, mean)
         self.goal = max(self._asked, 4 * self._table.noise(backup.size))
         report("Solving")
 
-    def target(self, rough: float) -> float:
-        """Returns the residual to which to evaluate a policy: `rough`, unless a little more could save a round.
+    @cached_property
+    def chain(self) -> Table:
+        """The Markov chain of `rows`."""
+        return self._table.following(self.rows)
+
+    @property
+    def target(self) -> float:
+        """The residual to which to evaluate the policy: the less, the fewer states switch and the more rows they have.
 
         It shrinks while progress stalls, since rough values too could make policies cycle.
         """
-        return (rough if rough > 100 * self.goal else self.goal / 2) * 0.5**self.idle
+        share = min(3 * self.switched, 0.5 * self._table.n_states / len(self._table.ends))
+        rough = share * span(self._table, self.backup.low, self.backup.high)
+        return (rough if rough > 100 * self.goal else self.goal / 2) * 0.5**self.idle  # A little more may save a round.
 
     @property
     def is_done(self) -> bool:
-        """Whether the goal is met, or progress has stopped where the round-off of many steps could explain it."""
+        """Whether the goal is met, or progress has stopped near round-off."""
         return self.backup.spread <= self.goal or (self.idle > _PATIENCE and self._is_near_round_off)
 
     @property
     def _is_near_round_off(self) -> bool:
+        """Whether round-off, added up over many steps, could explain the least spread so far."""
         return self._least * (1 - self._table.discount) <= 4 * self._table.noise(self.backup.size)

@@ -1,6 +1,6 @@
 """The full Bellman sweep, whose residuals certify every answer, and the sweep of one policy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Sw
     if table.cost > 100_000 and v[0] == 0 and not v.any():  # Backing up zeros needs no transitions.
         arrays = arrays._replace(starts=frozen(np.zeros(len(arrays.starts), np.uint32)))
     q, best, rows = np.empty(len(table.ends)), np.empty(len(v)), np.empty(len(v), np.uint32)
-    parts = in_pieces(_sweep, len(v), table.cost, arrays, table.discount, v, tie, q, best, rows)
+    parts = in_pieces(_sweep, len(v), table.cost, arrays, table.discount, v, (tie, 0.0), q, best, rows)
     fall, high, size = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
     if counted:
         add_work(len(q))
@@ -53,6 +53,18 @@ def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
     return out, min(lows), max(highs)
 
 
+def span(table: Table, low: float, high: float) -> float:
+    """Returns the width of the residuals. The end of an episode is one more state, whose residual is 0."""
+    return max(high, 0.0) - min(low, 0.0) if table.leaks else high - low
+
+
+def extrapolated(table: Table, v: Floats, low: float, high: float) -> Floats:
+    """Returns the middle of MacQueen's bounds, if all values moved the same way in the backup that gave `v`."""
+    if table.leaks or table.discount == 1 or low <= 0 <= high:
+        return v
+    return v + (low + high) / 2 * table.discount / (1 - table.discount)
+
+
 def largest(values: Floats) -> float:
     """Returns the largest size among `values`."""
     return float(np.abs(values).max() if len(values) < 4096 else max(values.max(), -values.min()))
@@ -70,19 +82,20 @@ def _mean(entry: np.uint64, end: np.uint64, successors: Indices, probabilities: 
 
 @kernel
 def _sweep(
-    begin: int, end: int, arrays: Arrays, discount: float, v: Floats, tie: float, q: Floats, best: Floats, rows: Indices
+    begin: int, end: int, arrays: Arrays, discount: float, v: Floats, ties: Any, q: Floats, best: Floats, rows: Indices
 ) -> tuple[float, float, float]:
+    """A later row must be better by `tie` and by a `share` of its own value."""
     # Unsigned counters spare a test for negative indices, and `a if a > b else b` is one instruction, unlike max.
-    first, starts, successors, probabilities, rewards = arrays
+    (first, starts, successors, probabilities, rewards), (tie, share) = arrays, ties
     fall, high, size, one = -np.inf, -np.inf, 0.0, np.uint64(1)
     for state in range(np.uint64(begin), np.uint64(end)):
         top, choice = -np.inf, np.uint64(first[state])
         for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
             mean = _mean(np.uint64(starts[row]), np.uint64(starts[row + one]), successors, probabilities, v)
             q[row] = value = rewards[row] + discount * mean
-            choice = np.uint64(row) if value > top + tie else choice
+            choice = np.uint64(row) if value * (1 - np.copysign(share, value)) > top + tie else choice
             top = value if value > top else top
-        while q[choice] + tie < top:  # Many gains, each within `tie`, have added up.
+        while q[choice] + tie < top * (1 - np.copysign(share, top)):  # Many gains, each too small, have added up.
             choice += one
         old, chosen = v[state], q[choice]
         best[state], rows[state] = top, choice
@@ -91,6 +104,21 @@ def _sweep(
         larger = abs(top) if abs(top) > abs(old) else abs(old)
         size = larger if larger > size else size
     return fall, high, size
+
+
+@kernel
+def sweep_stages(begin: int, end: int, arrays: Arrays, discount: float, noise: float, shares: Floats, run: Any) -> None:
+    """Back up each stage of `later`: by the best rows, or by those `given`, or if there are `shares` by their mix."""
+    (later, v, q, rows, given), first = run, arrays.first
+    for stage in range(len(later)):
+        _sweep(begin, end, arrays, discount, later[stage], (0.0, noise), q[stage], v[stage], rows[stage])
+        for state in range(begin, end):
+            if len(shares):
+                v[stage, state] = 0.0
+                for row in range(first[state], first[state + 1]):
+                    v[stage, state] += shares[row] * q[stage, row] if shares[row] > 0 else 0.0
+            elif len(given):
+                v[stage, state] = q[stage, first[state] + given[stage, state]]
 
 
 @kernel

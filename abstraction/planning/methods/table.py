@@ -28,6 +28,11 @@ class Arrays(NamedTuple):
     probabilities: Floats
     rewards: Floats
 
+    def trimmed(self) -> Self:
+        """Returns these arrays without the room for further entries."""
+        used = self.starts[-1]
+        return self._replace(successors=self.successors[:used], probabilities=self.probabilities[:used])
+
 
 @dataclass(slots=True)
 class Table:
@@ -47,22 +52,26 @@ class Table:
     leaks: bool
 
     @classmethod
-    def of(cls, mdp: Tabular) -> Self:
-        rewards = mdp.rewards
-        if np.count_nonzero(mdp.available) < rewards.size:
-            rewards = np.where(mdp.available, rewards, -np.inf)
-        first = np.arange(0, rewards.size + 1, rewards.shape[1], dtype=np.uint32)
-        arrays = Arrays(frozen(first), *mdp.rows, frozen(rewards.ravel()))
-        return cls._surveyed(arrays, mdp.ends.ravel(), mdp.discount)
+    def of(cls, mdp: Tabular, legal: Ints | None = None) -> Self:
+        """Returns a row for each pair of a state and an action, or only for those whose numbers are in `legal`."""
+        (starts, successors, weights), rewards, ends = mdp.rows, mdp.rewards.ravel(), mdp.ends.ravel()
+        first = np.arange(0, len(rewards) + 1, mdp.n_actions, dtype=np.uint32)
+        if legal is not None:  # The other rows are empty, so no entry has to move.
+            first, starts = legal.searchsorted(first).astype(np.uint32), np.append(starts.take(legal), starts[-1])
+            rewards, ends = rewards.take(legal), ends.take(legal)
+        elif np.count_nonzero(mdp.available) < len(rewards):
+            rewards = np.where(mdp.available.ravel(), rewards, -np.inf)
+        return cls.from_arrays(Arrays(first, starts, successors, weights, rewards), ends, mdp.discount)
 
     @classmethod
     def from_rows(cls, first: Ints, moves: sp.csr_array, rewards: Floats, ends: Floats, discount: float) -> Self:
-        numbers = [frozen(part.astype(np.uint32)) for part in (first, moves.indptr, moves.indices)]
-        arrays = Arrays(numbers[0], numbers[1], numbers[2], frozen(moves.data), frozen(rewards))
-        return cls._surveyed(arrays, frozen(ends), discount)
+        numbers = [part.astype(np.uint32) for part in (first, moves.indptr, moves.indices)]
+        return cls.from_arrays(Arrays._make([*numbers, moves.data, rewards]), ends, discount)
 
     @classmethod
-    def _surveyed(cls, arrays: Arrays, ends: Floats, discount: float) -> Self:
+    def from_arrays(cls, arrays: Arrays, ends: Floats, discount: float) -> Self:
+        for array in *arrays, ends:  # A writable one would compile every kernel again.
+            frozen(array)
         parts = in_pieces(_survey, len(arrays.first) - 1, len(ends), arrays.first, arrays.starts, arrays.rewards, ends)
         width, scale, leaks = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
         return cls(arrays, ends, discount, int(width), float(scale), bool(leaks))
@@ -81,6 +90,11 @@ class Table:
         return len(self.arrays.probabilities) + len(self.ends)
 
     @property
+    def gap(self) -> float:
+        """1 − γ, allowing that a stored row may sum to a little more than 1."""
+        return 1 - self.discount * (1 + self.noise(1.0))
+
+    @property
     def has_exits(self) -> bool:
         """Whether some row ends with a fair chance. Rarer ends act more like a discount than like a goal."""
         return self.leaks and self.ends.max() > 0.1
@@ -97,19 +111,14 @@ class Table:
 
     def paying(self, rewards: Floats) -> Self:
         """The same rows with other rewards."""
-        return self._surveyed(self.arrays._replace(rewards=frozen(rewards)), self.ends, self.discount)
+        return self.from_arrays(self.arrays._replace(rewards=rewards), self.ends, self.discount)
 
     def following(self, rows: Ints | Indices) -> Self:
         """Returns the Markov chain in which each state has only its row of `rows`, as a compact copy."""
-        new = self.room_for(size := len(rows))
-        interruptibly(
-            lambda: _copy_rows(self.arrays, rows.astype(np.uint32, copy=False), new), len(new.successors) // 10
-        )
-        new = new._replace(
-            successors=new.successors[: (used := new.starts[-1])], probabilities=new.probabilities[:used]
-        )
-        ends = self.ends.take(rows) if self.leaks else np.zeros(size)
-        return self._surveyed(Arrays._make(frozen(np.asarray(part)) for part in new), frozen(ends), self.discount)
+        new, rows = self.room_for(len(rows)), rows.astype(np.uint32, copy=False)
+        interruptibly(lambda: _copy_rows(self.arrays, rows, new), len(new.successors) // 10)
+        ends = self.ends.take(rows) if self.leaks else np.zeros(len(rows))
+        return self.from_arrays(new.trimmed(), ends, self.discount)
 
     def room_for(self, size: int) -> Arrays:
         """Returns arrays into which to copy a row of each of `size` states."""
@@ -130,14 +139,13 @@ class Table:
 def _survey(
     begin: int, end: int, first: Indices, starts: Indices, rewards: Floats, ends: Floats
 ) -> tuple[np.uint32, float, bool]:
-    width, scale, leaks = np.uint32(0), 0.0, False
+    width, scale, leaks, one = np.uint32(0), 0.0, False, np.uint64(1)
+    for row in range(np.uint64(first[begin]), np.uint64(first[end])):
+        width, leaks = max(width, np.uint32(starts[row + one] - starts[row])), leaks | (ends[row] > 0)
     for state in range(np.uint64(begin), np.uint64(end)):
         best = -np.inf
-        for row in range(np.uint64(first[state]), np.uint64(first[state + np.uint64(1)])):
-            entries = np.uint32(starts[row + np.uint64(1)] - starts[row])
-            width = entries if entries > width else width
+        for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
             best = rewards[row] if rewards[row] > best else best
-            leaks |= ends[row] > 0
         scale = abs(best) if abs(best) > scale else scale
     return width, scale, leaks
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from abstraction.planning.methods.table import Arrays, Indices, Table
-from abstraction.runtime import Bools, Floats, Ints, frozen, interruptibly, kernel
+from abstraction.runtime import Bools, Floats, Ints, interruptibly, kernel
 
 
 def collapse(
@@ -24,9 +24,8 @@ def collapse(
     probabilities, rewards, ends = np.empty(n_entries), np.zeros(n_rows), np.ones(n_rows)
     new, origins = Arrays(first, starts, successors, probabilities, rewards), np.full(n_rows, -1)
     choice = (order, labels.astype(np.uint32), kept, rests)
-    used = interruptibly(lambda: _copy(table.arrays, table.ends, choice, new, ends, origins), table.cost // 10)
-    new = Arrays._make(map(frozen, (first, starts, successors[:used], probabilities[:used], rewards)))
-    return Table._surveyed(new, frozen(ends), table.discount), origins
+    interruptibly(lambda: _copy(table.arrays, table.ends, choice, new, ends, origins), table.cost // 10)
+    return Table.from_arrays(new.trimmed(), ends, table.discount), origins
 
 
 def restricted(table: Table, kept: Bools, resting: Bools | Ints | None = None) -> tuple[Table, Ints]:
@@ -36,7 +35,7 @@ def restricted(table: Table, kept: Bools, resting: Bools | Ints | None = None) -
 
 
 @kernel
-def _copy(old: Arrays, old_ends: Floats, choice: Any, new: Arrays, ends: Floats, origins: Ints) -> int:
+def _copy(old: Arrays, old_ends: Floats, choice: Any, new: Arrays, ends: Floats, origins: Ints) -> None:
     (order, labels, kept, rests), count, used, one = choice, np.uint64(0), np.uint64(0), np.uint64(1)
     for place in range(len(order)):
         state, label = order[place], labels[order[place]]
@@ -51,4 +50,3 @@ def _copy(old: Arrays, old_ends: Floats, choice: Any, new: Arrays, ends: Floats,
         if rests[label] and (place + 1 == len(order) or labels[order[place + 1]] != label):
             new.starts[count + one], count = used, count + one
         new.first[label + one] = count
-    return int(used)

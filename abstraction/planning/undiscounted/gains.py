@@ -1,11 +1,15 @@
 """Whether the end components of a Markov chain gain or lose in the long run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import scipy.sparse as sp
 
+from abstraction.core import Tabular
 from abstraction.planning.methods.table import Table
 from abstraction.planning.undiscounted.end_components import end_components
-from abstraction.runtime import Bools, Floats, Ints, interruptibly, uncounted
+from abstraction.runtime import Bools, Floats, Ints, UnboundedValueError, interruptibly, uncounted
 
 
 class EndlessReward(Exception):
@@ -13,6 +17,16 @@ class EndlessReward(Exception):
 
     def __init__(self, state: int, cause: str) -> None:
         self.state, self.cause = state, cause
+
+
+@contextmanager
+def naming_states(mdp: Tabular) -> Iterator[None]:
+    """Turns an `EndlessReward` into the error that users see."""
+    try:
+        yield
+    except EndlessReward as endless:
+        state = mdp.describe_state(endless.state)
+        raise UnboundedValueError(f"From {state}, {endless.cause}. Give a discount below 1 or a horizon.") from None
 
 
 GAINS = "an end component pays more than it costs, so the value is unbounded"

@@ -45,7 +45,7 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
     assert rows is not None
     for rounds in range(1, _MOST_ROUNDS):
         report("Solving")
-        check = sweep(table, v := policy_values(table, rows, v, goal / 4))
+        check = sweep(table, v := policy_values(table.following(rows), v, goal / 4))
         if is_guess and 1000 * max(table.noise(check.size), largest(check.q[rows] - v) - goal) > table.scale:
             v, rows, is_guess = np.zeros(len(v)), _routes(table), False  # It ends after longer than float64 can count.
             continue
@@ -68,7 +68,7 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
 def by_method(table: Table, v: Floats, goal: float, method: str) -> Floats:
     """Returns the values that one of `METHODS` finds, rising from those of a proper policy."""
     rows = proper(table, sweep(table, v).rows, None)
-    now = Progress(table, policy_values(table, rows, v, goal), goal, 0.0)
+    now = Progress(table, policy_values(table.following(rows), v, goal), goal, 0.0)
     for rounds, proposal in enumerate(METHODS[method](table, now)):
         now.measure(proposal)
         if now.backup.spread <= now.goal or now.idle > len(v):

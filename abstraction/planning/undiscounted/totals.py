@@ -59,6 +59,8 @@ def solve_totals(
 
 def ended(chain: Table) -> tuple[Table, Bools]:
     """Returns the chain, ended wherever it rests or may lose for ever, and the states that may do the latter."""
+    if chain.discount < 1:
+        return chain, np.zeros(chain.n_states, bool)
     inside, signs = gain_signs(chain)
     if (signs > 0).any():
         raise EndlessReward(int(signs.argmax()), GAINS)
@@ -82,13 +84,11 @@ def _by_sweeps(table: Table, accuracy: Accuracy, start: Floats) -> Estimate:
             return _certified(table, v, None, accuracy, parts)
         return Estimate(table.rewards, v, table.arrays.first[:-1], np.inf, 0.0)
 
-    found, q = solve(copy, start, accuracy), np.full(len(table.ends), -np.inf)
-    if found.error < np.inf:
+    if (found := solve(copy, start, accuracy)).error < np.inf:
         if not found.v[accuracy.faint_states(copy, found)].any():  # Sweeps leave a value of 0 as it is.
             accuracy = accuracy._replace(own=0.0)
         found = refined(copy, found, accuracy, lambda shaped, finer: solve(shaped, 0 * start, finer))
-    q[origins] = found.q
-    return found._replace(q=q, v=found.v[places], rows=origins[found.rows[places]].astype(np.uint32))
+    return found._replace(v=found.v[places], rows=found.rows[places]).among(origins, len(table.ends))
 
 
 def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, mergings: int) -> Estimate:
@@ -171,7 +171,7 @@ def _plateau_bound(table: Table, v: Floats, rows: Indices, tol: float, mergings:
 
     A merged state may take any row of its members, so nothing is lost, and no plateau is left on which to dawdle.
     """
-    earned = sweep(chain := table.following(rows), own := policy_values(table, rows, v, 0.0))
+    earned = sweep(chain := table.following(rows), own := policy_values(chain, v, 0.0))
     if not (doubt := error_bound(chain, own, earned, earned.rows)) < earned.size / 1e6:
         return np.inf  # The policy itself dawdles.
     order, labels = np.argsort(v), np.empty(len(v), np.int64)

@@ -20,7 +20,7 @@ from abstraction import (
 )
 from abstraction.factored.planning import contraction, schedule
 from abstraction.factored.planning.results import ContractedSolution
-from abstraction.planning.solution import TabularSolution
+from abstraction.planning.solving import TabularSolution
 from tests.abstraction.factored.models import color_counter, noisy_corridor, random_model, ring
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.linalg import spsolve
 
 from abstraction import MDP, InputError, counting, evaluate, precise, solve, watching
 from abstraction.planning.ties import value_tolerance
@@ -118,6 +119,20 @@ def test_values_cross_a_large_grid_in_a_few_sweeps():
 
 
 @pytest.mark.compiled
+@pytest.mark.parametrize(("ahead", "sweeps"), [(1, 12), (0.8, 60)])
+def test_costs_cross_a_shuffled_grid_in_a_few_sweeps(ahead, sweeps):
+    """The exit is in the middle, so no move along the first layers changes their values."""
+    grid = slippery(200, -np.ones(200**2), 0.999, ahead=ahead)
+    staying = sp.diags_array(1.0 * (np.arange(200**2) != 200 * 60 + 70))
+    moves = grid.transitions @ staying
+    mdp = shuffled(MDP(moves, grid.rewards, 0.999, ends=(1 - moves.sum(axis=1)).clip(0).reshape(-1, 4).round(9)))
+    with counting() as work:
+        best = solve(mdp, 1e-6)
+    assert work.backups < sweeps * mdp.rewards.size
+    assert_allclose((mdp.rewards + 0.999 * (mdp.transitions @ best.v).reshape(-1, 4)).max(axis=1), best.v, atol=2e-9)
+
+
+@pytest.mark.compiled
 def test_a_shortest_path_takes_few_sweeps():
     mdp = slippery(200, -1 - np.random.default_rng(0).random(200**2), 1, final=[0])
     with counting() as work:
@@ -188,6 +203,20 @@ def test_many_ties_at_a_discount_near_1_do_not_make_policies_cycle(seed):
     with counting() as work:
         assert solve(mdp).error_bound <= 1e-6
     assert work.backups < 2000 * mdp.rewards.size
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("n_actions", [1, 30])
+@pytest.mark.parametrize("seed", range(20))
+def test_a_discount_within_1e_7_of_1_is_solved_where_all_steps_cost_the_same_or_wildly_differ(seed, n_actions):
+    rng, states = np.random.default_rng(seed), np.arange(2000)[:, None, None]
+    successors = np.clip(states + rng.integers(-2, 3, size=(2000, n_actions, 3)), 0, 1999)
+    rewards = -np.ones((2000, 30)) if n_actions > 1 else np.exp(8 * rng.normal(size=(2000, 1)))
+    mdp = from_successors(successors, rng.dirichlet([1, 1, 1], (2000, n_actions)), rewards, 1 - 1e-7)
+    best = solve(mdp)
+    rows = np.arange(2000) * n_actions + best.policy
+    exact = spsolve(sp.eye_array(2000, format="csr") - mdp.discount * mdp.transitions[rows], rewards.ravel()[rows])
+    assert_allclose(best.v, exact, rtol=1e-5)
 
 
 @pytest.mark.compiled

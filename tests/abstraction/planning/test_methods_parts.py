@@ -53,9 +53,7 @@ def test_layers_are_distances_to_the_nearest_goal(seed):
 
 
 @pytest.mark.parametrize("discount", [0.9, 1])
-@pytest.mark.parametrize("entries", [50, 10**6])
-def test_sweeps_in_place_reach_the_optimum_however_often_they_pause(discount, entries, monkeypatch):
-    monkeypatch.setattr(in_place, "_ENTRIES_A_CALL", entries)
+def test_sweeps_in_place_reach_the_optimum(discount):
     mdp = slippery(6, -1 - np.random.default_rng(0).random(36), discount, final=[0])
     table, (u, v, w) = Table.of(mdp), np.full((3, 36), -100.0)
     assert in_place.gauss_seidel(table, u, components(table), 1e-10, 1000, follow=5) <= 1e-10
@@ -96,7 +94,7 @@ def test_policy_values_solve_the_equations(size, width, discount):
     table = Table.of(MDP(0.999 * moves.transitions, moves.rewards, discount, ends=ends))
     rows = (2 * np.arange(size) + np.arange(size) % 2).astype(np.uint32)
     with counting() as work:
-        v = policy_values(table, rows, np.zeros(size), 1e-12)
+        v = policy_values(table.following(rows), np.zeros(size), 1e-12)
     matrix = np.eye(size) - discount * table.moves().toarray()[rows]
     assert_allclose(v, np.linalg.solve(matrix, table.rewards[rows]), atol=1e-8)
     assert work.backups < 200 * size
