@@ -52,7 +52,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     v = now.backup.v + min(now.backup.low, 0) * table.discount / (1 - table.discount)  # A lower bound on V*.
     is_deep = (has_goal or pays_rarely) and not is_split and _swept_if_deep(table, v, now.goal / 8)
     if is_directed := has_goal or is_split or is_deep or table.width == 1:
-        sweeps, follow = (4, 0) if table.width == 1 else (15, 10)
+        sweeps, follow = (8, 0) if table.width == 1 else (15, 10)
         gauss_seidel(table, v, parts, now.goal / 2, sweeps, follow=follow)
         yield v
     yield from _inexact_policy_iteration(table, now, parts, is_directed or pays_rarely)
@@ -60,7 +60,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
 
 def _swept_if_deep(table: Table, v: Floats, goal: float) -> bool:
     """Sweep `v` outwards from its best states, if some lie far from them."""
-    if table.width > WIDE or len(v) < 100 * WINDOW:  # Then few do, and the search would seldom repay its time.
+    if table.width > WIDE or len(v) < 50 * WINDOW:  # Then few do, and the search would seldom repay its time.
         return False
     if table.has_exits and v[0] < 0:  # Where steps cost, a backup of the lower bound makes the exits stand out.
         v[:] = sweep(table, v).v
