@@ -11,8 +11,10 @@ from scipy import stats
 
 from abstraction import MDP
 from benchmarks.building import (
+    between_points,
     coordinates,
     from_outcomes,
+    independent,
     interpolated,
     jointly,
     per_action,
@@ -272,6 +274,48 @@ def pancakes(height: int = 8, discount: float = 0.95) -> MDP:
     return from_outcomes(np.where(after == 0, -1, after)[..., None], 1.0, after == 0, discount)
 
 
+def insulin(size: int = 33, discount: float = 0.998) -> MDP:
+    """Dose insulin every five minutes to keep blood sugar in range, despite meals (Bergman's minimal model)."""
+    (x, effect, plasma), dose = coordinates(size, size, size) / (size - 1), per_action([0, 0.1, 0.2, 0.4, 0.7, 1])
+    sugar = 40 + 320 * x
+    later = sugar + 5 * (0.005 * (250 - sugar) - 0.03 * effect * sugar) + np.array([0, 70])
+    corners, weights = independent(
+        between_points((later - 40) / 320, size, np.array([0.985, 0.015])),
+        between_points(effect + 0.125 * (plasma - effect), size),
+        between_points(plasma + 0.45 * (dose - plasma), size),
+    )
+    return from_outcomes(corners, weights, -(10 * np.log(sugar / 110) ** 2 + 0.1 * dose)[..., 0], discount)
+
+
+def quality_control(size: int = 10_001, discount: float = 0.9995) -> MDP:
+    """Sample a machine's output, or reset it, given the belief that it has slipped (Girshick and Rubin)."""
+    reset, tested = per_action([0, 0, 0, 0, 0, 1]), per_action([0, 1, 3, 6, 12, 0])
+    belief = coordinates(size)[0] / (size - 1) * (1 - reset)
+    good, bad = (stats.binom.pmf(np.arange(13), tested, rate) for rate in (0.05, 0.25))
+    chances = belief * bad + (1 - belief) * good
+    after, probabilities, _ = between_points(0.005 + 0.995 * belief * bad / np.maximum(chances, 1e-300), size, chances)
+    return from_outcomes(after, probabilities, -(20 * belief + 0.1 * tested + 120 * reset)[..., 0], discount)
+
+
+def blocks_world(n_blocks: int = 7, discount: float = 0.95) -> MDP:
+    """Move a clear block to the table or onto another. Only the move that completes one given tower pays."""
+    table, blocks = n_blocks, np.arange(n_blocks)
+    below = np.indices([table + 1] * n_blocks, np.int8).reshape(n_blocks, -1).T
+    below = below[np.all([(below == block).sum(axis=1) <= 1 for block in blocks], axis=0)]
+    ground = np.column_stack([below, np.full(len(below), table)])
+    for _ in blocks:
+        ground = np.take_along_axis(ground, ground, 1)
+    below, place = below[(ground == table).all(axis=1)], (table + 1) ** blocks[::-1]
+    clear, (block, onto) = (
+        (below[..., None] != np.arange(table + 1)).all(axis=1),
+        np.nonzero(1 - np.eye(table, table + 1)),
+    )
+    legal, codes = clear[:, block] & (clear[:, onto] | (onto == table)), below @ place
+    later = codes[:, None] + (onto - below[:, block]) * place[block]
+    done = later == (blocks + 1) @ place
+    return from_outcomes(np.where(done, -1, np.searchsorted(codes, later))[..., None], 1.0, done, discount, legal)
+
+
 DEVELOPMENT: dict[str, Callable[[], MDP]] = {
     "acrobot": acrobot,
     "puddle world": puddle_world,
@@ -294,4 +338,7 @@ DEVELOPMENT: dict[str, Callable[[], MDP]] = {
     "gene network": gene_network,
     "recommender": recommender,
     "pancakes": pancakes,
+    "insulin": insulin,
+    "quality control": quality_control,
+    "blocks world": blocks_world,
 }
