@@ -241,7 +241,7 @@ class Solution(Result):
     Attributes:
         error_bound: No finite entry of `v` or `q`, at any stage, is further than this from its true value (apart from
             the last digit of a `q` far below every `v`).
-        is_optimal: Whether the model was solved, so that the policy loses no more than `error_bound`.
+        is_optimal: Whether the model was solved, so that `loss_bound` is about `error_bound`.
     """
 
     error_bound: float

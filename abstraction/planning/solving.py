@@ -117,7 +117,7 @@ def _mixing_error(table: Table, choices: Choices, chain: Table, estimate: Estima
 
 def _checked_method(mdp: Tabular, method: str) -> str:
     if method not in TABLE_METHODS:
-        raise unknown("method for a table", method, TABLE_METHODS)
+        raise unknown("tabular method", method, TABLE_METHODS)
     if mdp.horizon is not None and method not in ("auto", "list", "value_iteration"):
         raise InputError(f"The method {method!r} cannot solve a model that has a horizon of {mdp.horizon}; use 'auto'.")
     return "auto" if method == "list" else method

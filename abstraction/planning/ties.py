@@ -43,7 +43,9 @@ def precise_solution(mdp: Tabular) -> Solution:
         # Tied actions differ by no more than their error. Tiny values keep their order, or small losses would add up.
         v, q, error = solution.v, solution.q, solution.error_bound
         first = (q >= (v - np.minimum(2 * error, TOLERANCE * np.abs(v)))[:, None]).argmax(axis=1)
-        solution = TabularSolution(mdp, error, True, Stage(v, q, np.minimum(first, solution.policy)))
+        policy = np.minimum(first, solution.policy)
+        solution = TabularSolution(mdp, error, True, Stage(v, q, policy))
+        vars(solution)["loss_bound"] = error + float((v - q[np.arange(len(v)), policy]).max()) / (1 - mdp.discount)
     vars(solution)["_tells_ties"] = True
     return solution
 

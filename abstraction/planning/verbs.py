@@ -132,5 +132,6 @@ def precise(mdp: Model) -> Solution:
     """Returns a solution whose `error_bound` is at most a tenth of `value_tolerance`, so that ties can be told.
 
     With a discount below 1 and no horizon, its policy takes the lowest-numbered action that ties with the best.
+    Such near ties can add up to a little more than `error_bound`, and `loss_bound` includes that.
     """
     return checked_model(mdp).precise()

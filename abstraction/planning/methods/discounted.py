@@ -50,24 +50,25 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     parts = components(table, most=size // 4 if has_goal else DENSE_STATES)
     is_split = np.diff(parts.bounds).max() < size / 2
     v = now.backup.v + min(now.backup.low, 0) * table.discount / (1 - table.discount)  # A lower bound on V*.
-    is_deep = (has_goal or pays_rarely) and not is_split and _swept_if_deep(table, v, now.goal / 8)
-    if is_directed := has_goal or is_split or is_deep or table.width == 1:
+    outwards = _swept_if_deep(table, v, now.goal / 8) if (has_goal or pays_rarely) and not is_split else None
+    if is_directed := has_goal or is_split or bool(outwards) or table.width == 1:
         sweeps, follow = (8, 0) if table.width == 1 else (15, 10)
         gauss_seidel(table, v, parts, now.goal / 2, sweeps, follow=follow)
         yield v
-    yield from _inexact_policy_iteration(table, now, parts, is_directed or pays_rarely)
+    yield from _inexact_policy_iteration(table, now, outwards or parts, is_directed or pays_rarely)
 
 
-def _swept_if_deep(table: Table, v: Floats, goal: float) -> bool:
-    """Sweep `v` outwards from its best states, if some lie far from them."""
+def _swept_if_deep(table: Table, v: Floats, goal: float) -> Components | None:
+    """If some states lie far from the best ones, sweep `v` outwards from those, and return that order."""
     if table.width > WIDE or len(v) < 50 * WINDOW:  # Then few do, and the search would seldom repay its time.
-        return False
+        return None
     if table.has_exits and v[0] < 0:  # Where steps cost, a backup of the lower bound makes the exits stand out.
         v[:] = sweep(table, v).v
     distances = layers(table, v >= (v.max() + np.median(v[::16])) / 2)
-    if is_deep := len(distances.bounds) > 6 * WINDOW:
-        backward_sweep(table, v, distances, goal)
-    return is_deep
+    if len(distances.bounds) <= 6 * WINDOW:
+        return None
+    backward_sweep(table, v, distances, goal)
+    return Components.whole(len(v))._replace(order=distances.order)
 
 
 def _rests(table: Table, rows: Indices) -> bool:

@@ -133,6 +133,17 @@ def test_costs_cross_a_shuffled_grid_in_a_few_sweeps(ahead, sweeps):
 
 
 @pytest.mark.compiled
+def test_a_shuffled_ring_on_which_staying_pays_at_first_takes_few_sweeps():
+    states = np.arange(5000)
+    rewards = np.column_stack([states == 0, np.full(5000, 0.5 / 5000)])
+    mdp = from_successors(np.column_stack([np.roll(states, -1), states])[..., None], 1.0, rewards, 0.99999)
+    with counting() as work:
+        best = solve(shuffled(mdp))
+    assert best.v.max() == pytest.approx(1 / (1 - 0.99999**5000))
+    assert work.backups < 200 * rewards.size
+
+
+@pytest.mark.compiled
 def test_a_shortest_path_takes_few_sweeps():
     mdp = slippery(200, -1 - np.random.default_rng(0).random(200**2), 1, final=[0])
     with counting() as work:

@@ -75,6 +75,13 @@ def test_round_off_breaks_no_tie(pays, changes):
     assert best.policy[0] == solve(mdp).policy[0] == 0
 
 
+def test_the_loss_bound_of_a_precise_solution_covers_near_ties_that_add_up():
+    """Far from the exit, going left for ever ties with going right, and loses what reaching the exit would save."""
+    best = precise(deterministic([[(max(s - 1, 0), -1), (s + 1 if s < 59 else None, -1)] for s in range(60)], 0.5))
+    furthest = np.flatnonzero(best.policy == 0).max()
+    assert 0.5 ** (60 - furthest) / (1 - 0.5) <= best.loss_bound < 1e-9
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
 def test_the_value_tolerance_follows_the_rewards_but_not_a_penalty(scale):
     mdp = deterministic([[(0, scale * (1 - 1e-6)), (0, scale), (0, -1e15 * scale)]], 0.9)
