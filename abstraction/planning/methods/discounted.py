@@ -50,7 +50,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     parts = components(table, most=size // 4 if has_goal else DENSE_STATES)
     is_split = np.diff(parts.bounds).max() < size / 2
     v = now.backup.v + min(now.backup.low, 0) * table.discount / (1 - table.discount)  # A lower bound on V*.
-    outwards = _swept_if_deep(table, v, now.goal / 8) if (has_goal or pays_rarely) and not is_split else None
+    outwards = _swept_outwards(table, v, now.goal / 8) if (has_goal or pays_rarely) and not is_split else None
     if is_directed := has_goal or is_split or bool(outwards) or table.width == 1:
         sweeps, follow = (8, 0) if table.width == 1 else (15, 10)
         gauss_seidel(table, v, parts, now.goal / 2, sweeps, follow=follow)
@@ -58,17 +58,19 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     yield from _inexact_policy_iteration(table, now, outwards or parts, is_directed or pays_rarely)
 
 
-def _swept_if_deep(table: Table, v: Floats, goal: float) -> Components | None:
-    """If some states lie far from the best ones, sweep `v` outwards from those, and return that order."""
-    if table.width > WIDE or len(v) < 50 * WINDOW:  # Then few do, and the search would seldom repay its time.
+def _swept_outwards(table: Table, v: Floats, goal: float) -> Components | None:
+    """Sweep `v` outwards from its best states, where that pays. Returns that order if some states lie far away."""
+    if table.width > WIDE or len(v) < 50 * WINDOW:  # Then none is likely to, and the search is not worth its time.
         return None
     if table.has_exits and v[0] < 0:  # Where steps cost, a backup of the lower bound makes the exits stand out.
         v[:] = sweep(table, v).v
     distances = layers(table, v >= (v.max() + np.median(v[::16])) / 2)
-    if len(distances.bounds) <= 6 * WINDOW:
-        return None
-    backward_sweep(table, v, distances, goal)
-    return Components.whole(len(v))._replace(order=distances.order)
+    outwards, is_deep = Components.whole(len(v))._replace(order=distances.order), len(distances.bounds) > 6 * WINDOW
+    if is_deep:
+        backward_sweep(table, v, distances, goal)
+    elif table.width == 1:  # Where no move slips, one sweep finds the shortest paths.
+        gauss_seidel(table, v, outwards, goal, 1)
+    return outwards if is_deep else None
 
 
 def _rests(table: Table, rows: Indices) -> bool:
