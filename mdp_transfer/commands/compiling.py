@@ -45,5 +45,3 @@ def use_the_schemes() -> None:
     abstract(loops := MDP(np.eye(size)[:, None], 1 + np.arange(size)[:, None] % 2, 0.5), "homomorphism")
     # The first process is still at the solver's common kernels. These are the ones that it comes to last.
     loops.loss_bound(solve(loops))
-    ring = np.stack([np.roll(np.eye(128), step, axis=1) for step in (0, 1, -1)], axis=1)
-    solve(MDP(ring, np.eye(128, 1) * [1, 0, 0], 0.99))  # A far goal calls for a search backwards from it.
