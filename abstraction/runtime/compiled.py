@@ -1,7 +1,7 @@
 """The one decorator for compiled kernels.
 
 Fix dtypes at the boundary, since each variant compiles again. Keep kernels that call each other in one file, or the
-cache goes stale. Return to Python about every 0.1 s, so that Ctrl-C and progress work.
+cache goes stale. Return to Python about every 0.1 s, or call the kernel `interruptibly`, so that Ctrl-C works.
 """
 
 import gc

@@ -60,7 +60,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
 
 def _swept_outwards(table: Table, v: Floats, goal: float) -> Components | None:
     """Sweep `v` outwards from its best states, where that pays. Returns that order if some states lie far away."""
-    if table.width > WIDE or len(v) < 50 * WINDOW:  # Then none is likely to, and the search is not worth its time.
+    if table.width > WIDE or len(v) < 50 * WINDOW:  # Such models are seldom deep enough to repay the search.
         return None
     if table.has_exits and v[0] < 0:  # Where steps cost, a backup of the lower bound makes the exits stand out.
         v[:] = sweep(table, v).v
@@ -106,7 +106,7 @@ def _value_iteration(table: Table, now: Progress) -> Iterator[Floats]:
 
 def _policy_iteration(table: Table, now: Progress) -> Iterator[Floats]:
     while True:
-        yield policy_values(now.chain, now.backup.v, now.goal / 2 * 0.5**now.idle)
+        yield policy_values(now.chain, now.backup.v, now.finest_target)
 
 
 def _modified_policy_iteration(table: Table, now: Progress) -> Iterator[Floats]:

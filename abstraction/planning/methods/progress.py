@@ -59,7 +59,13 @@ class Progress:
         """
         share = min(3 * self.switched, 0.5 * self._table.n_states / len(self._table.ends))
         rough = share * span(self._table, self.backup.low, self.backup.high)
-        return (rough if rough > 100 * self.goal else self.goal / 2) * 0.5**self.idle  # A little more may save a round.
+        # Near the goal, a little more may save a round.
+        return rough * 0.5**self.idle if rough > 100 * self.goal else self.finest_target
+
+    @property
+    def finest_target(self) -> float:
+        """The `target` for a policy that may be the last."""
+        return self.goal / 2 * 0.5**self.idle
 
     @property
     def is_done(self) -> bool:
