@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from abstraction.blocks import throughout
 from abstraction.learning.blocks import Blocks, TabularBlocks
-from abstraction.planning.methods.table import Table
+from abstraction.planning.methods.table import Table, table_from, table_of
 from abstraction.planning.undiscounted.end_components import EndComponents, end_components, proper_rows, routes
 from abstraction.runtime import Floats, Ints
 
@@ -44,7 +44,7 @@ def dead_blocks(blocks: Blocks) -> Ints:
     """The blocks whose states are all dead ends. Sampling would spend the run on lowering their values."""
     if blocks.model.residuals_certify or not isinstance(blocks, TabularBlocks):
         return np.empty(0, np.int64)
-    table = Table.of(blocks.mdp)
+    table = table_of(blocks.mdp)
     proper = proper_rows(table, end_components(table, table.rewards == 0).inside | (table.ends > 0))
     return np.flatnonzero(np.bincount(blocks.labels[table.owners()], proper) == 0)
 
@@ -61,6 +61,7 @@ def free_components(blocks: Blocks) -> FreeComponents | None:
     probabilities = steps.data / np.bincount(labels)[pairs[steps.row] // n_actions]
     links = sp.csr_array((probabilities, (pairs[steps.row], labels[steps.col])), shape=(free.size, n_blocks))
     # Only the graph matters: no row that pays or ends is ever allowed in a component.
-    moves = Table.from_rows(np.arange(n_blocks + 1) * n_actions, links, np.zeros(free.size), np.zeros(free.size), 1.0)
+    first, zeros = np.arange(n_blocks + 1) * n_actions, np.zeros(free.size)
+    moves = table_from((first, links.indptr, links.indices), (links.data, zeros, zeros), 1.0)
     parts = end_components(moves, free.ravel())
     return FreeComponents(moves, parts) if parts.inside.any() else None

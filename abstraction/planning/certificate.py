@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from abstraction.core import TOLERANCE, Result, Solution, Tabular
 from abstraction.planning.horizon import STAGES, backups, discounted_steps, runs
 from abstraction.planning.methods.sweep import largest
-from abstraction.planning.methods.table import Table
+from abstraction.planning.methods.table import table_of
 from abstraction.planning.policies import choices_at
 from abstraction.planning.solving import evaluate_to
 from abstraction.planning.ties import last_radii, precise_solution, tells_ties, tie_accuracy
@@ -52,7 +52,7 @@ def certificate(mdp: Tabular, result: Result) -> float:
     """
     if mdp.horizon is None and mdp.discount == 1:
         return measured_loss(mdp, result)[0]
-    table, bound, horizon, v = Table.of(mdp), 0.0, mdp.horizon or 1, np.zeros((1, mdp.n_states))
+    table, bound, horizon, v = table_of(mdp), 0.0, mdp.horizon or 1, np.zeros((1, mdp.n_states))
     for steps in runs(table, horizon):
         choices, before, v = choices_at(mdp, result, steps), v[-1], result._values_over(steps)
         if not np.isfinite(v).all():

@@ -16,7 +16,7 @@ from abstraction.core import Result, Solution, Stage, Tabular
 from abstraction.planning.methods.accuracy import FAINT, Accuracy
 from abstraction.planning.methods.own_scale import SMALLEST, term_sizes
 from abstraction.planning.methods.sweep import largest, sweep_stages
-from abstraction.planning.methods.table import ROUNDING, Table
+from abstraction.planning.methods.table import ROUNDING, Table, table_of
 from abstraction.planning.policies import Choices, choices_at
 from abstraction.runtime import Floats, InputError, Ints, Limit, add_work, frozen, in_pieces, report
 
@@ -57,8 +57,8 @@ def backups(table: Table, later: Floats, choices: Choices | None = None, v: Floa
     shares = frozen(np.empty(0)) if not choices or choices.probabilities is None else choices.probabilities.ravel()
     for done in range(0, len(later), length):
         run = tuple(array[done : done + length] for array in (later, v, q, rows, given))
-        in_pieces(sweep_stages, table.n_states, table.cost, table.arrays, table.discount, table.noise(1.0), shares, run)
-    actions = given if choices else np.subtract(rows, table.arrays.first[:-1], dtype=np.int64)
+        in_pieces(sweep_stages, table.n_states, table.cost, table, table.noise(1.0), shares, run)
+    actions = given if choices else np.subtract(rows, table.first[:-1], dtype=np.int64)
     return Stage(v, q.reshape(*v.shape, -1), actions)
 
 
@@ -127,7 +127,7 @@ class Stages(Solution):
         return self.__dict__ | {"_table": None, "_between": _NOTHING, "_latest": _NOTHING}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _table=Table.of(state["model"]))
+        self.__dict__.update(state, _table=table_of(state["model"]))
 
     def _induce(self, horizon: int, steady_from: int) -> None:
         table, v, most, error, span = self._table, self._kept[0], STAGES.value, 0.0, np.inf
@@ -150,7 +150,7 @@ class Stages(Solution):
             if high - low <= slip and step >= steady_from:
                 # Values far below the others must have changed by the gain too, up to their own round-off.
                 drift = np.abs(change - gain) * (np.abs(v) <= FAINT * table.noise(size)) - SMALLEST
-                taken = table.arrays.first[:-1] + run.policy[-1]
+                taken = table.first[:-1] + run.policy[-1]
                 if drift.max() <= 0 or (drift <= rounding * (term_sizes(table, self._later)[taken] + np.abs(v))).all():
                     self._gain, weight = gain, discounted_steps(table.discount, horizon - step)
                     self._size += float(abs(gain) * weight)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from abstraction.core import SUM_TOLERANCE, Model, Result, Tabular
-from abstraction.planning.methods.table import Table
+from abstraction.planning.methods.table import Table, table_from
 from abstraction.runtime import Floats, InputError, Ints, frozen, interruptibly, pd, per_pair
 
 
@@ -49,9 +49,9 @@ class Choices:
         rewards = self.mean(table.rewards)
         # Rewards that cancel must not leave a trace, which an end component would add up for ever.
         rewards[np.abs(rewards) <= np.finfo(float).eps * self.mean(np.abs(table.rewards))] = 0
-        chain = Table.from_rows(np.arange(n_states + 1), moves, rewards, self.mean(table.ends), table.discount)
-        chain.width += self.extra_roundings
-        return chain
+        indices = np.arange(n_states + 1), moves.indptr, moves.indices
+        chain = table_from(indices, (moves.data, rewards, self.mean(table.ends)), table.discount)
+        return chain._replace(width=chain.width + self.extra_roundings)
 
 
 def choices_at(mdp: Tabular, policy: Any, steps: range | None = None) -> Choices:

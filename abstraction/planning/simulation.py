@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from abstraction.core import Model, Result, States, by_name
-from abstraction.planning.methods.table import Table
+from abstraction.planning.methods.components import layers
+from abstraction.planning.methods.table import table_of
 from abstraction.planning.policies import check_actions, choices_at
-from abstraction.planning.undiscounted.end_components import reaching
 from abstraction.planning.undiscounted.gains import gain_signs
 from abstraction.runtime import (
     Floats,
@@ -97,9 +97,9 @@ def _known_totals(model: Model, policy: Any) -> Floats | None:
         mdp = model.listed()
     except SizeLimitError:
         return None
-    chain = choices_at(mdp, policy, None).chain(Table.of(mdp))
+    chain = choices_at(mdp, policy, None).chain(table_of(mdp))
     inside, signs = gain_signs(chain)
-    paying = reaching(chain, chain.rewards != 0)
+    paying = layers(chain, chain.rewards != 0).reached()
     return np.where(inside & (signs < 0), -np.inf, np.where(paying, np.nan, 0.0))
 
 

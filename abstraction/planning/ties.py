@@ -11,7 +11,8 @@ from abstraction.core import TOLERANCE, LiftedSolution, Model, Solution, Stage, 
 from abstraction.planning.horizon import backups, induced, runs
 from abstraction.planning.methods.accuracy import LAST_DIGITS, Accuracy
 from abstraction.planning.methods.own_scale import SMALLEST, term_sizes
-from abstraction.planning.methods.table import ROUNDING, Table
+from abstraction.planning.methods.sweep import best_reward
+from abstraction.planning.methods.table import ROUNDING, table_of
 from abstraction.planning.policies import choices_at
 from abstraction.planning.solving import TabularSolution, absolute_totals, solve_to
 from abstraction.runtime import Bools, Floats
@@ -59,7 +60,7 @@ def stage_ties(solution: Solution) -> Iterator[Ties]:
         yield known
         return
     mdp, size = solution.model.listed(), solution.value_size
-    table, widest, (later, totals) = Table.of(mdp), value_tolerance(mdp, solution), np.zeros((2, mdp.n_states))
+    table, widest, (later, totals) = table_of(mdp), value_tolerance(mdp, solution), np.zeros((2, mdp.n_states))
     share = max(TOLERANCE, _MARGIN * max(tie_accuracy(mdp, 1.0).share, solution.error_bound / (size or np.inf)))
     cancels = mdp.rewards.min() < 0 < mdp.rewards.max()
     for steps in runs(table, solution.steady_from):
@@ -100,7 +101,9 @@ def value_tolerance(mdp: Model, solution: Solution) -> float:
     that no state has to pay. It is wider only where round-off in the model, or the solution's own error, is larger.
     """
     table = mdp.listed()
-    return _MARGIN * max(tie_accuracy(table, Table.of(table).scale).wanted(solution.value_size), solution.error_bound)
+    return _MARGIN * max(
+        tie_accuracy(table, best_reward(table_of(table))).wanted(solution.value_size), solution.error_bound
+    )
 
 
 def tie_accuracy(mdp: Tabular, scale: float) -> Accuracy:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abstraction.planning.methods.components import layers
-from abstraction.planning.methods.table import Table
+from abstraction.planning.methods.table import table_of
 
 if TYPE_CHECKING:
     from abstraction.tabular.mdp import MDP
@@ -29,9 +29,7 @@ def _rewritten(mdp: "MDP") -> "MDP | None":
     paying[np.flatnonzero(mdp.rewards) // mdp.n_actions] = True
     if paying.all():
         return None
-    order, bounds = layers(Table.of(mdp), paying)
-    final = np.zeros(mdp.n_states, bool)
-    final[order[bounds[-2] :]] = True
+    final = ~layers(table_of(mdp), paying).reached()
     if not len(entering := np.flatnonzero(final[moves.indices])):
         return None
     rows, ends, moves = moves.indptr.searchsorted(entering, "right") - 1, mdp.ends.copy(), moves.copy()

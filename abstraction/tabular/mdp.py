@@ -22,10 +22,9 @@ from abstraction.core import (
     describe_state,
     kept_features,
 )
-from abstraction.planning.bellman import backup_table
 from abstraction.planning.certificate import certificate, measured_loss
 from abstraction.planning.methods.accuracy import Accuracy
-from abstraction.planning.solving import evaluate_to, solve_to
+from abstraction.planning.solving import backup_table, evaluate_to, solve_to
 from abstraction.planning.ties import precise_solution
 from abstraction.runtime import (
     Bools,

@@ -4,14 +4,13 @@ The components are found as in Pearce, A space-efficient algorithm for finding s
 a form of Tarjan's algorithm. SciPy's does not promise an order.
 """
 
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.runtime import Bools, interruptibly, kernel
+from abstraction.runtime import Bools, Ints, interruptibly, kernel
 
 _LAST = 2**32 - 1
 
@@ -37,57 +36,59 @@ class Components(NamedTuple):
         labels[self.order] = np.repeat(np.arange(len(self.bounds) - 1, dtype=np.uint32), np.diff(self.bounds))
         return labels
 
+    def reached(self) -> Bools:
+        """For `layers`, returns the states that can reach a goal."""
+        return self.labels() < len(self.bounds) - 2
+
 
 def components(table: Table, postorder: bool = False, most: int = _LAST) -> Components:
     """Returns the components of the graph of all moves.
 
     The search may give up at a component of over `most` states, and return all states as one.
     """
-    (first, starts, successors, *_), size = table.arrays, table.n_states
-    begins, ends = starts[first[:-1]], starts[first[1:]]
+    size, spans, successors = table.n_states, table.starts[table.first], table.successors
     parts, spare = Components(np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)), np.zeros((5, size), np.uint32)
-    count = interruptibly(lambda: _depth_first(begins, ends, successors, parts, spare, postorder, most), size)
+    count = interruptibly(lambda: _depth_first(spans, successors, parts, spare, postorder, most), size)
     return Components(parts.order, parts.bounds[: count + 1]) if count >= 0 else Components.whole(size)
 
 
 def layers(table: Table, goals: Bools) -> Components:
     """Returns the states, nearest to a goal first, and where each distance starts. Those that reach none come last."""
-    first, starts, successors, *_ = table.arrays
-    size, found, spans = len(goals), int(np.count_nonzero(goals)), starts[first]
-    order, bounds, seen = np.empty(size, np.uint32), np.zeros(size + 2, np.uint32), goals.copy()
-    order[:found] = np.flatnonzero(goals)
+    return attractor(table.starts[table.first], table.successors, ~goals)
 
-    links = (np.ones(len(successors), bool), successors.view(np.int32), spans.view(np.int32))
-    back = interruptibly(sp.csr_array(links, (size, size)).tocsc, table.cost // 10)
-    depth, found = interruptibly(partial(_breadth_first, back.indptr, back.indices, seen, order, bounds, found), size)
-    order[found:], bounds[depth + 1] = np.flatnonzero(~seen), size
+
+def attractor(starts: Indices, targets: Indices, needs: Ints | Bools) -> Components:
+    """`layers` in any graph. Node i links to targets[starts[i]:starts[i + 1]], and is found after needs[i] of them."""
+    size, goals, missing = len(needs), np.flatnonzero(needs == 0), needs.astype(np.int32)
+    order, bounds = np.empty(size, np.uint32), np.zeros(size + 2, np.uint32)
+    order[: len(goals)], links = goals, (np.ones(len(targets), bool), targets.view(np.int32), starts.view(np.int32))
+    back = interruptibly(sp.csr_array(links, (size, size)).tocsc, len(targets) // 10)
+    depth = interruptibly(lambda: _breadth_first(back.indptr, back.indices, missing, order, bounds, len(goals)), size)
+    order[bounds[depth] :], bounds[depth + 1] = np.flatnonzero(missing), size
     return Components(order, bounds[: depth + 2].copy())
 
 
 @kernel
-def _breadth_first(
-    starts: Any, predecessors: Any, seen: Bools, order: Indices, bounds: Indices, found: int
-) -> tuple[int, int]:
+def _breadth_first(starts: Any, sources: Any, missing: Ints, order: Indices, bounds: Indices, found: int) -> int:
     depth = 0
     while bounds[depth] < found:
-        depth += 1
-        bounds[depth] = found
+        bounds[depth + 1], depth = found, depth + 1
         for place in range(bounds[depth - 1], bounds[depth]):
             for entry in range(starts[order[place]], starts[order[place] + 1]):
-                if not seen[predecessors[entry]]:
-                    seen[predecessors[entry]], order[found] = True, predecessors[entry]
-                    found += 1
-    return depth, found
+                if missing[sources[entry]]:
+                    missing[sources[entry]] -= 1
+                    order[found], found = sources[entry], found + (missing[sources[entry]] == 0)
+    return depth
 
 
 @kernel
 def _depth_first(
-    begins: Indices, ends: Indices, successors: Indices, parts: Components, spare: Indices, postorder: bool, most: int
+    spans: Indices, successors: Indices, parts: Components, spare: Indices, postorder: bool, most: int
 ) -> int:
     """lows[s] is 0 until s is met, then the least number that s is known to reach, then _LAST − its component."""
     lows, path, entries, numbers, waiting = spare[0], spare[1], spare[2], spare[3], spare[4]
     (order, bounds), count, met, n_waiting, placed = parts, 0, 0, 0, 0
-    ahead, size = 0, len(begins)
+    ahead, size, begins, ends = 0, len(order), spans[:-1], spans[1:]
     for sample in range(0, 0 if postorder else size, size // 64 + 1):
         if begins[sample] < ends[sample]:
             ahead += 1 if successors[begins[sample]] >= sample else -1
@@ -125,7 +126,7 @@ def _depth_first(
         return count
     for part in range(count):
         entries[part] = bounds[part]
-    for member in range(len(begins)):
+    for member in range(size):
         part = _LAST - lows[member]
         order[entries[part]] = member
         entries[part] += 1

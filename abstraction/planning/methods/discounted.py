@@ -4,11 +4,12 @@ A method is a generator of values. Each is backed up and checked, and the method
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 
 import numpy as np
 
-from abstraction.planning.methods.accuracy import Estimate
+from abstraction.planning.methods.accuracy import Accuracy, refined
 from abstraction.planning.methods.components import Components, components, layers
 from abstraction.planning.methods.evaluation import (
     DENSE_STATES,
@@ -20,24 +21,35 @@ from abstraction.planning.methods.evaluation import (
     policy_values,
 )
 from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
+from abstraction.planning.methods.own_scale import settled, untied
 from abstraction.planning.methods.progress import Progress
-from abstraction.planning.methods.sweep import extrapolated, sweep
+from abstraction.planning.methods.sweep import Backup, extrapolated, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime import Floats
 
 
-def solve_discounted(
-    table: Table, tol: float, initial: Floats | None, tie: float = 0.0, method: str = "auto"
-) -> Estimate:
-    """Returns values within `tol` if round-off allows. Rows within round-off of each other, or `tie`, are tied."""
-    v, goal = np.zeros(table.n_states) if initial is None else initial, 0.8 * tol * table.gap
-    if table.gap <= 0:
-        return Estimate(table.rewards, v, table.arrays.first[:-1], np.inf, 0.0)
-    now = Progress(table, v, goal, min(tie, goal / 4))
+def solve_discounted(table: Table, accuracy: Accuracy, v: Floats, method: str = "auto") -> Backup:
+    """Returns values that are as accurate as asked if round-off allows, starting from `v`."""
+    first = _solved(table, accuracy, v, method, 0.0)
+    found = refined(table, first, accuracy, partial(_solved, method=method, tie=table.noise(first.size)))
+    return found._replace(rows=untied(table, found, found.v)) if accuracy.own else found
+
+
+def _solved(table: Table, accuracy: Accuracy, v: Floats, method: str, tie: float) -> Backup:
+    """A method's answer, with its faint values settled. Rows within round-off of each other, or `tie`, are tied."""
+    if (gap := 1 - table.discount * (1 + table.noise(1.0))) <= 0:  # A stored row may sum to a little more than 1.
+        return sweep(table, v)
+
+    def bounded(backup: Backup) -> Backup:
+        return backup._replace(error=(backup.spread + 2 * table.noise(backup.size)) / gap)
+
+    now = Progress(table, v, goal := 0.8 * accuracy.aim * gap, min(tie, goal / 4))
     proposals = METHODS[method](table, now)
     while not now.is_done:
         now.measure(next(proposals))
-    return Estimate.of(table, now.backup)
+    faint = accuracy.faint_states(table, found := bounded(now.backup))
+    finer = settled(table, found, faint, accuracy.own * gap, goal / 2)
+    return found if finer is None else bounded(sweep(table, finer, table.noise(largest(finer))))
 
 
 def _auto(table: Table, now: Progress) -> Iterator[Floats]:
@@ -75,7 +87,7 @@ def _swept_outwards(table: Table, v: Floats, goal: float) -> Components | None:
 
 def _rests(table: Table, rows: Indices) -> bool:
     """Whether the policy has an absorbing state that costs nothing, as a goal does in a model without `ends`."""
-    _, starts, successors, _, rewards = table.arrays
+    starts, successors, rewards = table.starts, table.successors, table.rewards
     loops = rows[successors.take(starts.take(rows), mode="clip") == np.arange(len(rows))]
     return bool(((starts[loops + 1] - starts[loops] == 1) & (rewards[loops] >= 0)).any())
 

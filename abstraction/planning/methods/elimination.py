@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abstraction.planning.methods.components import components
-from abstraction.planning.methods.table import ROUNDING, TINY, Arrays, Indices, Table
+from abstraction.planning.methods.table import ROUNDING, TINY, Indices, Table
 from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
 _FILL_COST = 4  # Storing an entry counts as this many multiplications, which bounds the memory too.
@@ -38,9 +38,7 @@ def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
     )
     row, lists = np.zeros(size), np.empty((3, size + 1), np.uint32)
     lists[0, parts.order] = np.arange(size, dtype=np.uint32)
-    interruptibly(
-        lambda: _eliminate(chain.arrays, chain.discount, factors, row, lists, effort), chain.cost * effort // 10
-    )
+    interruptibly(lambda: _eliminate(chain, factors, row, lists, effort), chain.cost * effort // 10)
     add_work(size)
 
     def solve(right: Floats) -> Floats:
@@ -54,15 +52,15 @@ def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
 
 def is_banded(chain: Table) -> bool:
     """Returns whether the middle states lead only to states near them. Then their own order causes the least fill."""
-    size, starts = chain.n_states, chain.arrays.starts
-    reached = chain.arrays.successors[starts[size // 2] : starts[size // 2 + size // 64]]
+    size, starts = chain.n_states, chain.starts
+    reached = chain.successors[starts[size // 2] : starts[size // 2 + size // 64]]
     return bool(((reached > size // 4) & (reached < 3 * size // 4)).all())
 
 
 @kernel
-def _eliminate(arrays: Arrays, discount: float, factors: _Factors, row: Floats, lists: Indices, effort: int) -> None:
+def _eliminate(chain: Table, factors: _Factors, row: Floats, lists: Indices, effort: int) -> None:
     """`row` gathers a state's weights. `touched` lists those that are set, `earlier` those left to eliminate."""
-    (_, starts, successors, probabilities, _), (order, bounds, marks, columns, weights, inverses) = arrays, factors
+    (starts, successors, probabilities), (order, bounds, marks, columns, weights, inverses) = chain[1:4], factors
     places, touched, earlier = lists[0], lists[1], lists[2]
     zero, one, two = np.uint64(0), np.uint64(1), np.uint64(2)
     used, spent, allowed, room = zero, 0.0, 0.0, 1 / (len(columns) - len(order))
@@ -75,7 +73,7 @@ def _eliminate(arrays: Arrays, discount: float, factors: _Factors, row: Floats, 
             while True:  # Add the state's own row, then in place of each earlier state that state's row of U.
                 for entry in range(begin, end):
                     j = places[successors[entry]] if own else columns[entry]
-                    weight = discount * probabilities[entry] if own else share * weights[entry]
+                    weight = chain.discount * probabilities[entry] if own else share * weights[entry]
                     if j < bounds[part]:  # That value is final before this component is reached.
                         columns[used], weights[used] = j, weight
                         used += np.uint64(drop < 1)

@@ -120,7 +120,7 @@ def _anderson(
 
 
 def _dense_values(chain: Table, otherwise: Floats) -> Floats:
-    _, starts, successors, probabilities, rewards = chain.arrays
+    starts, successors, probabilities, rewards = chain[1:5]
     matrix, states = np.eye(len(rewards)), np.arange(len(rewards)).repeat(starts[1:] - starts[:-1])
     np.subtract.at(matrix, (states, successors), chain.discount * probabilities)
     add_work(len(rewards))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from abstraction.planning.methods.components import Components
-from abstraction.planning.methods.table import ROUNDING, TINY, Arrays, Indices, Table
+from abstraction.planning.methods.table import ROUNDING, TINY, Indices, Table
 from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
 WINDOW = 40
@@ -30,7 +30,7 @@ def gauss_seidel(
     up to `follow` times, as in modified policy iteration. Returns the largest change in the last sweep of any
     component, which is 0 if the only cycles are self-loops.
     """
-    settings = (float(goal), sweeps, turns, follow, table.room_for(table.n_states if follow else 0))
+    settings = (float(goal), sweeps, turns, follow, _room(table, table.n_states if follow else 0))
     return _run(_by_components, table, v, parts, settings, sweeps)
 
 
@@ -45,8 +45,8 @@ def backward_sweep(table: Table, v: Floats, parts: Components, goal: float) -> N
 
 def symmetric_sweep(chain: Table) -> Callable[[Floats], Floats]:
     """Returns a function that gives some values after a sweep of the chain forwards and one back."""
-    states, copy = np.arange(chain.n_states, dtype=np.uint32), chain.room_for(chain.n_states)
-    _fold(chain.arrays, chain.discount, states, states, copy)
+    states, copy = np.arange(chain.n_states, dtype=np.uint32), _room(chain, chain.n_states)
+    _fold(chain, states, states, copy)
 
     def swept(v: Floats) -> Floats:
         add_work(_follow(copy, states, v := v.copy(), False, 2, 0.0))
@@ -55,17 +55,23 @@ def symmetric_sweep(chain: Table) -> Callable[[Floats], Floats]:
     return swept
 
 
+def _room(table: Table, size: int) -> Any:
+    """Arrays into which to `_fold` a row of each of `size` states."""
+    entries = min(size * table.width, len(table.successors))
+    return np.zeros(size + 1, np.uint32), np.empty(entries, np.uint32), np.empty(entries), np.empty(size)
+
+
 def _run(sweeper: Callable[..., Any], table: Table, v: Floats, parts: Components, settings: Any, sweeps: int) -> float:
-    call = partial(sweeper, table.arrays, table.discount, v, np.empty(len(v), np.uint32), parts, settings)
+    call = partial(sweeper, table, v, np.empty(len(v), np.uint32), parts, settings)
     change, backups = interruptibly(call, table.cost * sweeps // 30)
     add_work(backups)
     return float(change)
 
 
 @kernel
-def _update(arrays: Arrays, discount: float, v: Floats, rows: Indices, order: Indices, at: _Span) -> tuple[float, int]:
+def _update(table: Table, v: Floats, rows: Indices, order: Indices, at: _Span) -> tuple[float, int]:
     """Back up some states, and note their best `rows`. Returns the largest change and the number of rows."""
-    (first, starts, successors, probabilities, rewards), (begin, end, step) = arrays, at
+    (first, starts, successors, probabilities, rewards, _, discount), (begin, end, step) = table[:7], at
     change, backups, one = 0.0, 0, np.uint64(1)
     while begin != end:
         state, best, begin = order[np.uint64(begin)], -np.inf, begin + step
@@ -92,27 +98,27 @@ def _update(arrays: Arrays, discount: float, v: Floats, rows: Indices, order: In
 
 
 @kernel
-def _fold(arrays: Arrays, discount: float, rows: Indices, states: Indices, copy: Arrays) -> None:
+def _fold(table: Table, rows: Indices, states: Indices, copy: Any) -> None:
     """Copy the rows of some states, with the discount and the closed form of a self-loop folded into their weights."""
-    used, one = np.uint64(0), np.uint64(1)
+    (starts, successors, weights, rewards), used, one = copy, np.uint64(0), np.uint64(1)
     for place in range(np.uint64(len(states))):
         row, stay, begin = np.uint64(rows[states[place]]), 0.0, used
-        for entry in range(np.uint64(arrays.starts[row]), np.uint64(arrays.starts[row + one])):
-            weight, is_loop = discount * arrays.probabilities[entry], arrays.successors[entry] == states[place]
-            copy.successors[used], copy.probabilities[used] = arrays.successors[entry], 0.0 if is_loop else weight
+        for entry in range(np.uint64(table.starts[row]), np.uint64(table.starts[row + one])):
+            weight, is_loop = table.discount * table.probabilities[entry], table.successors[entry] == states[place]
+            successors[used], weights[used] = table.successors[entry], 0.0 if is_loop else weight
             stay, used = stay + weight * is_loop, used + one
-        copy.starts[place + one], copy.rewards[place] = used, arrays.rewards[row]
+        starts[place + one], rewards[place] = used, table.rewards[row]
         if stay > 0:
             repeats = 1 / (1 - stay if stay < 1 else ROUNDING)
-            copy.rewards[place] *= repeats
+            rewards[place] *= repeats
             for entry in range(begin, used):
-                copy.probabilities[entry] *= repeats
+                weights[entry] *= repeats
 
 
 @kernel
-def _follow(copy: Arrays, states: Indices, v: Floats, is_back: bool, sweeps: int, goal: float) -> int:
+def _follow(copy: Any, states: Indices, v: Floats, is_back: bool, sweeps: int, goal: float) -> int:
     """Sweep the states that were folded into `copy`, by turns, until none moves by `goal`. Returns the backups made."""
-    (_, starts, successors, weights, rewards), size, one = copy, np.uint64(len(states)), np.uint64(1)
+    (starts, successors, weights, rewards), size, one = copy, np.uint64(len(states)), np.uint64(1)
     done, change = 0, np.inf
     while done < sweeps and change >= goal:
         done, change = done + 1, 0.0
@@ -131,9 +137,7 @@ def _follow(copy: Arrays, states: Indices, v: Floats, is_back: bool, sweeps: int
 
 
 @kernel
-def _by_components(
-    arrays: Arrays, discount: float, v: Floats, rows: Indices, parts: Components, settings: Any
-) -> tuple[float, int]:
+def _by_components(table: Table, v: Floats, rows: Indices, parts: Components, settings: Any) -> tuple[float, int]:
     (order, bounds), (goal, sweeps, turns, follow, copy), part, worst, spent = parts, settings, 0, 0.0, 0
     while part < len(bounds) - 1:
         begin, end, part = np.int64(bounds[part]), np.int64(bounds[part + 1]), part + 1
@@ -143,28 +147,26 @@ def _by_components(
         for done in range(sweeps):
             is_back = turns and done % 2 == 1
             span = (end - 1, begin - 1, np.int64(-1)) if is_back else (begin, end, np.int64(1))
-            change, backups = _update(arrays, discount, v, rows, order, span)
+            change, backups = _update(table, v, rows, order, span)
             spent += backups
             if lone or change <= goal or done == sweeps - 1:
                 worst = change if change > worst and not lone else worst
                 break
             if follow:
-                _fold(arrays, discount, rows, order[begin:end], copy)
+                _fold(table, rows, order[begin:end], copy)
                 spent += _follow(copy, order[begin:end], v, not is_back, follow, change / 100)
     return worst, spent
 
 
 @kernel
-def _by_layers(
-    arrays: Arrays, discount: float, v: Floats, rows: Indices, parts: Components, goal: float
-) -> tuple[float, int]:
+def _by_layers(table: Table, v: Floats, rows: Indices, parts: Components, goal: float) -> tuple[float, int]:
     (order, bounds), oldest, newest, window, count, spent = parts, 0, 0, WINDOW, len(parts.bounds) - 1, 0
     while oldest < count:
         newest += 1
         moving = newest
         for layer in range(oldest, min(newest, count)):
             span = np.int64(bounds[layer]), np.int64(bounds[layer + 1]), np.int64(1)
-            change, backups = _update(arrays, discount, v, rows, order, span)
+            change, backups = _update(table, v, rows, order, span)
             moving, spent = min(moving, layer) if change > goal else moving, spent + backups
         if moving <= newest + 1 - window and window > WINDOW // 5:
             window -= 1  # Layers do not settle, so a wide window is wasted.

@@ -5,16 +5,14 @@ to its own terms, so Gauss-Seidel, outwards from the large values, can go on unt
 share of them. Where that is slow, a step of policy iteration is taken on the residuals that are left.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from abstraction.core import TOLERANCE
-from abstraction.planning.methods.accuracy import FAINT, Estimate
+from abstraction.planning.methods.accuracy import FAINT
 from abstraction.planning.methods.components import Components, layers
 from abstraction.planning.methods.evaluation import policy_values
 from abstraction.planning.methods.gauss_seidel import backward_sweep, gauss_seidel
-from abstraction.planning.methods.sweep import Sweep, largest, sweep
+from abstraction.planning.methods.sweep import Backup, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime import Bools, ConvergenceError, Floats
 
@@ -29,7 +27,7 @@ def term_sizes(table: Table, v: Floats) -> Floats:
     return sweep(table.paying(np.abs(table.rewards)), np.abs(v), counted=False).q
 
 
-def untied(table: Table, backup: Estimate | Sweep, later: Floats) -> Indices:
+def untied(table: Table, backup: Backup, later: Floats) -> Indices:
     """Returns the rows of a backup, chosen again where the round-off of larger values made them look tied."""
     q, v, rows = backup[:3]
     if not (doubtful := v - q.take(rows) > TOLERANCE * np.abs(v)).any():
@@ -39,7 +37,7 @@ def untied(table: Table, backup: Estimate | Sweep, later: Floats) -> Indices:
     return np.where(doubtful, table.first_rows(q >= (v - table.noise(1.0) * terms)[owners]), rows)
 
 
-def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: float) -> Floats | None:
+def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: float) -> Floats | None:
     """Returns values whose residuals are within `goal` and within `share` of their own terms, or else within round-off.
 
     Returns None if the `faint` states are that accurate already.
@@ -63,7 +61,7 @@ def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: 
         # Any row that is within its own round-off of the best may have set the value, and its terms may cancel.
         with np.errstate(invalid="ignore"):
             sizes[~(backup.q + table.noise(1.0) * sizes >= backup.v[table.owners()])] = 0
-        terms = np.maximum.reduceat(sizes, table.arrays.first[:-1]) + np.abs(v)
+        terms = np.maximum.reduceat(sizes, table.first[:-1]) + np.abs(v)
         rounding = table.noise(1.0) * terms + 1e-8 * SMALLEST
         residuals[np.abs(residuals) <= rounding] = 0
         before, worst = worst, largest(residuals / np.maximum(np.minimum(share * terms, goal), rounding))
@@ -73,6 +71,6 @@ def settled(table: Table, estimate: Estimate, faint: Bools, share: float, goal: 
             return v
         if is_slow:  # A trace of a discount gives a value even to a policy that never ends.
             chain = table.following(backup.rows).paying(residuals)
-            chain = replace(chain, discount=1 - 1e-9) if table.discount == 1 else chain
-            v += policy_values(chain, np.zeros(len(v)), 1e-9 * chain.scale)
+            chain = chain._replace(discount=1 - 1e-9) if table.discount == 1 else chain
+            v += policy_values(chain, np.zeros(len(v)), 1e-9 * largest(residuals))
     raise ConvergenceError(f"Values far below {largest(v):.3g} do not settle; give a `tol` for an absolute error.")

@@ -28,7 +28,7 @@ class Progress:
 
     def __init__(self, table: Table, v: Floats, goal: float, tie: float) -> None:
         self._table, self._asked, self._tie, self._least, self._highest = table, goal, tie, math.inf, -math.inf
-        self.rows, self.idle = table.arrays.first[1:], 0
+        self.rows, self.idle = table.first[1:], 0
         self.measure(v)
 
     def measure(self, v: Floats) -> None:

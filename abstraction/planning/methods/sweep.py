@@ -4,43 +4,49 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abstraction.planning.methods.table import Arrays, Indices, Table
-from abstraction.runtime import Floats, add_work, frozen, in_pieces, kernel
+from abstraction.planning.methods.table import Indices, Table
+from abstraction.runtime import Floats, Ints, add_work, frozen, in_pieces, kernel
 
 
-class Sweep(NamedTuple):
-    """One backup of some values V: `q` for each row, `v` = TV, and the `rows` of a greedy policy π.
-
-    `low` is the least of T_πV − V, `high` the most of TV − V, and `size` the largest size of a value in V or TV.
-    """
+class Backup(NamedTuple):
+    """One backup of some values V: `q` for each row, `v` = TV, and the `rows` of a greedy policy π."""
 
     q: Floats
     v: Floats
     rows: Indices
-    low: float
-    high: float
-    size: float
+    low: float  # The least of T_πV − V.
+    high: float  # The most of TV − V.
+    size: float  # The largest size of a value in V or TV.
+    error: float = np.inf  # A bound on the error of `q` and `v`, and on the loss of π, once one is known.
 
     @property
     def spread(self) -> float:
         """The width of the range that holds the residuals and zero."""
         return max(self.high, 0.0) - min(self.low, 0.0)
 
+    def among(self, origins: Ints, n_rows: int) -> "Backup":
+        """Returns the backup for a table of `n_rows`, of which ours had the rows `origins`."""
+        q = np.full(n_rows, -np.inf)
+        q[origins] = self.q
+        return self._replace(q=q, rows=origins[self.rows].astype(np.uint32))
 
-def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Sweep:
+
+def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Backup:
     """Returns the backup of the finite, writable `v`. A later row is chosen only if it is better by more than `tie`."""
-    arrays = table.arrays
-    if table.cost > 100_000 and v[0] == 0 and not v.any():  # Backing up zeros needs no transitions.
-        arrays = arrays._replace(starts=frozen(np.zeros(len(arrays.starts), np.uint32)))
-    q, best, rows = np.empty(len(table.ends)), np.empty(len(v)), np.empty(len(v), np.uint32)
-    parts = in_pieces(_sweep, len(v), table.cost, arrays, table.discount, v, (tie, 0.0), q, best, rows)
-    fall, high, size = parts[0] if len(parts) == 1 else map(max, zip(*parts, strict=True))
-    if counted:
-        add_work(len(q))
-    return Sweep(q, best, rows, -float(fall), float(high), float(size))
+    cost, q, best, rows = table.cost, np.empty(len(table.ends)), np.empty(len(v)), np.empty(len(v), np.uint32)
+    if cost > 100_000 and v[0] == 0 and not v.any():  # Backing up zeros needs no transitions.
+        table = table._replace(starts=frozen(np.zeros(len(table.starts), np.uint32)))
+    fall, high, size = map(max, zip(*in_pieces(_sweep, len(v), cost, table, v, (tie, 0.0), q, best, rows), strict=True))
+    add_work(len(q) if counted else 0)
+    return Backup(q, best, rows, -fall, high, size)
 
 
-def switched(rows: Indices, check: Sweep, margin: Floats | float) -> Indices:
+def best_reward(table: Table) -> float:
+    """Returns the largest size of a state's best reward. Unlike the largest reward, it ignores huge penalties."""
+    return sweep(table, np.zeros(table.n_states), counted=False).size
+
+
+def switched(rows: Indices, check: Backup, margin: Floats | float) -> Indices:
     """Returns `rows`, with the greedy row wherever that is better by more than `margin`."""
     return np.where(check.v > check.q[rows] + margin, check.rows, rows)
 
@@ -48,7 +54,7 @@ def switched(rows: Indices, check: Sweep, margin: Floats | float) -> Indices:
 def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
     """Returns R + γPv for a table with one row a state, and the least and the most by which that exceeds `v`."""
     out = np.empty(len(v))
-    lows, highs = zip(*in_pieces(_follow, len(v), chain.cost, chain.arrays, chain.discount, v, out), strict=True)
+    lows, highs = zip(*in_pieces(_follow, len(v), chain.cost, chain, v, out), strict=True)
     add_work(len(v))
     return out, min(lows), max(highs)
 
@@ -82,11 +88,11 @@ def _mean(entry: np.uint64, end: np.uint64, successors: Indices, probabilities: 
 
 @kernel
 def _sweep(
-    begin: int, end: int, arrays: Arrays, discount: float, v: Floats, ties: Any, q: Floats, best: Floats, rows: Indices
+    begin: int, end: int, table: Table, v: Floats, ties: Any, q: Floats, best: Floats, rows: Indices
 ) -> tuple[float, float, float]:
     """A later row must be better by `tie` and by a `share` of its own value."""
     # Unsigned counters spare a test for negative indices, and `a if a > b else b` is one instruction, unlike max.
-    (first, starts, successors, probabilities, rewards), (tie, share) = arrays, ties
+    (first, starts, successors, probabilities, rewards, _, discount), (tie, share) = table[:7], ties
     fall, high, size, one = -np.inf, -np.inf, 0.0, np.uint64(1)
     for state in range(np.uint64(begin), np.uint64(end)):
         top, choice = -np.inf, np.uint64(first[state])
@@ -107,11 +113,11 @@ def _sweep(
 
 
 @kernel
-def sweep_stages(begin: int, end: int, arrays: Arrays, discount: float, noise: float, shares: Floats, run: Any) -> None:
+def sweep_stages(begin: int, end: int, table: Table, noise: float, shares: Floats, run: Any) -> None:
     """Back up each stage of `later`: by the best rows, or by those `given`, or if there are `shares` by their mix."""
-    (later, v, q, rows, given), first = run, arrays.first
+    (later, v, q, rows, given), first = run, table.first
     for stage in range(len(later)):
-        _sweep(begin, end, arrays, discount, later[stage], (0.0, noise), q[stage], v[stage], rows[stage])
+        _sweep(begin, end, table, later[stage], (0.0, noise), q[stage], v[stage], rows[stage])
         for state in range(begin, end):
             if len(shares):
                 v[stage, state] = 0.0
@@ -122,9 +128,8 @@ def sweep_stages(begin: int, end: int, arrays: Arrays, discount: float, noise: f
 
 
 @kernel
-def _follow(begin: int, end: int, arrays: Arrays, discount: float, v: Floats, out: Floats) -> tuple[float, float]:
-    _, starts, successors, probabilities, rewards = arrays
-    low, high = np.inf, -np.inf
+def _follow(begin: int, end: int, table: Table, v: Floats, out: Floats) -> tuple[float, float]:
+    (starts, successors, probabilities, rewards, _, discount), low, high = table[1:7], np.inf, -np.inf
     for state in range(np.uint64(begin), np.uint64(end)):
         mean = _mean(np.uint64(starts[state]), np.uint64(starts[state + np.uint64(1)]), successors, probabilities, v)
         out[state] = value = rewards[state] + discount * mean

@@ -8,21 +8,19 @@ Where rows without a disadvantage form an end component, E is constant on it, an
 """
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
 from abstraction.planning.methods.components import Components
-from abstraction.planning.methods.sweep import Sweep, sweep
+from abstraction.planning.methods.sweep import Backup, sweep
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.planning.undiscounted.collapsing import collapse
 from abstraction.planning.undiscounted.end_components import EndComponents, end_components
 from abstraction.planning.undiscounted.gains import EndlessReward
 from abstraction.planning.undiscounted.iteration import policy_iteration, swept
-from abstraction.runtime import Floats, frozen
+from abstraction.runtime import Floats
 
 
-def error_bound(table: Table, v: Floats, check: Sweep, rows: Indices, parts: Components | None = None) -> float:
+def error_bound(table: Table, v: Floats, check: Backup, rows: Indices, parts: Components | None = None) -> float:
     """Returns a bound on the error of `check`, the backup of `v`, and on the loss of the policy `rows`.
 
     Given the table's components, it only sweeps; the table then needs no graph analysis, nor the policy to be proper.
@@ -30,25 +28,25 @@ def error_bound(table: Table, v: Floats, check: Sweep, rows: Indices, parts: Com
     slack = max(check.high, float((v - check.q[rows]).max()), 0.0) + table.noise(check.size or 1e-200)
     if not check.size and not parts:
         return 0.0
-    rewards = check.q - (v - 3 * slack).repeat(np.diff(table.arrays.first))
-    model = replace(table, arrays=table.arrays._replace(rewards=frozen(rewards)), scale=4 * slack)
+    rewards = check.q - (v - 3 * slack).repeat(np.diff(table.first))
+    model = table.paying(rewards)
     # Where every step costs, the values themselves measure the way to the end.
     cost, guess = least_cost(table), None
-    if cost > table.scale / 1000:
+    if cost > check.size / 1e7:
         guess = 5 * slack / cost * (max(v.max(), 0.0) + cost - v)
     most = _most(model, slack, parts, rows, guess)
     if most == np.inf and not parts and (level := level_components(table, v, check, 10_000)).inside.any():
-        merged = collapse(model, level.labels, ~level.inside & (rewards > -np.inf))[0]
+        merged = model.collapsed(level.labels, ~level.inside & (rewards > -np.inf))[0]
         most = max(_most(merged, slack), _most(model.following(rows), slack))
     return 2 * most + slack
 
 
 def least_cost(table: Table) -> float:
     """Returns what every step costs at least, unless it is sure to be the last."""
-    return -float(table.rewards.max(initial=-table.scale, where=table.ends < 1))
+    return -float(table.rewards.max(initial=-1e250, where=table.ends < 1))
 
 
-def level_components(table: Table, v: Floats, check: Sweep, width: int = 16) -> EndComponents:
+def level_components(table: Table, v: Floats, check: Backup, width: int = 16) -> EndComponents:
     """Returns the end components of the rows whose advantage is zero, up to `width` times the round-off."""
     return end_components(table, check.q - v[table.owners()] > -width * table.noise(check.size))
 

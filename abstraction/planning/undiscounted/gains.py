@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import scipy.sparse as sp
 
 from abstraction.core import Tabular
-from abstraction.planning.methods.table import Table
+from abstraction.planning.methods.accuracy import advantages
+from abstraction.planning.methods.evaluation import policy_values
+from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.planning.undiscounted.end_components import end_components
-from abstraction.runtime import Bools, Floats, Ints, UnboundedValueError, interruptibly, uncounted
+from abstraction.runtime import Bools, Ints, UnboundedValueError
 
 
 class EndlessReward(Exception):
@@ -37,28 +38,18 @@ SWINGS = "an end component pays and costs by turns for ever, so the total reward
 def gain_signs(chain: Table) -> tuple[Bools, Ints]:
     """Returns the states in end components, and for each state the sign of its mean reward, 0 within round-off."""
     labels, inside = end_components(chain, np.ones(chain.n_states, bool))
-    pays, costs = (np.bincount(labels, side & inside)[labels] > 0 for side in (chain.rewards > 0, chain.rewards < 0))
-    signs = pays.astype(np.int64) - costs
-    if len(mixed := np.flatnonzero(pays & costs)):
-        signs[mixed] = _mixed_signs(chain, mixed, labels[mixed])
-    return inside, signs
 
+    def anywhere(states: Bools) -> Bools:
+        return np.bincount(labels, states & inside)[labels] > 0
 
-def _mixed_signs(chain: Table, states: Ints, labels: Ints) -> Floats:
-    """Solve h + g = r + Ph with h = 0 at one state of each component, whose unknown is then the mean reward g."""
-    with uncounted():
-        from scipy.sparse.linalg import gmres, spsolve
-
-    _, anchors, part = np.unique(labels, return_index=True, return_inverse=True)
-    count, rewards, free = len(states), chain.rewards[states], np.ones(len(states))
-    free[anchors] = 0
-    steps = sp.eye_array(count) - chain.moves()[states][:, states]
-    means = sp.csr_array((np.ones(count), (np.arange(count), anchors[part])), (count, count))
-    matrix = sp.csr_array(steps @ sp.diags_array(free) + means)
-    # A large chain that mixes fast would fill its factors in.
-    unknowns, unsolved = gmres(matrix, rewards, rtol=1e-14, maxiter=20) if count > 2000 else (rewards, 1)
-    unknowns = interruptibly(lambda: np.atleast_1d(spsolve(matrix, rewards))) if unsolved else unknowns
-    doubts = np.zeros(len(anchors))  # The error of g is a mean of the residuals.
-    noise = chain.noise(1.0) * (np.abs(unknowns) + np.abs(rewards))
-    np.maximum.at(doubts, part, np.abs(rewards - matrix @ unknowns) + noise)
-    return np.where(np.abs(unknowns[anchors]) > doubts, np.sign(unknowns[anchors]), 0.0)[part]
+    pays, costs = anywhere(chain.rewards > 0), anywhere(chain.rewards < 0)
+    rewards, doubt = chain.rewards, np.abs(chain.rewards)
+    # Shaping keeps the mean reward, and the values at a discount next to 1 make every reward nearly equal to it.
+    for _ in range(3):
+        if (mixed := pays & costs).any():
+            shaped = chain.paying(rewards * mixed)
+            h = policy_values(shaped._replace(discount=1 - 1e-12), mixed.astype(float), 0.0)
+            rewards, doubt = advantages(shaped, h), doubt + np.abs(h)
+            pays &= ~mixed | anywhere(rewards >= -16 * ROUNDING * doubt)
+            costs &= ~mixed | anywhere(rewards <= 16 * ROUNDING * doubt)
+    return inside, pays.astype(np.int64) - costs

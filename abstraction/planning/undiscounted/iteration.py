@@ -11,9 +11,9 @@ from abstraction.planning.methods.discounted import METHODS
 from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
 from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
 from abstraction.planning.methods.progress import Progress
-from abstraction.planning.methods.sweep import largest, sweep, switched
+from abstraction.planning.methods.sweep import best_reward, largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.planning.undiscounted.end_components import reaching, routes
+from abstraction.planning.undiscounted.end_components import routes
 from abstraction.planning.undiscounted.gains import GAINS, EndlessReward, gain_signs
 from abstraction.runtime import Floats, report
 
@@ -36,17 +36,18 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
     It starts from the proper policy `rows`, or else from the values `v`.
     """
     parts, kept = components(table) if table.n_states > DENSE_STATES else None, None
+    scale = best_reward(table)
     if is_guess := rows is None:
         if parts and table.rewards[table.ends == 0].max(initial=0.0) <= 0:  # Then play drifts towards the ends.
             distances = layers(table, table.first_rows(table.ends > 0) < len(table.ends))
             if len(distances.bounds) > WINDOW:
-                backward_sweep(table, v := v - 4 * table.scale * len(distances.bounds), distances, 1e-8 * table.scale)
-        rows = proper(table, sweep(table, v, table.noise(max(largest(v), table.scale))).rows, None)
+                backward_sweep(table, v := v - 4 * scale * len(distances.bounds), distances, 1e-8 * scale)
+        rows = proper(table, sweep(table, v, table.noise(max(largest(v), scale))).rows, None)
     assert rows is not None
     for rounds in range(1, _MOST_ROUNDS):
         report("Solving")
         check = sweep(table, v := policy_values(table.following(rows), v, goal / 4))
-        if is_guess and 1000 * max(table.noise(check.size), largest(check.q[rows] - v) - goal) > table.scale:
+        if is_guess and 1000 * max(table.noise(check.size), largest(check.q[rows] - v) - goal) > scale:
             v, rows, is_guess = np.zeros(len(v)), _routes(table), False  # It ends after longer than float64 can count.
             continue
         if kept and (kept[0] - v).max() > _SETBACK * largest(kept[0]) > 0:
@@ -81,7 +82,7 @@ def by_method(table: Table, v: Floats, goal: float, method: str) -> Floats:
 def is_proper(table: Table, rows: Indices) -> bool:
     """Returns whether the policy is sure to end, which is so if it can end from every state."""
     chain = table.following(rows)
-    return bool(reaching(chain, chain.ends > 0).all())
+    return bool(layers(chain, chain.ends > 0).reached().all())
 
 
 def proper(table: Table, rows: Indices, fallback: Indices | None) -> Indices:
@@ -91,7 +92,7 @@ def proper(table: Table, rows: Indices, fallback: Indices | None) -> Indices:
         if (signs > 0).any():
             raise EndlessReward(int(signs.argmax()), GAINS)
         if fallback is None:
-            return np.where(reaching(chain, chain.ends > 0), rows, _routes(table))
+            return np.where(layers(chain, chain.ends > 0).reached(), rows, _routes(table))
         rows = np.where(inside, fallback, rows)  # Only the end components go back, and other improvements are kept.
     return rows
 

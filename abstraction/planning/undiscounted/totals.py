@@ -8,15 +8,14 @@ and the dead ends are cut off. Only proper policies then need to be looked at.
 import numpy as np
 
 from abstraction.core import TOLERANCE
-from abstraction.planning.methods.accuracy import Accuracy, Estimate, refined
-from abstraction.planning.methods.components import Components, components
+from abstraction.planning.methods.accuracy import Accuracy, refined
+from abstraction.planning.methods.components import Components, components, layers
 from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
 from abstraction.planning.methods.own_scale import settled, term_sizes, untied
-from abstraction.planning.methods.sweep import largest, sweep, switched
+from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.bounds import error_bound, least_cost, level_components
-from abstraction.planning.undiscounted.collapsing import collapse, restricted
-from abstraction.planning.undiscounted.end_components import end_components, proper_rows, reaching, routes
+from abstraction.planning.undiscounted.end_components import end_components, proper_rows, routes
 from abstraction.planning.undiscounted.gains import GAINS, LOSES, SWINGS, EndlessReward, gain_signs
 from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept
 from abstraction.runtime import Bools, ConvergenceError, Floats
@@ -25,11 +24,8 @@ _STEPS = 10_000  # Sweeps aim at residuals that would do for episodes this long.
 _PLATEAU = 200  # Values within this many times the round-off of a backup are on one plateau.
 
 
-def solve_totals(
-    table: Table, accuracy: Accuracy, initial: Floats | None, method: str = "auto", mergings: int = 2
-) -> Estimate:
+def solve_totals(table: Table, accuracy: Accuracy, v: Floats, method: str = "auto", mergings: int = 2) -> Backup:
     """Returns the optimal totals, and a policy that earns them. The bound may merge plateaus `mergings` times."""
-    v = np.zeros(table.n_states) if initial is None else initial
     if len(v) > DENSE_STATES and method == "auto":
         if (estimate := _by_sweeps(table, accuracy, v)).error <= accuracy.wanted(estimate.size):
             return estimate
@@ -42,7 +38,7 @@ def solve_totals(
     staying = free.inside | (dead[owners] & (table.rewards > -np.inf))
     if not staying.any():
         return _solve_proper(table, accuracy, v, method, mergings)
-    reduced, origins = collapse(table, free.labels, kept & ~staying, owners[staying])
+    reduced, origins = table.collapsed(free.labels, kept & ~staying, np.bincount(owners, staying) > 0)
     members = np.unique(free.labels, return_index=True)[1]
     try:
         estimate = _solve_proper(reduced, accuracy, np.where(dead, 0, v)[members], method, mergings)
@@ -54,7 +50,7 @@ def solve_totals(
     ways_out = routes(table, exits | free.inside, exits)
     rows = np.where(ways_out >= 0, ways_out, table.first_rows(staying)).astype(np.uint32)
     final = sweep(table.paying(np.where(kept, table.rewards, -np.inf)), estimate.v[free.labels])
-    return Estimate(final.q, final.v, rows, estimate.error + table.noise(estimate.size), estimate.size)
+    return final._replace(rows=rows, error=estimate.error + table.noise(estimate.size), size=estimate.size)
 
 
 def ended(chain: Table) -> tuple[Table, Bools]:
@@ -68,30 +64,30 @@ def ended(chain: Table) -> tuple[Table, Bools]:
         raise EndlessReward(int(swinging.argmax()), SWINGS)
     if not inside.any():
         return chain, inside
-    lost = reaching(chain, signs < 0)
-    return restricted(chain, ~(inside | lost), inside | lost)[0], lost
+    lost = layers(chain, signs < 0).reached()
+    return chain.restricted(~(inside | lost), inside | lost)[0], lost
 
 
-def _by_sweeps(table: Table, accuracy: Accuracy, start: Floats) -> Estimate:
+def _by_sweeps(table: Table, accuracy: Accuracy, start: Floats) -> Backup:
     """Sweep a copy of the table whose states lie in the order of the sweeps. The error is inf if that is slow."""
-    parts, places = components(table, postorder=True), np.empty(len(start), np.int64)
+    parts, places = components(table, postorder=True), np.empty(len(start), np.uint32)
     places[parts.order] = order = np.arange(len(start), dtype=np.uint32)
-    copy, origins = collapse(table, places, table.rewards > -np.inf, order=parts.order)
+    copy, origins = table.renumbered(parts.order, places, table.rewards > -np.inf)
     start, parts = start[parts.order], parts._replace(order=order)
 
-    def solve(table: Table, v: Floats, accuracy: Accuracy) -> Estimate:
+    def solve(table: Table, accuracy: Accuracy, v: Floats) -> Backup:
         if swept(table, v, parts, accuracy.aim / _STEPS):
             return _certified(table, v, None, accuracy, parts)
-        return Estimate(table.rewards, v, table.arrays.first[:-1], np.inf, 0.0)
+        return sweep(table, v)
 
-    if (found := solve(copy, start, accuracy)).error < np.inf:
+    if (found := solve(copy, accuracy, start)).error < np.inf:
         if not found.v[accuracy.faint_states(copy, found)].any():  # Sweeps leave a value of 0 as it is.
             accuracy = accuracy._replace(own=0.0)
-        found = refined(copy, found, accuracy, lambda shaped, finer: solve(shaped, 0 * start, finer))
+        found = refined(copy, found, accuracy, solve)
     return found._replace(v=found.v[places], rows=found.rows[places]).among(origins, len(table.ends))
 
 
-def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, mergings: int) -> Estimate:
+def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, mergings: int) -> Backup:
     """Solve a table in which every state has a proper policy, and no end component pays nothing."""
     if method not in ("auto", "policy_iteration"):
         v = by_method(table, v, accuracy.aim / _STEPS, method)
@@ -100,10 +96,10 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
     if least_cost(table) < 0 and _charges(table):
         level = level_components(table, estimate.v, sweep(table, estimate.v)).inside
 
-    def correct(shaped: Table, finer: Accuracy) -> Estimate:
+    def correct(shaped: Table, finer: Accuracy, zeros: Floats) -> Backup:
         shaped = shaped.paying(np.where(level, np.minimum(shaped.rewards, 0), shaped.rewards))  # It must not gain.
         try:
-            return _by_policies(shaped, finer, np.zeros(len(v)), 0)
+            return _by_policies(shaped, finer, zeros, 0)
         except EndlessReward:  # An end component gains less than round-off could show before.
             return estimate._replace(error=np.inf)
 
@@ -118,8 +114,8 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
     return estimate
 
 
-def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> Estimate:
-    costs = least_cost(table) > table.scale / 1000
+def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> Backup:
+    costs = least_cost(table) > (scale := best_reward(table)) / 1000
     v, rows = policy_iteration(table, v, None, accuracy.aim / _STEPS / (1 if costs else 1000))
     is_flat = np.sum(v > (1 - TOLERANCE) * v.max()) > max(len(v) / 4, DENSE_STATES)  # The plain bound would fail.
     estimate = _certified(table, v, rows, accuracy, mergings=mergings if is_flat else 0)
@@ -127,7 +123,7 @@ def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> 
         return estimate
     # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.
     v, brisk = np.zeros(len(v)), None
-    for cost in 1e-4 * table.scale, 1e-8 * table.scale, 16 * table.noise(min(estimate.size, 1e6 * table.scale)):
+    for cost in 1e-4 * scale, 1e-8 * scale, 16 * table.noise(min(estimate.size, 1e6 * scale)):
         v, brisk = policy_iteration(table.paying(table.rewards - cost), v, brisk)
     second = _certified(table, policy_iteration(table, v, brisk)[0], brisk, accuracy, mergings=mergings, is_last=True)
     return second if second.error < estimate.error else estimate
@@ -141,10 +137,10 @@ def _certified(
     parts: Components | None = None,
     mergings: int = 0,
     is_last: bool = False,
-) -> Estimate:
+) -> Backup:
     """Nearly optimal values, with the faint ones settled, and their bound. `rows` is proper, or None for greedy."""
     check = sweep(table, v, table.noise(largest(v)))
-    guess = Estimate(check.q, check.v, check.rows, 1000 * (check.spread + table.noise(check.size)), check.size)
+    guess = check._replace(error=1000 * (check.spread + table.noise(check.size)))
     if (faint := accuracy.faint_states(table, guess)).any():
         try:
             finer = settled(table, guess, faint, accuracy.own / _STEPS, check.spread + table.noise(check.size))
@@ -163,7 +159,7 @@ def _certified(
         error = _plateau_bound(table, v, rows, accuracy.aim / 2, mergings - 1)
     if error > accuracy.aim:  # Only the plain bound can be refined later, so the other is a last resort.
         error = min(error if is_last else np.inf, error_bound(table, v, check, rows, parts))
-    return Estimate(check.q, check.v, rows, error, check.size)
+    return check._replace(rows=rows, error=error)
 
 
 def _plateau_bound(table: Table, v: Floats, rows: Indices, tol: float, mergings: int) -> float:
@@ -177,7 +173,7 @@ def _plateau_bound(table: Table, v: Floats, rows: Indices, tol: float, mergings:
     order, labels = np.argsort(v), np.empty(len(v), np.int64)
     rises = np.diff(v[order], prepend=-np.inf) > _PLATEAU * table.noise(largest(v))
     labels[order] = np.cumsum(rises) - 1
-    merged = collapse(table, labels, table.rewards > -np.inf)[0]
+    merged = table.collapsed(labels, table.rewards > -np.inf)[0]
     try:
         best = solve_totals(merged, Accuracy(tol), v[order][rises], mergings=mergings)
     except EndlessReward:  # Merging closed an end component that pays.
@@ -204,5 +200,5 @@ def _check_dead_ends(table: Table, dead: Bools) -> None:
 
 def _best_stay(table: Table, allowed: Bools) -> tuple[Table, Floats]:
     """The table of the allowed rows in which play may stop anywhere, and its values. Raises if they are unbounded."""
-    stopping = restricted(table, allowed, np.arange(table.n_states))[0]
+    stopping = table.restricted(allowed, np.ones(table.n_states, bool))[0]
     return stopping, policy_iteration(stopping, np.zeros(table.n_states))[0]

@@ -11,8 +11,8 @@ import numpy as np
 from abstraction.blocks import combined, count_blocks, group, one_block, separate, split_by_flags, too_wide
 from abstraction.core import TOLERANCE
 from abstraction.planning.methods.own_scale import term_sizes
-from abstraction.planning.methods.sweep import sweep
-from abstraction.planning.methods.table import ROUNDING, Table
+from abstraction.planning.methods.sweep import best_reward, sweep
+from abstraction.planning.methods.table import ROUNDING, table_of
 from abstraction.runtime import Floats, Ints
 from abstraction.schemes.bisimulation.distributions import BlockDistributions, FarPairs
 from abstraction.schemes.bisimulation.splitters import probability_column, refine
@@ -25,7 +25,7 @@ _TWO_MEANS_STEPS = 3
 
 def best_reward_scale(mdp: MDP) -> float:
     """The scale of the tolerance: the largest size of a state's best reward or, if that is 0, of any reward."""
-    return Table.of(mdp).scale or mdp.reward_scale
+    return best_reward(table_of(mdp)) or mdp.reward_scale
 
 
 def reward_width(mdp: MDP, epsilon: float = 0.0) -> float:
@@ -35,7 +35,7 @@ def reward_width(mdp: MDP, epsilon: float = 0.0) -> float:
 
 def reward_radii(mdp: MDP) -> Floats:
     """Two rewards are equal within their radii together, (S, A): a share of what the pair collects in a few steps."""
-    table, (v, sizes) = Table.of(mdp), np.zeros((2, mdp.n_states))
+    table, (v, sizes) = table_of(mdp), np.zeros((2, mdp.n_states))
     widest = reward_width(mdp)
     for _ in range(min(_LOOK_AHEAD, mdp.horizon or _LOOK_AHEAD)):
         backup, terms = sweep(table, v, counted=False), term_sizes(table, sizes)

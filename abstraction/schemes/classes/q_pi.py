@@ -18,7 +18,7 @@ from abstraction.blocks.grouping import Column
 from abstraction.core import TOLERANCE
 from abstraction.planning import backup, evaluate, precise
 from abstraction.planning.methods.own_scale import term_sizes
-from abstraction.planning.methods.table import Table
+from abstraction.planning.methods.table import table_of
 from abstraction.planning.solving import evaluate_to
 from abstraction.planning.ties import stage_ties, tie_accuracy, value_tolerance
 from abstraction.runtime import (
@@ -93,7 +93,7 @@ class Trials:
             if mdp.horizon is None:
                 yield self._evaluate(self._random_policy(labels, rng))
                 continue
-            (v, sizes), widest, table = np.zeros((2, mdp.n_states)), reward_width(mdp), Table.of(mdp)
+            (v, sizes), widest, table = np.zeros((2, mdp.n_states)), reward_width(mdp), table_of(mdp)
             for steps_to_go in range(1, mdp.horizon + 1):
                 policy, q = self._random_policy(labels, rng), backup(mdp, v)
                 terms = term_sizes(table, sizes).reshape(q.shape)

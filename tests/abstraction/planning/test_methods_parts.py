@@ -12,7 +12,7 @@ from abstraction.planning.methods.components import components, layers
 from abstraction.planning.methods.elimination import factored
 from abstraction.planning.methods.evaluation import _anderson, approached, policy_values
 from abstraction.planning.methods.sweep import sweep
-from abstraction.planning.methods.table import Table
+from abstraction.planning.methods.table import table_of
 from tests.abstraction.planning.oracles import from_successors, programmed_optimum, slippery
 
 
@@ -35,7 +35,7 @@ def exact_values(chain):
 @pytest.mark.parametrize("seed", range(10))
 def test_components_are_strong_and_in_topological_order(seed, postorder):
     mdp = sparse_model(seed)
-    labels = components(Table.of(mdp), postorder=postorder).labels()
+    labels = components(table_of(mdp), postorder=postorder).labels()
     theirs = connected_components(links(mdp), connection="strong")[1]
     assert_array_equal(labels[:, None] == labels, theirs[:, None] == theirs)
     states, successors = np.nonzero(links(mdp))
@@ -45,7 +45,7 @@ def test_components_are_strong_and_in_topological_order(seed, postorder):
 @pytest.mark.parametrize("seed", range(5))
 def test_layers_are_distances_to_the_nearest_goal(seed):
     mdp = sparse_model(seed)
-    order, bounds = layers(Table.of(mdp), np.arange(mdp.n_states) < 3)
+    order, bounds = layers(table_of(mdp), np.arange(mdp.n_states) < 3)
     distances = shortest_path(links(mdp), unweighted=True)[:, :3].min(axis=1)
     assert sorted(order) == list(range(mdp.n_states))
     found = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
@@ -55,7 +55,7 @@ def test_layers_are_distances_to_the_nearest_goal(seed):
 @pytest.mark.parametrize("discount", [0.9, 1])
 def test_sweeps_in_place_reach_the_optimum(discount):
     mdp = slippery(6, -1 - np.random.default_rng(0).random(36), discount, final=[0])
-    table, (u, v, w) = Table.of(mdp), np.full((3, 36), -100.0)
+    table, (u, v, w) = table_of(mdp), np.full((3, 36), -100.0)
     assert in_place.gauss_seidel(table, u, components(table), 1e-10, 1000, follow=5) <= 1e-10
     assert in_place.gauss_seidel(table, v, components(table), 1e-10, 1000) <= 1e-10
     in_place.backward_sweep(table, w, layers(table, np.arange(36) == 0), 1e-10)
@@ -64,7 +64,7 @@ def test_sweeps_in_place_reach_the_optimum(discount):
 
 def test_sweeps_of_the_greedy_policy_save_full_sweeps():
     mdp = slippery(6, -1 - np.random.default_rng(0).random(36), 0.99, final=[0])
-    table, (v, w), best = Table.of(mdp), np.full((2, 36), -200.0), programmed_optimum(mdp)
+    table, (v, w), best = table_of(mdp), np.full((2, 36), -200.0), programmed_optimum(mdp)
     in_place.gauss_seidel(table, v, components(table), 0.0, 6)
     in_place.gauss_seidel(table, w, components(table), 0.0, 6, follow=10)
     assert (w <= best + 1e-7).all()
@@ -74,13 +74,13 @@ def test_sweeps_of_the_greedy_policy_save_full_sweeps():
 @pytest.mark.parametrize("steps", [[1, 0], [1, -1], [1, 2, 3]])
 def test_cycles_and_bands_are_factored_exactly(steps):
     successors = (np.arange(200)[:, None, None] + steps) % 200
-    chain = Table.of(from_successors(successors, 1 / len(steps), np.cos(np.arange(200.0))[:, None], 0.9999))
+    chain = table_of(from_successors(successors, 1 / len(steps), np.cos(np.arange(200.0))[:, None], 0.9999))
     assert_allclose(factored(chain, 10_000)(chain.rewards.copy()), exact_values(chain), atol=1e-9)
 
 
 @pytest.mark.parametrize("effort", [1, 4, 32])
 def test_incomplete_factors_stay_in_their_memory_and_underestimate(effort):
-    chain = Table.of(sparse_model(0, width=30, n_actions=1)).paying(np.ones(120))
+    chain = table_of(sparse_model(0, width=30, n_actions=1)).paying(np.ones(120))
     rough = factored(chain, effort)(np.ones(120))
     assert (rough >= 1).all()
     assert (rough <= exact_values(chain) + 1e-12).all()
@@ -91,7 +91,7 @@ def test_incomplete_factors_stay_in_their_memory_and_underestimate(effort):
 def test_policy_values_solve_the_equations(size, width, discount):
     moves = sparse_model(1, size, width)
     ends = 1 - 0.999 * (1 - moves.ends)
-    table = Table.of(MDP(0.999 * moves.transitions, moves.rewards, discount, ends=ends))
+    table = table_of(MDP(0.999 * moves.transitions, moves.rewards, discount, ends=ends))
     rows = (2 * np.arange(size) + np.arange(size) % 2).astype(np.uint32)
     with counting() as work:
         v = policy_values(table.following(rows), np.zeros(size), 1e-12)
@@ -103,7 +103,7 @@ def test_policy_values_solve_the_equations(size, width, discount):
 @pytest.mark.parametrize("discount", [0.9, 0.99999])
 def test_accelerated_sweeps_solve_a_mixing_chain_in_few_steps_at_any_discount(discount):
     rng = np.random.default_rng(0)
-    chain = Table.of(from_successors(rng.integers(120, size=(120, 1, 5)), 0.2, rng.random((120, 1)), discount))
+    chain = table_of(from_successors(rng.integers(120, size=(120, 1, 5)), 0.2, rng.random((120, 1)), discount))
     with counting() as work:
         v, is_met = approached(chain, np.ones(120), 1e-9, 0)
     assert is_met
@@ -113,20 +113,20 @@ def test_accelerated_sweeps_solve_a_mixing_chain_in_few_steps_at_any_discount(di
 
 def test_sweeps_that_stall_say_so():
     steps = np.clip(np.arange(300)[:, None, None] + [-1, 1], 0, 299)
-    chain = Table.of(from_successors(steps, 0.5, np.linspace(0, 1, 300)[:, None], 0.99999))
+    chain = table_of(from_successors(steps, 0.5, np.linspace(0, 1, 300)[:, None], 0.99999))
     assert not approached(chain, np.ones(300), 1e-9, 0)[1]
     assert_allclose(approached(chain, np.ones(300), 1e-9, 32)[0], exact_values(chain), rtol=1e-8)
 
 
 def test_the_search_for_components_gives_up_only_at_a_large_one():
     successors = np.where(np.arange(60) % 20 == 19, np.arange(60) - 19, np.arange(60) + 1)
-    table = Table.of(from_successors(successors[:, None, None], 1.0, np.zeros((60, 1)), 0.9))
+    table = table_of(from_successors(successors[:, None, None], 1.0, np.zeros((60, 1)), 0.9))
     assert components(table, most=20).bounds.tolist() == [0, 20, 40, 60]
     assert components(table, most=19).bounds.tolist() == [0, 60]
 
 
 def test_gains_that_are_each_within_a_tie_do_not_add_up():
-    table = Table.of(MDP(sp.csr_array(np.ones((10, 1))), [np.arange(10.0)], 0.5))
+    table = table_of(MDP(sp.csr_array(np.ones((10, 1))), [np.arange(10.0)], 0.5))
     assert sweep(table, np.zeros(1), tie=1.5).rows[0] == 8
 
 
