@@ -78,10 +78,10 @@ def _swept_outwards(table: Table, v: Floats, goal: float) -> Components | None:
         v[:] = sweep(table, v).v
     distances = layers(table, v >= (v.max() + np.median(v[::16])) / 2)
     outwards, is_deep = Components.whole(len(v))._replace(order=distances.order), len(distances.bounds) > 6 * WINDOW
-    if is_deep:
-        backward_sweep(table, v, distances, goal)
-    elif table.width == 1:  # Where no move slips, one sweep finds the shortest paths.
+    if table.width == 1:  # Where no move slips, one sweep finds the shortest paths.
         gauss_seidel(table, v, outwards, goal, 1)
+    elif is_deep:
+        backward_sweep(table, v, distances, goal)
     return outwards if is_deep else None
 
 

@@ -6,7 +6,6 @@ priority queue, 2007.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,32 +14,41 @@ from abstraction.planning.methods.components import Components
 from abstraction.planning.methods.table import ROUNDING, TINY, Indices, Table
 from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
-WINDOW = 40
-"""The most layers that `backward_sweep` works on at once, and so the most times that it backs up a state."""
+WINDOW = 40  # How many layers `backward_sweep` works on at once.
 
 _Span = tuple[np.int64, np.int64, np.int64]  # The start, stop and step of some places in an order.
 
 
 def gauss_seidel(
-    table: Table, v: Floats, parts: Components, goal: float, sweeps: int, turns: bool = True, follow: int = 0
+    table: Table,
+    v: Floats,
+    parts: Components,
+    goal: float,
+    sweeps: int,
+    turns: bool = True,
+    follow: int = 0,
+    back: int = 0,
 ) -> float:
-    """Sweep each component of `v` in place, forwards and back by `turns`, until no value moves by more than `goal`.
+    """Sweep each part of `v` in place, with `back` parts before it, until no value moves by more than `goal`.
 
-    A component gets at most `sweeps` sweeps, and a lone state needs only one. After each, its greedy policy is swept
-    up to `follow` times, as in modified policy iteration. Returns the largest change in the last sweep of any
-    component, which is 0 if the only cycles are self-loops.
+    A part gets at most `sweeps` sweeps, forwards and backwards by `turns`, and a lone state needs only one. After
+    each, its greedy policy is swept up to `follow` times, as in modified policy iteration. Returns the largest change
+    in the last sweep of any part, which is 0 if the only cycles are self-loops.
     """
-    settings = (float(goal), sweeps, turns, follow, _room(table, table.n_states if follow else 0))
-    return _run(_by_components, table, v, parts, settings, sweeps)
+    settings = float(goal), sweeps, turns, follow, back, _room(table, len(v) if follow else 0)
+    rows = np.empty(len(v), np.uint32)
+    change, backups = interruptibly(lambda: _by_parts(table, v, rows, parts, settings), table.cost * sweeps // 30)
+    add_work(backups)
+    return change
 
 
-def backward_sweep(table: Table, v: Floats, parts: Components, goal: float) -> None:
-    """Improve `v` in place, along the `layers` of distance to a goal. It should start below the optimal values.
+def backward_sweep(table: Table, v: Floats, layers: Components, goal: float) -> None:
+    """Improve `v` in place, along the layers of distance to a goal. It should start below the optimal values.
 
-    A move may slip away from the goal, so a window of layers is swept, which takes in one more layer each time and
-    drops those that move by no more than `goal`. Where play drifts towards the goal, one call solves the model.
+    A move may slip away from the goal, so a window of layers is swept, which moves on by a quarter of its width.
     """
-    _run(_by_layers, table, v, parts, float(goal), WINDOW)
+    quarters = layers._replace(bounds=np.append(layers.bounds[: -1 : WINDOW // 4], [layers.bounds[-1]] * 4))
+    gauss_seidel(table, v, quarters, goal, 3, turns=False, follow=4, back=3)
 
 
 def symmetric_sweep(chain: Table) -> Callable[[Floats], Floats]:
@@ -59,13 +67,6 @@ def _room(table: Table, size: int) -> Any:
     """Arrays into which to `_fold` a row of each of `size` states."""
     entries = min(size * table.width, len(table.successors))
     return np.zeros(size + 1, np.uint32), np.empty(entries, np.uint32), np.empty(entries), np.empty(size)
-
-
-def _run(sweeper: Callable[..., Any], table: Table, v: Floats, parts: Components, settings: Any, sweeps: int) -> float:
-    call = partial(sweeper, table, v, np.empty(len(v), np.uint32), parts, settings)
-    change, backups = interruptibly(call, table.cost * sweeps // 30)
-    add_work(backups)
-    return float(change)
 
 
 @kernel
@@ -137,10 +138,10 @@ def _follow(copy: Any, states: Indices, v: Floats, is_back: bool, sweeps: int, g
 
 
 @kernel
-def _by_components(table: Table, v: Floats, rows: Indices, parts: Components, settings: Any) -> tuple[float, int]:
-    (order, bounds), (goal, sweeps, turns, follow, copy), part, worst, spent = parts, settings, 0, 0.0, 0
+def _by_parts(table: Table, v: Floats, rows: Indices, parts: Components, settings: Any) -> tuple[float, int]:
+    (order, bounds), (goal, sweeps, turns, follow, back, copy), part, worst, spent = parts, settings, 0, 0.0, 0
     while part < len(bounds) - 1:
-        begin, end, part = np.int64(bounds[part]), np.int64(bounds[part + 1]), part + 1
+        begin, end, part = np.int64(bounds[max(part - back, 0)]), np.int64(bounds[part + 1]), part + 1
         lone = end - begin == 1
         while lone and part < len(bounds) - 1 and bounds[part + 1] == end + 1:  # One call takes a run of lone states.
             part, end = part + 1, end + 1
@@ -156,20 +157,3 @@ def _by_components(table: Table, v: Floats, rows: Indices, parts: Components, se
                 _fold(table, rows, order[begin:end], copy)
                 spent += _follow(copy, order[begin:end], v, not is_back, follow, change / 100)
     return worst, spent
-
-
-@kernel
-def _by_layers(table: Table, v: Floats, rows: Indices, parts: Components, goal: float) -> tuple[float, int]:
-    (order, bounds), oldest, newest, window, count, spent = parts, 0, 0, WINDOW, len(parts.bounds) - 1, 0
-    while oldest < count:
-        newest += 1
-        moving = newest
-        for layer in range(oldest, min(newest, count)):
-            span = np.int64(bounds[layer]), np.int64(bounds[layer + 1]), np.int64(1)
-            change, backups = _update(table, v, rows, order, span)
-            moving, spent = min(moving, layer) if change > goal else moving, spent + backups
-        if moving <= newest + 1 - window and window > WINDOW // 5:
-            window -= 1  # Layers do not settle, so a wide window is wasted.
-        # The layer before the first that moved stays too, since it has yet to see that change.
-        oldest = max(oldest, moving - 1, newest + 1 - window)
-    return 0.0, spent
