@@ -7,7 +7,7 @@ as under pi_star, the first candidate is optimal. The problem is NP-hard in gene
 
 import heapq
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ import numpy as np
 from abstraction.core import Model, Solution, Wrapper
 from abstraction.learning.behaviour import chain
 from abstraction.learning.blocks import TabularBlocks, tabular_blocks
-from abstraction.planning import backup, evaluate_to, precise, tie_accuracy, true_loss
-from abstraction.planning.ties import last_radii
+from abstraction.planning import backup, precise, true_loss
+from abstraction.planning.ties import last_radii, precise_values
 from abstraction.runtime import (
     Bools,
     ConvergenceError,
@@ -124,7 +124,7 @@ def _start_value(blocks: TabularBlocks, v: Floats) -> float:
 def _scored(blocks: TabularBlocks, policies: Ints) -> Solution | None:
     """A candidate's values, or None if its episodes are too long for them to be certified."""
     try:
-        return evaluate_to(listed(blocks.outer.mdp), blocks.on_table(policies), partial(tie_accuracy, blocks.mdp))
+        return precise_values(listed(blocks.outer.mdp), blocks.on_table(policies))
     except ConvergenceError:
         return None
 

@@ -14,13 +14,13 @@ from abstraction.planning.methods.discounted import METHODS, solve_discounted
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table, table_of
 from abstraction.planning.policies import Choices, choices_at
-from abstraction.planning.undiscounted.gains import naming_states
-from abstraction.planning.undiscounted.totals import ended, solve_totals
-from abstraction.runtime import Floats, InputError, as_floats, unknown
+from abstraction.planning.undiscounted.end_components import end_components
+from abstraction.planning.undiscounted.gains import LOSES, EndlessReward
+from abstraction.planning.undiscounted.totals import solve_totals
+from abstraction.runtime import Bools, Floats, InputError, as_floats, unknown
 
 TABLE_METHODS = (*METHODS, "list")
 _LARGEST_REWARD = 1e250
-_ROUGH = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,19 +42,20 @@ def solve_to(
 ) -> Solution:
     """`solve` for a table, to the accuracy that suits the scale of its rewards."""
     method, size = _checked_method(mdp, method), mdp.rewards.size
-    start = np.zeros(mdp.n_states) if initial is None else _checked_values(mdp, initial, "initial")
+    start = None if initial is None else _checked_values(mdp, initial, "initial")
     is_thin = size > 10_000 and mdp.discount < 1 and not mdp.horizon and 2 * np.count_nonzero(mdp.available) < size
     table = table_of(mdp, legal := np.flatnonzero(mdp.available) if is_thin else None)
     accuracy = accuracy_for(scale := _checked_scale(table))
     if mdp.horizon is not None:
         return Stages(mdp, table, accuracy)
-    with naming_states(mdp):
-        # A start that is too far off would only add round-off.
-        estimate = _optimal(table, accuracy, start if largest(start) <= 1e12 * scale else np.zeros(len(start)), method)
-    accuracy.enforce(estimate.error, estimate.size)
-    q, v, rows, *_ = estimate if legal is None else estimate.among(legal, size)
+    is_near = start is not None and largest(start) <= 1e12 * scale  # Any other start would only add round-off.
+    found = _optimal(mdp, table, accuracy, method, start if is_near else None)
+    if found.v.max() == -np.inf:
+        raise EndlessReward(0, LOSES).named(mdp)
+    accuracy.enforce(found.error, found.size)
+    q, v, rows, *_ = found if legal is None else found.among(legal, size)
     stage = Stage(v, q.reshape(len(v), -1), rows - np.arange(0, size, mdp.n_actions))
-    return TabularSolution(mdp, estimate.error, True, stage)
+    return TabularSolution(mdp, found.error, True, stage)
 
 
 def evaluate_to(mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accuracy], method: str = "auto") -> Solution:
@@ -63,25 +64,22 @@ def evaluate_to(mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accur
     if mdp.horizon is not None:
         _checked_scale(table)
         return Stages(mdp, table, accuracy_for(mdp.reward_scale), policy)
-    choices = choices_at(mdp, policy, None)
-    with naming_states(mdp):
-        chain, lost = ended(choices.chain(table))
+    chain = (choices := choices_at(mdp, policy)).chain(table)
     accuracy = accuracy_for(_checked_scale(chain))
-    estimate = _optimal(chain, accuracy._replace(aim=accuracy.aim / 2), np.zeros(mdp.n_states), method)
-    error = estimate.error + table.noise(estimate.size) + chain.noise(estimate.size)
-    if choices.probabilities is not None:
-        error += _mixing_error(table, choices, chain, estimate, lost)
-    accuracy.enforce(error, estimate.size)
-    q = backup_table(mdp, np.where(lost, -np.inf, estimate.v))
+    found = _optimal(mdp, chain, accuracy._replace(aim=accuracy.aim / 2), method)
+    error = found.error + table.noise(found.size) + chain.noise(found.size)
+    if choices.probabilities is not None:  # Mixing the rows rounds them, which adds up over the steps of an episode.
+        paid = choices.mean(np.abs(table.rewards)).max(initial=0.0, where=(finite := found.v > -np.inf))
+        error += choices.extra_roundings * ROUNDING * float(paid + found.size) * _longest_episode(mdp, chain, finite)
+    accuracy.enforce(error, found.size)
+    q = backup_table(mdp, found.v)
     return TabularSolution(mdp, error, False, Stage(choices.mean(q), q, choices.actions), choices.probabilities)
 
 
 def absolute_totals(mdp: Tabular, choices: Choices) -> Floats:
-    """Roughly, the discounted sum of absolute rewards under a policy; 0 where it has no finite total."""
-    chain = ended(choices.chain(table_of(mdp)).paying(-choices.mean(np.abs(mdp.rewards))))[0]
-    return np.abs(
-        _optimal(chain, Accuracy(_ROUGH * (best_reward(chain) or 1.0), 1.0, _ROUGH), np.zeros(mdp.n_states)).v
-    )
+    """To three digits, the discounted sum of absolute rewards under a policy; 0 where it has no finite total."""
+    chain = choices.chain(table_of(mdp)).paying(-choices.mean(np.abs(mdp.rewards)))
+    return np.nan_to_num(-_optimal(mdp, chain, Accuracy(1e-3 * (best_reward(chain) or 1.0), 1.0, 1e-3)).v, posinf=0.0)
 
 
 def backup_table(mdp: Tabular, v: ArrayLike) -> Floats:
@@ -93,20 +91,20 @@ def backup_table(mdp: Tabular, v: ArrayLike) -> Floats:
     return q.reshape(mdp.rewards.shape)
 
 
-def _optimal(table: Table, accuracy: Accuracy, v: Floats, method: str = "auto") -> Backup:
-    return (
-        solve_discounted(table, accuracy, v, method) if table.discount < 1 else solve_totals(table, accuracy, v, method)
-    )
+def _optimal(mdp: Tabular, table: Table, accuracy: Accuracy, method: str = "auto", v: Floats | None = None) -> Backup:
+    solver = solve_discounted if table.discount < 1 else solve_totals
+    try:
+        return solver(table, accuracy, np.zeros(table.n_states) if v is None else v, method)
+    except EndlessReward as endless:
+        raise endless.named(mdp) from None
 
 
-def _mixing_error(table: Table, choices: Choices, chain: Table, estimate: Backup, lost: Any) -> float:
-    """How far rounding the chain of a stochastic policy can have moved its values."""
-    rounding = choices.extra_roundings * ROUNDING
-    rewards = float(choices.mean(np.abs(table.rewards))[~lost].max(initial=0.0))
-    if table.discount < 1:
-        return rounding * (rewards + estimate.size) / (1 - table.discount)
-    steps = solve_totals(chain.paying(np.ones(chain.n_states)), Accuracy(1.0), np.zeros(chain.n_states))
-    return rounding * (rewards + estimate.size) * (steps.size + steps.error)
+def _longest_episode(mdp: Tabular, chain: Table, counted: Bools) -> float:
+    """A bound on the discounted number of steps that a chain takes in the `counted` states before it ends or rests."""
+    if chain.discount < 1:
+        return 1 / (1 - chain.discount)
+    steps = _optimal(mdp, chain.paying(1.0 * (counted & ~end_components(chain, counted).inside)), Accuracy(1.0))
+    return steps.size + steps.error
 
 
 def _checked_method(mdp: Tabular, method: str) -> str:

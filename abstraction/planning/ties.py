@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from abstraction.planning.methods.own_scale import SMALLEST, term_sizes
 from abstraction.planning.methods.sweep import best_reward
 from abstraction.planning.methods.table import ROUNDING, table_of
 from abstraction.planning.policies import choices_at
-from abstraction.planning.solving import TabularSolution, absolute_totals, solve_to
+from abstraction.planning.solving import TabularSolution, absolute_totals, evaluate_to, solve_to
 from abstraction.runtime import Bools, Floats
 
 _MARGIN = 10  # Equal values, each within a tenth of the tolerance, are safely within it of each other.
@@ -51,6 +51,11 @@ def precise_solution(mdp: Tabular) -> Solution:
     return solution
 
 
+def precise_values(mdp: Tabular, policy: Any) -> Solution:
+    """`evaluate`, as accurate as `precise`."""
+    return evaluate_to(mdp, policy, partial(tie_accuracy, mdp))
+
+
 def stage_ties(solution: Solution) -> Iterator[Ties]:
     """Returns the stages of a precise solution in runs, up to the one after which all values only shift together.
 
@@ -83,8 +88,7 @@ def stage_ties(solution: Solution) -> Iterator[Ties]:
 
 def last_radii(solution: Solution) -> Floats:
     """Returns the radii of the values in the last of `stage_ties`."""
-    radii: Floats = deque(stage_ties(solution), 1)[0].v_radii[-1]
-    return radii
+    return np.asarray(deque(stage_ties(solution), 1)[0].v_radii[-1])
 
 
 def tells_ties(solution: Solution) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from abstraction import MDP, Model, UnboundedValueError, evaluate, precise
 from abstraction.core import Tabulated
-from abstraction.planning import evaluate_to, stage_ties, tie_accuracy
+from abstraction.planning.ties import precise_values, stage_ties
 from abstraction.runtime import Bools
 from abstraction.tabular import listed
 from gata.repair.goal import Certified, Goal, effective_horizon
@@ -92,7 +92,7 @@ def _improve(policy: _Policy, goal: Goal) -> Certified:
 
     def confined(acceptable: list[Bools]) -> Certified:
         policy.confine(np.concatenate(acceptable))
-        own = evaluate_to(mdp, policy.actions(), partial(tie_accuracy, mdp))
+        own = precise_values(mdp, policy.actions())
         stages, alive = zip(best.each_stage(), own.each_stage(), strict=True), best.v > -np.inf
         loss = max((ideal.v[alive] - earned.v[alive]).max() for ideal, earned in stages)
         bound = float(max(loss, 0) + best.error_bound + own.error_bound)

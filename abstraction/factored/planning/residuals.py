@@ -16,7 +16,7 @@ from abstraction.factored.modelling.space import Scope
 from abstraction.factored.planning.contraction import Contraction
 from abstraction.factored.planning.schedule import Schedule
 from abstraction.factored.planning.tensors import Tensor, combined, eliminated, rounding_error, survival
-from abstraction.planning.certificate import extended_bound, residual_bound
+from abstraction.planning.certificate import residual_bound
 from abstraction.runtime import Bools, Floats, add_work, report
 
 
@@ -48,10 +48,7 @@ class Residuals:
         for stage, _, high, low, taken, noise in self._residuals(n_stages):
             most, least = extremes[stage]
             extremes[stage] = max(most, high.max() + noise), min(least, low[taken].min(initial=np.inf) - noise)
-        bound = residual_bound(extremes, model.discount, model.horizon, ends)
-        if not (left := (model.horizon or 1) - n_stages):
-            return bound
-        return extended_bound(bound, extremes[-1], drift, left, model.discount, ends)
+        return residual_bound(extremes, model.discount, model.horizon, ends, drift)
 
     def policy_error(self) -> float:
         """A bound on how far the values are from what the policy earns in the ground model."""

@@ -32,7 +32,7 @@ def solve_discounted(table: Table, accuracy: Accuracy, v: Floats, method: str = 
     """Returns values that are as accurate as asked if round-off allows, starting from `v`."""
     first = _solved(table, accuracy, v, method, 0.0)
     found = refined(table, first, accuracy, partial(_solved, method=method, tie=table.noise(first.size)))
-    return found._replace(rows=untied(table, found, found.v)) if accuracy.own else found
+    return found._replace(rows=untied(table, found)) if accuracy.own else found
 
 
 def _solved(table: Table, accuracy: Accuracy, v: Floats, method: str, tie: float) -> Backup:

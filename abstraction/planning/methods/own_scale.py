@@ -16,9 +16,7 @@ from abstraction.planning.methods.sweep import Backup, largest, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime import Bools, ConvergenceError, Floats
 
-SMALLEST = 1e-290
-"""Below this, doubles run out of digits, and values count as 0."""
-
+SMALLEST = 1e-290  # Below this, doubles run out of digits, and values count as 0.
 _ROUNDS = 200
 
 
@@ -27,13 +25,13 @@ def term_sizes(table: Table, v: Floats) -> Floats:
     return sweep(table.paying(np.abs(table.rewards)), np.abs(v), counted=False).q
 
 
-def untied(table: Table, backup: Backup, later: Floats) -> Indices:
+def untied(table: Table, backup: Backup) -> Indices:
     """Returns the rows of a backup, chosen again where the round-off of larger values made them look tied."""
     q, v, rows = backup[:3]
     if not (doubtful := v - q.take(rows) > TOLERANCE * np.abs(v)).any():
         return rows
     owners = table.owners()
-    terms = term_sizes(table, later)[table.first_rows(q == v[owners])]
+    terms = term_sizes(table, v)[table.first_rows(q == v[owners])]
     return np.where(doubtful, table.first_rows(q >= (v - table.noise(1.0) * terms)[owners]), rows)
 
 

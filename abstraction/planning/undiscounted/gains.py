@@ -1,8 +1,5 @@
 """Whether the end components of a Markov chain gain or lose in the long run."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
 from abstraction.core import Tabular
@@ -19,15 +16,10 @@ class EndlessReward(Exception):
     def __init__(self, state: int, cause: str) -> None:
         self.state, self.cause = state, cause
 
-
-@contextmanager
-def naming_states(mdp: Tabular) -> Iterator[None]:
-    """Turns an `EndlessReward` into the error that users see."""
-    try:
-        yield
-    except EndlessReward as endless:
-        state = mdp.describe_state(endless.state)
-        raise UnboundedValueError(f"From {state}, {endless.cause}. Give a discount below 1 or a horizon.") from None
+    def named(self, mdp: Tabular) -> UnboundedValueError:
+        """Returns the error that users see."""
+        state = mdp.describe_state(self.state)
+        return UnboundedValueError(f"From {state}, {self.cause}. Give a discount below 1 or a horizon.")
 
 
 GAINS = "an end component pays more than it costs, so the value is unbounded"

@@ -69,7 +69,7 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
 def by_method(table: Table, v: Floats, goal: float, method: str) -> Floats:
     """Returns the values that one of `METHODS` finds, rising from those of a proper policy."""
     rows = proper(table, sweep(table, v).rows, None)
-    now = Progress(table, policy_values(table.following(rows), v, goal), goal, 0.0)
+    now = Progress(table, policy_values(table.following(rows), v, goal), goal)
     for rounds, proposal in enumerate(METHODS[method](table, now)):
         now.measure(proposal)
         if now.backup.spread <= now.goal or now.idle > len(v):

@@ -1,4 +1,4 @@
-"""Optimal total rewards, and the total rewards of a Markov chain.
+"""Optimal total rewards, which are −inf at a dead end.
 
 Gauss-Seidel in topological order comes first, and where its answer can be certified nothing else is needed. Otherwise
 the graph is analysed. Each end component that pays nothing is collapsed to one state with the further choice to rest,
@@ -9,14 +9,14 @@ import numpy as np
 
 from abstraction.core import TOLERANCE
 from abstraction.planning.methods.accuracy import Accuracy, refined
-from abstraction.planning.methods.components import Components, components, layers
+from abstraction.planning.methods.components import Components, components
 from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
 from abstraction.planning.methods.own_scale import settled, term_sizes, untied
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.bounds import error_bound, least_cost, level_components
 from abstraction.planning.undiscounted.end_components import end_components, proper_rows, routes
-from abstraction.planning.undiscounted.gains import GAINS, LOSES, SWINGS, EndlessReward, gain_signs
+from abstraction.planning.undiscounted.gains import SWINGS, EndlessReward
 from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept
 from abstraction.runtime import Bools, ConvergenceError, Floats
 
@@ -51,21 +51,6 @@ def solve_totals(table: Table, accuracy: Accuracy, v: Floats, method: str = "aut
     rows = np.where(ways_out >= 0, ways_out, table.first_rows(staying)).astype(np.uint32)
     final = sweep(table.paying(np.where(kept, table.rewards, -np.inf)), estimate.v[free.labels])
     return final._replace(rows=rows, error=estimate.error + table.noise(estimate.size), size=estimate.size)
-
-
-def ended(chain: Table) -> tuple[Table, Bools]:
-    """Returns the chain, ended wherever it rests or may lose for ever, and the states that may do the latter."""
-    if chain.discount < 1:
-        return chain, np.zeros(chain.n_states, bool)
-    inside, signs = gain_signs(chain)
-    if (signs > 0).any():
-        raise EndlessReward(int(signs.argmax()), GAINS)
-    if (swinging := inside & (signs == 0) & (chain.rewards != 0)).any():
-        raise EndlessReward(int(swinging.argmax()), SWINGS)
-    if not inside.any():
-        return chain, inside
-    lost = layers(chain, signs < 0).reached()
-    return chain.restricted(~(inside | lost), inside | lost)[0], lost
 
 
 def _by_sweeps(table: Table, accuracy: Accuracy, start: Floats) -> Backup:
@@ -148,7 +133,7 @@ def _certified(
             return guess._replace(error=np.inf)
         if finer is not None:
             check = sweep(table, v := finer, table.noise(largest(finer)))
-        check = check._replace(rows=untied(table, check, v))
+        check = check._replace(rows=untied(table, check))
         if rows is not None:
             rows = proper(table, switched(rows, check, TOLERANCE / 100 * term_sizes(table, v)[check.rows]), rows)
     # Where every step costs, no tied row can dawdle, so ties may go to the first one.
@@ -188,14 +173,12 @@ def _charges(table: Table) -> bool:
 
 
 def _check_dead_ends(table: Table, dead: Bools) -> None:
-    """Raise unless all the end components among the dead ends lose on average, and some state is no dead end."""
+    """Raise unless all the end components among the dead ends lose on average."""
     traps = end_components(table, dead[table.owners()] & (table.rewards > -np.inf)).inside
     if (traps & (table.rewards > 0)).any():
         stopping, v = _best_stay(table, traps)
         if (level := level_components(stopping, v, sweep(stopping, v)).inside).any():
             raise EndlessReward(int(stopping.owners()[level.argmax()]), SWINGS)
-    if dead.all():
-        raise EndlessReward(0, LOSES)
 
 
 def _best_stay(table: Table, allowed: Bools) -> tuple[Table, Floats]:

@@ -8,7 +8,6 @@ at most n + 1 policies affinely span the values of all policies.
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +18,7 @@ from abstraction.core import TOLERANCE
 from abstraction.planning import backup, evaluate, precise
 from abstraction.planning.methods.own_scale import term_sizes
 from abstraction.planning.methods.table import table_of
-from abstraction.planning.solving import evaluate_to
-from abstraction.planning.ties import stage_ties, tie_accuracy, value_tolerance
+from abstraction.planning.ties import precise_values, stage_ties, value_tolerance
 from abstraction.runtime import (
     ConvergenceError,
     Floats,
@@ -134,7 +132,7 @@ class Trials:
         WORK.enforce(self._spent + (1 + then) * self._last_cost, "Deciding q_pi", 'The scheme "model" implies it.')
         report("Evaluating policies for q_pi", self._spent)
         with counting() as work:
-            solution = evaluate_to(mdp, policy, partial(tie_accuracy, mdp))
+            solution = precise_values(mdp, policy)
         self._last_cost = _CALL_COST + work.backups * (1 + mdp.transitions.nnz // mdp.rewards.size)
         self._spent += self._last_cost
         return Trial(policy, solution.q, next(stage_ties(solution)).q_radii[0])

@@ -49,7 +49,7 @@ def test_dropped_weights_are_caught(monkeypatch):
 
 def test_a_certificate_that_forgets_the_ends_is_caught(monkeypatch):
     bound = certificate.residual_bound
-    monkeypatch.setattr(certificate, "residual_bound", lambda *given: bound(*given[:3], False))
+    monkeypatch.setattr(certificate, "residual_bound", lambda *given: bound(*given[:3], False, *given[4:]))
     assert CATALOGUE["certificate"].test(500, shrinks=0).result == "refuted"
 
 
