@@ -5,7 +5,6 @@ the values after every n-th stage are kept, and the others are computed again wh
 value by the same amount, up to round-off, all later stages follow in closed form, and the induction stops.
 """
 
-import math
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
@@ -31,14 +30,13 @@ def discounted_steps(discount: float, steps: Any) -> Any:
     """Returns γ + γ² + ... for this many steps, or for each of an array."""
     if discount in (0, 1):
         return discount * steps
-    return -discount * np.expm1(steps * math.log(discount)) / (1 - discount)
+    return -discount * np.expm1(steps * np.log(discount)) / (1 - discount)
 
 
-def runs(table: Table, last: int) -> Iterator[range]:
-    """Returns the steps to go from 1 to `last`, in runs. They start short, and one ends at every power of two."""
-    done, longest = 0, _longest_run(table)
+def runs(table: Table, last: int, done: int = 0) -> Iterator[range]:
+    """Returns the steps to go after `done` up to `last`, in runs. They start short, and end at powers of two too."""
     while done < last:
-        length = min(longest, 1 << max(done.bit_length() - 3, 0))
+        length = min(_longest_run(table), 1 << max(done.bit_length() - 3, 0))
         yield range(done + 1, (done := min(done + length, last)) + 1)
 
 
@@ -62,53 +60,40 @@ def backups(table: Table, later: Floats, choices: Choices | None = None, v: Floa
     return Stage(v, q.reshape(*v.shape, -1), actions)
 
 
-def induced(table: Table, later: Floats, steps: int, choices: Choices | None) -> Stage:
-    """Returns the stages that follow the values `later`, with a first axis for the `steps`."""
-    values = np.empty((steps + 1, len(later)))
-    values[0] = later
-    return backups(table, values[:-1], choices, values[1:])
-
-
 class Stages(Solution):
-    """The stages of the optimal policy, or of a given one. The first `_count` were computed, and the rest follow."""
+    """The stages of the optimal policy, or of a given one. Those up to `steady_from` are computed; the rest follow."""
 
     model: Tabular
+    probabilities: Floats | None = None
+    steady_from: int = 0
 
     def __init__(self, mdp: Tabular, table: Table, accuracy: Accuracy, policy: Any = None) -> None:
         self.model, self._table, self.is_optimal = mdp, table, policy is None
-        steady_from = _steady_from(policy, mdp.horizon or 1)
-        self._fixed = None if policy is None or steady_from > 1 else choices_at(mdp, policy, None)
-        self._changing = policy if self._fixed is None else None
+        changes_until = _steady_from(policy, mdp.horizon or 1)
+        self._fixed = None if policy is None or changes_until > 1 else choices_at(mdp, policy)
+        self._changing, self.probabilities = (None, self._fixed.probabilities) if self._fixed else (policy, None)
         self._kept, self._stride = [np.zeros(mdp.n_states)], _longest_run(table)
         self._between = self._latest = _NOTHING
-        self._gain, self._count, self.error_bound, self._size = 0.0, 0, 0.0, 0.0
-        self._induce(mdp.horizon or 1, steady_from)
+        self._gain, self.error_bound, self._size = 0.0, 0.0, 0.0
+        self._induce(mdp.horizon or 1, changes_until)
         if not accuracy.share:  # Backward induction is exact but for round-off, so a default has nothing more to ask.
             accuracy.enforce(self.error_bound, self._size)
 
-    @property
-    def probabilities(self) -> Floats | None:
-        return None if self._fixed is None else self._fixed.probabilities
-
-    @property
-    def steady_from(self) -> int:
-        return self._count
-
     def _stage(self, steps_to_go: Any) -> Stage:
-        run = self._over(range(steps_to_go, steps_to_go + 1))
+        run = self.over(range(steps_to_go, steps_to_go + 1))
         return Stage(run.v[0], run.q[0], run.policy[0])
 
     def _values_over(self, steps: range) -> Floats:
-        return self._over(steps).v
+        return self.over(steps).v
 
     def _actions_over(self, steps: range) -> Ints:
-        return self._over(steps).policy
+        return self.over(steps).policy
 
-    def _over(self, steps: range) -> Stage:
+    def over(self, steps: range) -> Stage:
         """Some consecutive stages, with a first axis for the steps."""
-        first, last = min(steps[0], self._count), min(steps[-1], self._count)
+        first, last = min(steps[0], self.steady_from), min(steps[-1], self.steady_from)
         if (latest := self._latest)[0] != (computed := range(first, last + 1)):
-            later = self._later if first == self._count else self._values_after(first - 1)
+            later = self._later if first == self.steady_from else self._values_after(first - 1)
             self._latest = latest = computed, self._run(later, computed)
         run: Stage = latest[1]
         if steps[-1] == last:
@@ -120,8 +105,8 @@ class Stages(Solution):
 
     def _stage_keys(self, steps: range) -> Iterator[bytes]:
         """A digest of each stage's policy, holding only one run of them at a time."""
-        for done in range(0, len(steps), length := _longest_run(self._table)):
-            yield from (sha256(row.data).digest() for row in self._over(steps[done : done + length]).policy)
+        for run in runs(self._table, steps[-1], steps[0] - 1):
+            yield from (sha256(row.data).digest() for row in self.over(run).policy)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_table": None, "_between": _NOTHING, "_latest": _NOTHING}
@@ -129,14 +114,14 @@ class Stages(Solution):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _table=table_of(state["model"]))
 
-    def _induce(self, horizon: int, steady_from: int) -> None:
+    def _induce(self, horizon: int, changes_until: int) -> None:
         table, v, most, error, span = self._table, self._kept[0], STAGES.value, 0.0, np.inf
         rounding = 3 * (table.noise(1.0) + (self._fixed.extra_roundings * ROUNDING if self._fixed else 0.0))
         for steps in runs(table, horizon):
             run, step = self._run(v, steps), steps[-1]
             add_work(run.q.size)
             size = max(largest(v), largest(run.v.ravel()))
-            self._count, self._later, v = step, run.v[-2].copy() if len(steps) > 1 else v, run.v[-1].copy()
+            self.steady_from, self._later, v = step, run.v[-2].copy() if len(steps) > 1 else v, run.v[-1].copy()
             slip = rounding * size  # The values err by the noise, and the policy's value by the noise and a tie.
             error = table.discount ** len(steps) * error + slip * (1 + discounted_steps(table.discount, len(steps) - 1))
             self.error_bound, self._size = max(self.error_bound, float(error)), max(self._size, size)
@@ -147,7 +132,7 @@ class Stages(Solution):
             change = v - self._later
             low, high = (extreme(initial=0.0 if table.leaks else change[0]) for extreme in (change.min, change.max))
             gain = 0.0 if low <= 0 <= high else (low + high) / 2
-            if high - low <= slip and step >= steady_from:
+            if high - low <= slip and step >= changes_until:
                 # Values far below the others must have changed by the gain too, up to their own round-off.
                 drift = np.abs(change - gain) * (np.abs(v) <= FAINT * table.noise(size)) - SMALLEST
                 taken = table.first[:-1] + run.policy[-1]
@@ -156,26 +141,27 @@ class Stages(Solution):
                     self._size += float(abs(gain) * weight)
                     self.error_bound += float((high - low + slip) * weight + 8 * ROUNDING * self._size)
                     return
-            hopeless = False
             if step & (step - 1) == 0:  # At the rate seen since half as many steps, would the stages settle in time?
                 rate, span = float(high - low) / span, max(float(high - low), SMALLEST)
-                hopeless = step > max(_TRIAL_STAGES, 2 * len(v)) and span * min(rate, 1) ** (2 * most / step) > slip
-            if step >= most or hopeless:
+                if step > max(_TRIAL_STAGES, 2 * len(v)) and span * min(rate, 1) ** (2 * most / step) > slip:
+                    most = step
+            if step >= most:
                 STAGES.enforce(horizon, "Backward induction", "Its stages keep changing; give a shorter horizon.")
             report("Solving", step, horizon)
 
     def _run(self, later: Floats, steps: range) -> Stage:
         choices = self._fixed if self._changing is None else choices_at(self.model, self._changing, steps)
-        return induced(self._table, later, len(steps), choices)
+        values = np.empty((len(steps) + 1, len(later)))
+        values[0] = later
+        return backups(self._table, values[:-1], choices, values[1:])
 
     def _values_after(self, steps_to_go: int) -> Floats:
         """The values of a computed stage. Those between the two kept ones around it are remembered."""
         kept, offset = divmod(steps_to_go, self._stride)
         if offset and (between := self._between)[0] != kept:
-            values, length = [self._kept[kept][None]], _longest_run(self._table)
-            steps = range(kept * self._stride + 1, min((kept + 1) * self._stride, self._count))
-            for done in range(0, len(steps), length):
-                values.append(self._run(values[-1][-1], steps[done : done + length]).v)
+            values, start = [self._kept[kept][None]], steps_to_go - offset
+            for steps in runs(self._table, min(start + self._stride - 1, self.steady_from), start):
+                values.append(self._run(values[-1][-1], steps).v)
             self._between = between = kept, np.concatenate(values)
         return between[1][offset] if offset else self._kept[kept]
 
@@ -189,6 +175,5 @@ def _steady_from(policy: Any, horizon: int) -> int:
             f"The policy is for a horizon of {policy.model.horizon}, and the model has {horizon}; give a policy for "
             "the whole horizon, or an array of actions to use at every step."
         )
-    steps = min(policy.steady_from, horizon)
-    STAGES.enforce(steps, "Evaluating this policy")
+    STAGES.enforce(steps := min(policy.steady_from, horizon), "Evaluating this policy")
     return steps

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from abstraction.core import SUM_TOLERANCE, Model, Result, Tabular
 from abstraction.planning.methods.table import Table, table_from
-from abstraction.runtime import Floats, InputError, Ints, frozen, interruptibly, pd, per_pair
+from abstraction.runtime import Floats, InputError, Ints, frozen, interruptibly, per_pair
 
 
 class Choices:
@@ -65,7 +65,8 @@ def choices_at(mdp: Tabular, policy: Any, steps: range | None = None) -> Choices
         array = np.asarray(policy)
     except ValueError:  # Names that are tuples of different lengths.
         array = np.fromiter(policy, object)
-    if isinstance(policy, list | tuple) and (array.dtype.kind == "U" or _are_tuple_names(mdp, policy)):
+    first = policy[0] if isinstance(policy, list | tuple) and policy else None
+    if first is not None and (array.dtype.kind == "U" or (isinstance(first, tuple) and first in mdp.actions)):
         array = np.fromiter(policy, object)  # NumPy would turn numbers into text, and tuples into rows.
     probabilities = _probabilities(mdp, array) if array.ndim == 2 else None
     actions = _numbers(mdp, array) if probabilities is None else probabilities.argmax(axis=1)
@@ -77,27 +78,14 @@ def check_actions(model: Model, policy: Result) -> None:
         raise InputError("The policy's model has its actions in another order; give the actions by name.")
 
 
-def _are_tuple_names(mdp: Tabular, policy: Any) -> bool:
-    return bool(policy) and isinstance(policy[0], tuple) and policy[0] in mdp.actions
-
-
 def _numbers(mdp: Tabular, policy: Any, *stages: int) -> Ints:
     if policy.shape != (*stages, mdp.n_states):
         raise InputError(
             f"The policy has shape {policy.shape[len(stages) :]}; give an action for each of the {mdp.n_states} "
             f"states, probabilities of shape {mdp.rewards.shape}, or a result for this model."
         )
-    whole = policy.dtype.kind == "f" and (policy == np.floor(policy)).all() and np.isfinite(policy).all()
-    if policy.dtype.kind not in "iu" and not whole:
-        codes, names = pd.factorize(policy.astype(object), use_na_sentinel=False)
-        numbers: Ints = np.array([mdp.action_number(name) for name in names])[codes]
-        return numbers
-    if (outside := (policy < 0) | (policy >= mdp.n_actions)).any():
-        raise InputError(
-            f"The policy takes action number {policy[outside][0]} in {mdp.describe_state(outside.nonzero()[-1][0])}; "
-            f"the actions are numbered from 0 to {mdp.n_actions - 1}."
-        )
-    return np.array(policy, np.int64)
+    whole = policy.dtype.kind == "f" and ((policy == np.floor(policy)) & (np.abs(policy) < 2**53)).all()
+    return np.array(mdp.action_numbers(policy.astype(np.int64) if whole else policy), np.int64)
 
 
 def _probabilities(mdp: Tabular, policy: Any) -> Floats:
@@ -109,5 +97,4 @@ def _probabilities(mdp: Tabular, policy: Any) -> Floats:
             f"The policy's probabilities in {mdp.describe_state(state)} are {probabilities[state]}; "
             "give numbers from 0 to 1 that sum to 1."
         )
-    shares: Floats = probabilities / totals
-    return frozen(shares)
+    return frozen(np.asarray(probabilities / totals))

@@ -13,7 +13,7 @@ from abstraction.planning.methods.accuracy import Accuracy
 from abstraction.planning.methods.discounted import METHODS, solve_discounted
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table, table_of
-from abstraction.planning.policies import Choices, choices_at
+from abstraction.planning.policies import choices_at
 from abstraction.planning.undiscounted.end_components import end_components
 from abstraction.planning.undiscounted.gains import LOSES, EndlessReward
 from abstraction.planning.undiscounted.totals import solve_totals
@@ -74,12 +74,6 @@ def evaluate_to(mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accur
     accuracy.enforce(error, found.size)
     q = backup_table(mdp, found.v)
     return TabularSolution(mdp, error, False, Stage(choices.mean(q), q, choices.actions), choices.probabilities)
-
-
-def absolute_totals(mdp: Tabular, choices: Choices) -> Floats:
-    """To three digits, the discounted sum of absolute rewards under a policy; 0 where it has no finite total."""
-    chain = choices.chain(table_of(mdp)).paying(-choices.mean(np.abs(mdp.rewards)))
-    return np.nan_to_num(-_optimal(mdp, chain, Accuracy(1e-3 * (best_reward(chain) or 1.0), 1.0, 1e-3)).v, posinf=0.0)
 
 
 def backup_table(mdp: Tabular, v: ArrayLike) -> Floats:

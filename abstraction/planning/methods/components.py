@@ -15,7 +15,7 @@ from abstraction.runtime import Bools, Ints, interruptibly, kernel
 _LAST = 2**32 - 1
 
 
-class Components(NamedTuple):
+class Parts(NamedTuple):
     """Component c is order[bounds[c]:bounds[c + 1]], and leads only to those before it.
 
     Within a component the states keep their own order, which usually has neighbours close together. In `postorder`
@@ -41,23 +41,23 @@ class Components(NamedTuple):
         return self.labels() < len(self.bounds) - 2
 
 
-def components(table: Table, postorder: bool = False, most: int = _LAST) -> Components:
+def components(table: Table, postorder: bool = False, most: int = _LAST) -> Parts:
     """Returns the components of the graph of all moves.
 
     The search may give up at a component of over `most` states, and return all states as one.
     """
     size, spans, successors = table.n_states, table.starts[table.first], table.successors
-    parts, spare = Components(np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)), np.zeros((5, size), np.uint32)
+    parts, spare = Parts(np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)), np.zeros((5, size), np.uint32)
     count = interruptibly(lambda: _depth_first(spans, successors, parts, spare, postorder, most), size)
-    return Components(parts.order, parts.bounds[: count + 1]) if count >= 0 else Components.whole(size)
+    return Parts(parts.order, parts.bounds[: count + 1]) if count >= 0 else Parts.whole(size)
 
 
-def layers(table: Table, goals: Bools) -> Components:
+def layers(table: Table, goals: Bools) -> Parts:
     """Returns the states, nearest to a goal first, and where each distance starts. Those that reach none come last."""
     return attractor(table.starts[table.first], table.successors, ~goals)
 
 
-def attractor(starts: Indices, targets: Indices, needs: Ints | Bools) -> Components:
+def attractor(starts: Indices, targets: Indices, needs: Ints | Bools) -> Parts:
     """`layers` in any graph. Node i links to targets[starts[i]:starts[i + 1]], and is found after needs[i] of them."""
     size, goals, missing = len(needs), np.flatnonzero(needs == 0), needs.astype(np.int32)
     order, bounds = np.empty(size, np.uint32), np.zeros(size + 2, np.uint32)
@@ -65,7 +65,7 @@ def attractor(starts: Indices, targets: Indices, needs: Ints | Bools) -> Compone
     back = interruptibly(sp.csr_array(links, (size, size)).tocsc, len(targets) // 10)
     depth = interruptibly(lambda: _breadth_first(back.indptr, back.indices, missing, order, bounds, len(goals)), size)
     order[bounds[depth] :], bounds[depth + 1] = np.flatnonzero(missing), size
-    return Components(order, bounds[: depth + 2].copy())
+    return Parts(order, bounds[: depth + 2].copy())
 
 
 @kernel
@@ -82,9 +82,7 @@ def _breadth_first(starts: Any, sources: Any, missing: Ints, order: Indices, bou
 
 
 @kernel
-def _depth_first(
-    spans: Indices, successors: Indices, parts: Components, spare: Indices, postorder: bool, most: int
-) -> int:
+def _depth_first(spans: Indices, successors: Indices, parts: Parts, spare: Indices, postorder: bool, most: int) -> int:
     """lows[s] is 0 until s is met, then the least number that s is known to reach, then _LAST − its component."""
     lows, path, entries, numbers, waiting = spare[0], spare[1], spare[2], spare[3], spare[4]
     (order, bounds), count, met, n_waiting, placed = parts, 0, 0, 0, 0

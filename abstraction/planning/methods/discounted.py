@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from abstraction.planning.methods.accuracy import Accuracy, refined
-from abstraction.planning.methods.components import Components, components, layers
+from abstraction.planning.methods.components import Parts, components, layers
 from abstraction.planning.methods.evaluation import (
     DENSE_STATES,
     EFFORTS,
@@ -70,14 +70,14 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     yield from _inexact_policy_iteration(table, now, outwards or parts, is_directed or pays_rarely)
 
 
-def _swept_outwards(table: Table, v: Floats, goal: float) -> Components | None:
+def _swept_outwards(table: Table, v: Floats, goal: float) -> Parts | None:
     """Sweep `v` outwards from its best states, where that pays. Returns that order if some states lie far away."""
     if table.width > WIDE or len(v) < 50 * WINDOW:  # Such models are seldom deep enough to repay the search.
         return None
     if table.has_exits and v[0] < 0:  # Where steps cost, a backup of the lower bound makes the exits stand out.
         v[:] = sweep(table, v).v
     distances = layers(table, v >= (v.max() + np.median(v[::16])) / 2)
-    outwards, is_deep = Components.whole(len(v))._replace(order=distances.order), len(distances.bounds) > 6 * WINDOW
+    outwards, is_deep = Parts.whole(len(v))._replace(order=distances.order), len(distances.bounds) > 6 * WINDOW
     if table.width == 1:  # Where no move slips, one sweep finds the shortest paths.
         gauss_seidel(table, v, outwards, goal, 1)
     elif is_deep:
@@ -92,7 +92,7 @@ def _rests(table: Table, rows: Indices) -> bool:
     return bool(((starts[loops + 1] - starts[loops] == 1) & (rewards[loops] >= 0)).any())
 
 
-def _inexact_policy_iteration(table: Table, now: Progress, parts: Components, is_directed: bool) -> Iterator[Floats]:
+def _inexact_policy_iteration(table: Table, now: Progress, parts: Parts, is_directed: bool) -> Iterator[Floats]:
     """Evaluate each policy by the cheapest means that is fast: plain sweeps, or else each of the `EFFORTS` in turn."""
     least, spreads = 0, []
     for rounds in count():
@@ -126,9 +126,9 @@ def _modified_policy_iteration(table: Table, now: Progress) -> Iterator[Floats]:
         yield policy_sweeps(now.chain, now.backup.v, now.target, least=30)[0]
 
 
-def _gauss_seidel(table: Table, now: Progress, parts: Components | None = None) -> Iterator[Floats]:
+def _gauss_seidel(table: Table, now: Progress, parts: Parts | None = None) -> Iterator[Floats]:
     while True:
-        gauss_seidel(table, v := now.backup.v, parts or Components.whole(table.n_states), now.goal / 2, 200)
+        gauss_seidel(table, v := now.backup.v, parts or Parts.whole(table.n_states), now.goal / 2, 200)
         yield v
 
 

@@ -11,21 +11,15 @@ import numpy as np
 
 from abstraction.planning.methods.elimination import factored, is_banded
 from abstraction.planning.methods.gauss_seidel import symmetric_sweep
-from abstraction.planning.methods.sweep import extrapolated, largest, policy_sweep, span
+from abstraction.planning.methods.sweep import extrapolated, largest, policy_sweep
 from abstraction.planning.methods.table import TINY, Table
 from abstraction.runtime import Floats, add_work, report
 
-DENSE_STATES = 100
-"""Up to this many states, solving a policy's equations outright costs less than sweeping."""
+DENSE_STATES = 100  # Up to this many states, solving a policy's equations outright costs less than sweeping.
+EFFORTS = (0, 32, 64, 128, 256, 512, 1024)  # The multiplications an entry that incomplete LU may spend; 0 sweeps.
+WIDE = 8  # Rows with more entries than this are dear to factor, so sweeps get more time.
 
-EFFORTS = (0, 32, 64, 128, 256, 512, 1024)
-"""The multiplications an entry that incomplete LU may spend, where 0 stands for Gauss-Seidel."""
-
-WIDE = 8
-"""Rows with more entries than this are dear to factor, so sweeps get more time."""
-
-_Step = Callable[[Floats], tuple[Floats, Floats, float]]
-"""From x to the next x, their difference, and the error."""
+_Step = Callable[[Floats], tuple[Floats, Floats, float]]  # From x to the next x, their difference, and the error.
 
 
 def policy_sweeps(chain: Table, v: Floats, target: float, least: int = 4, ahead: int = 30) -> tuple[Floats, bool]:
@@ -36,7 +30,7 @@ def policy_sweeps(chain: Table, v: Floats, target: float, least: int = 4, ahead:
     spans: list[float] = []
     while len(spans) < least or spans[-1] * (spans[-1] / spans[-4]) ** (ahead / 3) < target:
         v, low, high = policy_sweep(chain, v)
-        spans.append(span(chain, low, high))
+        spans.append(high - low)
         if spans[-1] <= target:
             break
     return extrapolated(chain, v, low, high), spans[-1] <= target

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.planning.methods.components import Components
+from abstraction.planning.methods.components import Parts
 from abstraction.planning.methods.table import ROUNDING, TINY, Indices, Table
 from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
@@ -20,14 +20,7 @@ _Span = tuple[np.int64, np.int64, np.int64]  # The start, stop and step of some 
 
 
 def gauss_seidel(
-    table: Table,
-    v: Floats,
-    parts: Components,
-    goal: float,
-    sweeps: int,
-    turns: bool = True,
-    follow: int = 0,
-    back: int = 0,
+    table: Table, v: Floats, parts: Parts, goal: float, sweeps: int, turns: bool = True, follow: int = 0, back: int = 0
 ) -> float:
     """Sweep each part of `v` in place, with `back` parts before it, until no value moves by more than `goal`.
 
@@ -42,7 +35,7 @@ def gauss_seidel(
     return change
 
 
-def backward_sweep(table: Table, v: Floats, layers: Components, goal: float) -> None:
+def backward_sweep(table: Table, v: Floats, layers: Parts, goal: float) -> None:
     """Improve `v` in place, along the layers of distance to a goal. It should start below the optimal values.
 
     A move may slip away from the goal, so a window of layers is swept, which moves on by a quarter of its width.
@@ -108,12 +101,10 @@ def _fold(table: Table, rows: Indices, states: Indices, copy: Any) -> None:
             weight, is_loop = table.discount * table.probabilities[entry], table.successors[entry] == states[place]
             successors[used], weights[used] = table.successors[entry], 0.0 if is_loop else weight
             stay, used = stay + weight * is_loop, used + one
-        starts[place + one], rewards[place] = used, table.rewards[row]
-        if stay > 0:
-            repeats = 1 / (1 - stay if stay < 1 else ROUNDING)
-            rewards[place] *= repeats
-            for entry in range(begin, used):
-                weights[entry] *= repeats
+        repeats = 1 / max(1 - stay, ROUNDING) if stay > 0 else 1.0
+        starts[place + one], rewards[place] = used, table.rewards[row] * repeats
+        for entry in range(begin, used if stay > 0 else begin):
+            weights[entry] *= repeats
 
 
 @kernel
@@ -138,7 +129,7 @@ def _follow(copy: Any, states: Indices, v: Floats, is_back: bool, sweeps: int, g
 
 
 @kernel
-def _by_parts(table: Table, v: Floats, rows: Indices, parts: Components, settings: Any) -> tuple[float, int]:
+def _by_parts(table: Table, v: Floats, rows: Indices, parts: Parts, settings: Any) -> tuple[float, int]:
     (order, bounds), (goal, sweeps, turns, follow, back, copy), part, worst, spent = parts, settings, 0, 0.0, 0
     while part < len(bounds) - 1:
         begin, end, part = np.int64(bounds[max(part - back, 0)]), np.int64(bounds[part + 1]), part + 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from abstraction.core import TOLERANCE
 from abstraction.planning.methods.accuracy import FAINT
-from abstraction.planning.methods.components import Components, layers
+from abstraction.planning.methods.components import Parts, layers
 from abstraction.planning.methods.evaluation import policy_values
 from abstraction.planning.methods.gauss_seidel import backward_sweep, gauss_seidel
 from abstraction.planning.methods.sweep import Backup, largest, sweep
@@ -42,7 +42,7 @@ def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: fl
     """
     if not len(states := np.flatnonzero(faint).astype(np.uint32)):
         return None
-    gauss_seidel(table, v := estimate.v.copy(), Components(states, np.array([0, len(states)], np.uint32)), 0.0, 1)
+    gauss_seidel(table, v := estimate.v.copy(), Parts(states, np.array([0, len(states)], np.uint32)), 0.0, 1)
     sizes = np.abs(v[states]) + np.abs(table.rewards[estimate.rows[states]])
     if (np.abs(v[states] - estimate.v[states]) <= share * sizes + SMALLEST).all():
         return None

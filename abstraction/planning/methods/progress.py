@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from abstraction.planning.methods.sweep import largest, span, sweep, switched
+from abstraction.planning.methods.sweep import largest, sweep, switched
 from abstraction.planning.methods.table import Table
 from abstraction.runtime import Floats, report
 
@@ -44,7 +44,7 @@ class Progress:
         self.goal, self._is_near_round_off = max(self._asked, floor), self._least * (1 - table.discount) <= floor
         self.is_done = backup.spread <= self.goal or (self.idle > _PATIENCE and self._is_near_round_off)
         # The fewer states switch and the more rows they have, the further it pays to evaluate; so too while idle.
-        rough = min(3 * self.switched, 0.5 * len(v) / len(table.ends)) * span(table, backup.low, backup.high)
+        rough = min(3 * self.switched, 0.5 * len(v) / len(table.ends)) * (backup.high - backup.low)
         self.finest_target = self.goal / 2 * 0.5**self.idle
         self.target = rough * 0.5**self.idle if rough > 100 * self.goal else self.finest_target
         report("Solving")

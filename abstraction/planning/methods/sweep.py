@@ -14,7 +14,7 @@ class Backup(NamedTuple):
     q: Floats
     v: Floats
     rows: Indices
-    low: float  # The least of T_πV − V.
+    low: float  # The least of T_πV − V. The end of an episode counts as a state whose residual is 0.
     high: float  # The most of TV − V.
     size: float  # The largest size of a value in V or TV.
     error: float = np.inf  # A bound on the error of `q` and `v`, and on the loss of π, once one is known.
@@ -59,16 +59,9 @@ def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
     return out, min(lows), max(highs)
 
 
-def span(table: Table, low: float, high: float) -> float:
-    """Returns the width of the residuals. The end of an episode is one more state, whose residual is 0."""
-    return max(high, 0.0) - min(low, 0.0) if table.leaks else high - low
-
-
 def extrapolated(table: Table, v: Floats, low: float, high: float) -> Floats:
     """Returns the middle of MacQueen's bounds, if all values moved the same way in the backup that gave `v`."""
-    if table.leaks or table.discount == 1 or low <= 0 <= high:
-        return v
-    return v + (low + high) / 2 * table.discount / (1 - table.discount)
+    return v if low <= 0 <= high else v + (low + high) / 2 * table.discount / (1 - table.discount)
 
 
 def largest(values: Floats) -> float:
@@ -93,7 +86,8 @@ def _sweep(
     """A later row must be better by `tie` and by a `share` of its own value."""
     # Unsigned counters spare a test for negative indices, and `a if a > b else b` is one instruction, unlike max.
     (first, starts, successors, probabilities, rewards, _, discount), (tie, share) = table[:7], ties
-    fall, high, size, one = -np.inf, -np.inf, 0.0, np.uint64(1)
+    fall = high = 0.0 if table.leaks else -np.inf
+    size, one = 0.0, np.uint64(1)
     for state in range(np.uint64(begin), np.uint64(end)):
         top, choice = -np.inf, np.uint64(first[state])
         for row in range(np.uint64(first[state]), np.uint64(first[state + one])):
@@ -129,7 +123,8 @@ def sweep_stages(begin: int, end: int, table: Table, noise: float, shares: Float
 
 @kernel
 def _follow(begin: int, end: int, table: Table, v: Floats, out: Floats) -> tuple[float, float]:
-    (starts, successors, probabilities, rewards, _, discount), low, high = table[1:7], np.inf, -np.inf
+    starts, successors, probabilities, rewards, _, discount = table[1:7]
+    low, high = (0.0, 0.0) if table.leaks else (np.inf, -np.inf)
     for state in range(np.uint64(begin), np.uint64(end)):
         mean = _mean(np.uint64(starts[state]), np.uint64(starts[state + np.uint64(1)]), successors, probabilities, v)
         out[state] = value = rewards[state] + discount * mean

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from abstraction.planning.methods.components import Components
+from abstraction.planning.methods.components import Parts
 from abstraction.planning.methods.sweep import Backup, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.end_components import EndComponents, end_components
@@ -20,7 +20,7 @@ from abstraction.planning.undiscounted.iteration import policy_iteration, swept
 from abstraction.runtime import Floats
 
 
-def error_bound(table: Table, v: Floats, check: Backup, rows: Indices, parts: Components | None = None) -> float:
+def error_bound(table: Table, v: Floats, check: Backup, rows: Indices, parts: Parts | None = None) -> float:
     """Returns a bound on the error of `check`, the backup of `v`, and on the loss of the policy `rows`.
 
     Given the table's components, it only sweeps; the table then needs no graph analysis, nor the policy to be proper.
@@ -52,7 +52,7 @@ def level_components(table: Table, v: Floats, check: Backup, width: int = 16) ->
 
 
 def _most(
-    model: Table, slack: float, parts: Components | None = None, rows: Indices | None = None, e: Floats | None = None
+    model: Table, slack: float, parts: Parts | None = None, rows: Indices | None = None, e: Floats | None = None
 ) -> float:
     """The largest entry of some E with TE − E < `slack`: the guess `e`, or else one that is solved for; or inf."""
     if not (guessed := e is not None):

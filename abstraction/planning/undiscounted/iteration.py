@@ -6,7 +6,7 @@ has to evaluate a policy without a value, and it finds out if the values are unb
 
 import numpy as np
 
-from abstraction.planning.methods.components import Components, components, layers
+from abstraction.planning.methods.components import Parts, components, layers
 from abstraction.planning.methods.discounted import METHODS
 from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
 from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
@@ -22,7 +22,7 @@ _MOST_ROUNDS = 300
 _SETBACK = 0.01  # A fall in value by this share of the largest cannot be plain round-off.
 
 
-def swept(table: Table, v: Floats, parts: Components, goal: float) -> bool:
+def swept(table: Table, v: Floats, parts: Parts, goal: float) -> bool:
     """Gauss-Seidel on `v` in place, while it converges fast. Returns whether it reached `goal` or round-off."""
     change = gauss_seidel(table, v, parts, goal, _TRIAL_SWEEPS, turns=False)
     if (goal := max(goal, table.noise(size := largest(v)) / 4)) < change < size / 50:

@@ -9,7 +9,7 @@ import numpy as np
 
 from abstraction.core import TOLERANCE
 from abstraction.planning.methods.accuracy import Accuracy, refined
-from abstraction.planning.methods.components import Components, components
+from abstraction.planning.methods.components import Parts, components
 from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
 from abstraction.planning.methods.own_scale import settled, term_sizes, untied
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep, switched
@@ -119,7 +119,7 @@ def _certified(
     v: Floats,
     rows: Indices | None,
     accuracy: Accuracy,
-    parts: Components | None = None,
+    parts: Parts | None = None,
     mergings: int = 0,
     is_last: bool = False,
 ) -> Backup:
