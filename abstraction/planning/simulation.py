@@ -1,7 +1,5 @@
 """Monte Carlo evaluation: many episodes at once, through the model's own sampling."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,21 +11,9 @@ from abstraction.planning.methods.components import layers
 from abstraction.planning.methods.table import table_of
 from abstraction.planning.policies import check_actions, choices_at
 from abstraction.planning.undiscounted.gains import gain_signs
-from abstraction.runtime import (
-    Floats,
-    Ints,
-    Limit,
-    ShownAsTable,
-    SizeLimitError,
-    checked_count,
-    frozen,
-    limits,
-    pd,
-    report,
-)
+from abstraction.runtime import Floats, Ints, ShownAsTable, SizeLimitError, checked_count, frozen, limits, pd, report
 
-SIMULATED_STEPS = Limit("MDP_TRANSFER_MAX_SIMULATED_STEPS", 200_000, "steps in one episode")
-
+SIMULATED_STEPS = limits.Limit("MDP_TRANSFER_MAX_SIMULATED_STEPS", 200_000, "steps in one episode")
 _LONG_EPISODE = 100  # At discount 1, the table is then consulted for states that the policy never leaves.
 _NEGLIGIBLE = 1e-7  # An episode may be cut once the discount has fallen to this, and the interval covers the rest.
 
@@ -46,15 +32,14 @@ class Simulation(ShownAsTable):
     start_value: float
     interval: tuple[float, float]
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """Returns a row per episode, with its return."""
         return pd.DataFrame({"episode": np.arange(len(self.returns)), "return": self.returns})
 
     def __repr__(self) -> str:
         low, high = self.interval
-        return (
-            f"Simulation({len(self.returns):,} episodes, start_value={self.start_value:.6g}, {low:.6g} to {high:.6g})"
-        )
+        figures = f"start_value={self.start_value:.6g}, {low:.6g} to {high:.6g}"
+        return f"Simulation({len(self.returns):,} episodes, {figures})"
 
 
 def simulate(model: Model, policy: Any, episodes: int, seed: int) -> Simulation:
@@ -64,9 +49,8 @@ def simulate(model: Model, policy: Any, episodes: int, seed: int) -> Simulation:
     episodes, rng = checked_count(episodes, "`episodes`", 2), np.random.default_rng(checked_count(seed, "The seed", 0))
     limits.CELLS.enforce(episodes * (len(model.feature_names) + model.n_actions), "Simulating so many episodes")
     choose, states = _chooser(model, policy, rng), model.sample_start(episodes, rng)
-    returns, running = np.zeros(episodes), np.arange(episodes)
+    returns, running, later = np.zeros(episodes), np.arange(episodes), None
     steps, weight, largest, tail = 0, 1.0, 0.0, 0.0
-    later = None
     while len(running) and steps != model.horizon:
         if steps == _LONG_EPISODE and not model.residuals_certify:
             later = _known_totals(model, policy)
@@ -94,12 +78,10 @@ def simulate(model: Model, policy: Any, episodes: int, seed: int) -> Simulation:
 def _known_totals(model: Model, policy: Any) -> Floats | None:
     """0 where the policy is never paid again, −inf where it stays for ever at a cost, and NaN elsewhere."""
     try:
-        mdp = model.listed()
+        chain = choices_at(mdp := model.listed(), policy).chain(table_of(mdp))
     except SizeLimitError:
         return None
-    chain = choices_at(mdp, policy, None).chain(table_of(mdp))
-    inside, signs = gain_signs(chain)
-    paying = layers(chain, chain.rewards != 0).reached()
+    (inside, signs), paying = gain_signs(chain), layers(chain, chain.rewards != 0).reached()
     return np.where(inside & (signs < 0), -np.inf, np.where(paying, np.nan, 0.0))
 
 
@@ -108,13 +90,10 @@ def _chooser(model: Model, policy: Any, rng: np.random.Generator) -> Callable[[S
     if isinstance(policy, Result):
         check_actions(model, policy)
         if policy.probabilities is None:
-            if set(policy.features) <= set(model.feature_names) and policy.model is not model:
-                return lambda states, steps: policy.act(
-                    states if by_name(states) is not None else model.states(states), steps
-                )
-            return policy.act
-    choices = choices_at(model.listed(), policy, None)
-    if choices.probabilities is None:
+            if policy.model is model or not set(policy.features) <= set(model.feature_names):
+                return policy.act
+            return lambda states, steps: policy.act(model.states(states) if by_name(states) is None else states, steps)
+    choices = choices_at(model.listed(), policy)
+    if (probabilities := choices.probabilities) is None:
         return lambda states, _: choices.actions[model.state_numbers(states)]
-    probabilities = choices.probabilities
     return lambda states, _: rng.multinomial(1, probabilities[model.state_numbers(states)]).argmax(axis=1)

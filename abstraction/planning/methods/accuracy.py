@@ -5,7 +5,6 @@ leaves a model with rewards R + γPV − V and values V* − V. Those rewards ar
 that model's values are tiny, so its round-off is too.
 """
 
-import math
 from collections.abc import Callable
 from numbers import Real
 from typing import NamedTuple, Self
@@ -23,25 +22,19 @@ FAINT = 1e6  # A value within this many times the round-off of the largest has l
 
 
 class Accuracy(NamedTuple):
-    """The error to aim for.
+    """The error to aim for."""
 
-    Attributes:
-        aim: The absolute error.
-        share: Round-off may excuse an error of this share of the largest value.
-        own: If not zero, values below `aim` or `faint` errors are found to about this share of their own size.
-    """
-
-    aim: float
-    share: float = 0.0
-    own: float = 0.0
-    faint: float = 2.0
+    aim: float  # The absolute error.
+    share: float = 0.0  # Round-off may excuse an error of this share of the largest value.
+    own: float = 0.0  # If not zero, small values are found to about this share of their own size.
+    faint: float = 2.0  # Values count as small below `aim`, or below this many times the error.
 
     @classmethod
     def asked(cls, tol: float | None, scale: float) -> Self:
         usual = DEFAULT_TOLERANCE * min(scale or 1.0, 1.0)
         if tol is None:
             return cls(usual, LAST_DIGITS, DEFAULT_TOLERANCE)
-        if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 < tol < math.inf:
+        if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 < tol < np.inf:
             raise InputError(f"The tolerance is {tol!r}; give a positive number, or None for the default.")
         return cls(float(tol), own=DEFAULT_TOLERANCE if tol < usual else 0.0)
 
@@ -49,10 +42,8 @@ class Accuracy(NamedTuple):
         """The states whose values are wanted at their own scale."""
         if not self.own or estimate.error == np.inf:
             return np.zeros(table.n_states, bool)
-        error = min(estimate.error, self.wanted(estimate.size))
-        return np.abs(estimate.v) <= max(
-            self.faint * error, min(self.aim, FAINT * error), FAINT * table.noise(estimate.size)
-        )
+        error, noise = min(estimate.error, self.wanted(estimate.size)), table.noise(estimate.size)
+        return np.abs(estimate.v) <= max(self.faint * error, min(self.aim, FAINT * error), FAINT * noise)
 
     def wanted(self, size: float) -> float:
         return max(self.aim, self.share * size)
@@ -60,7 +51,7 @@ class Accuracy(NamedTuple):
     def enforce(self, error: float, size: float) -> None:
         """Raise unless the error is within the aim or, for a default, within what counts as equal."""
         if not error <= max(self.wanted(size), TOLERANCE * size if self.share else 0.0):
-            remedy = "a larger `tol`" if math.isfinite(error) else "a horizon or a lower discount"
+            remedy = "a larger `tol`" if np.isfinite(error) else "a horizon or a lower discount"
             raise ConvergenceError(
                 f"The error could be bounded only by {error:.3g}, above the tolerance of {self.aim:.3g}: round-off in "
                 f"values as large as {size:.3g} adds up over the steps of an episode. Give {remedy}."
@@ -69,8 +60,7 @@ class Accuracy(NamedTuple):
 
 def refined(table: Table, estimate: Backup, accuracy: Accuracy, solve: Callable[..., Backup]) -> Backup:
     """`estimate` if it is accurate enough; otherwise with the corrections that `solve(table, accuracy, v)` finds."""
-    wanted, base = accuracy.wanted(estimate.size), estimate.v
-    last_digit = 2 * ROUNDING * estimate.size
+    wanted, base, last_digit = accuracy.wanted(estimate.size), estimate.v, 2 * ROUNDING * estimate.size
     if estimate.error <= wanted or wanted <= 2 * last_digit:
         return estimate
     own = 1e-3 * accuracy.faint_states(table, estimate).any()  # It must leave no noise in the faint values.

@@ -33,17 +33,14 @@ def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
     """Returns a function that roughly solves (I − γP)x = b, made with at most `effort` multiplications an entry."""
     size, parts = chain.n_states, components(chain, postorder=not is_banded(chain))
     room = min(min(chain.cost, _WIDE * size) * effort // _FILL_COST + 2 * chain.cost, 2**32 - 1)
-    factors = _Factors(
-        *parts, np.zeros(2 * size + 1, np.uint32), np.empty(room, np.uint32), np.empty(room), np.empty(size)
-    )
-    row, lists = np.zeros(size), np.empty((3, size + 1), np.uint32)
+    marks, row, lists = np.zeros(2 * size + 1, np.uint32), np.zeros(size), np.empty((3, size + 1), np.uint32)
+    factors = _Factors(*parts, marks, np.empty(room, np.uint32), np.empty(room), np.empty(size))
     lists[0, parts.order] = np.arange(size, dtype=np.uint32)
     interruptibly(lambda: _eliminate(chain, factors, row, lists, effort), chain.cost * effort // 10)
     add_work(size)
 
     def solve(right: Floats) -> Floats:
-        x = np.empty(size)
-        _substitute(factors, right, np.empty(size), x)
+        _substitute(factors, right, np.empty(size), x := np.empty(size))
         add_work(size)
         return x
 
@@ -107,15 +104,10 @@ def _substitute(factors: _Factors, right: Floats, ordered: Floats, x: Floats) ->
     (order, bounds, marks, columns, weights, inverses), one, two = factors, np.uint64(1), np.uint64(2)
     for part in range(len(bounds) - 1):
         begin, end = np.uint64(bounds[part]), np.uint64(bounds[part + 1])
-        for ahead in range(end - begin):
-            i = begin + ahead
-            total = right[order[i]]
-            for entry in range(np.uint64(marks[two * i]), np.uint64(marks[two * i + one])):
-                total += weights[entry] * ordered[columns[entry]]
-            ordered[i] = total * inverses[i] if abs(total) > TINY else 0.0
-        for back in range(end - begin):
-            i = end - one - back
-            total = ordered[i]
-            for entry in range(np.uint64(marks[two * i + one]), np.uint64(marks[two * i + two])):
-                total += weights[entry] * ordered[columns[entry]]
-            x[order[i]] = ordered[i] = total if abs(total) > TINY else 0.0
+        for upper in np.uint64(0), one:  # Forwards through L, then back through U.
+            for count in range(end - begin):
+                i = end - one - count if upper else begin + count
+                total = ordered[i] if upper else right[order[i]]
+                for entry in range(np.uint64(marks[two * i + upper]), np.uint64(marks[two * i + upper + one])):
+                    total += weights[entry] * ordered[columns[entry]]
+                x[order[i]] = ordered[i] = total * (1 if upper else inverses[i]) if abs(total) > TINY else 0.0

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abstraction.planning.methods.components import attractor, components, layers
+from abstraction.planning.methods.sweep import sweep
 from abstraction.planning.methods.table import Table
 from abstraction.runtime import Bools, Ints, report
 
@@ -40,17 +41,14 @@ def routes(table: Table, allowed: Bools, exits: Bools) -> Ints:
     A state that owns an exit takes it, and any other the row that is likeliest to reach a state that a backward search
     found earlier. A policy that follows routes in every state is sure to take an exit.
     """
-    graph, rows = table.restricted(allowed)
-    owners, (entries, origins, successors), size = graph.owners(), _entries(graph), table.n_states
-    order, bounds = layers(graph, np.bincount(owners[exits[rows]], minlength=size) > 0)
-    ranks, best, found = np.full(size, size), np.zeros(size), np.full(size, -1)
-    ranks[order[: bounds[-2]]] = np.arange(bounds[-2])
+    (graph, rows), progress = table.restricted(allowed), np.zeros(len(allowed))
+    entries, origins, successors = _entries(graph)
+    distances = layers(graph, np.bincount(table.owners(), allowed & exits) > 0)
+    ranks = np.where(distances.reached(), np.argsort(distances.order), table.n_states)
     nearer = graph.probabilities * (ranks[successors] < ranks[origins])
-    progress = np.where(exits[rows], 2.0, np.bincount(entries, nearer, len(rows)))
-    np.maximum.at(best, owners, progress)
-    chosen = np.flatnonzero((progress == best[owners]) & (progress > 0))[::-1]
-    found[owners[chosen]] = rows[chosen]
-    return found
+    progress[rows] = np.where(exits[rows], 2.0, np.bincount(entries, nearer, len(rows)))
+    best = sweep(table.paying(progress), np.zeros(table.n_states), counted=False)
+    return np.where(best.v > 0, best.rows, np.int64(-1))
 
 
 def proper_rows(table: Table, exits: Bools) -> Bools:
