@@ -18,6 +18,7 @@ class Choices:
 
     def __init__(self, mdp: Tabular, actions: Ints, probabilities: Floats | None = None) -> None:
         self.actions, self.probabilities = actions, probabilities
+        self.extra_roundings = 0 if probabilities is None else mdp.n_actions + 2  # Those of `mean`.
         self._rows = np.arange(0, actions.size * mdp.n_actions, mdp.n_actions).reshape(actions.shape) + actions
         used = self._rows.ravel() if probabilities is None else np.flatnonzero(probabilities)
         if not (legal := np.tile(mdp.available.ravel(), actions.size // mdp.n_states)[used]).all():
@@ -26,11 +27,6 @@ class Choices:
                 f"The policy takes action {mdp.actions[action]!r} in {mdp.describe_state(state)}, where it is illegal; "
                 "choose among the actions that `available` allows."
             )
-
-    @property
-    def extra_roundings(self) -> int:
-        """How many more operations `mean` rounds than picking one action does."""
-        return 0 if self.probabilities is None else self.probabilities.shape[1] + 2
 
     def mean(self, per_row: Floats) -> Floats:
         """For each state, and stage of a run, the mean under the policy of a number for each action there."""

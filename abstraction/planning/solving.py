@@ -62,8 +62,7 @@ def evaluate_to(mdp: Tabular, policy: Any, accuracy_for: Callable[[float], Accur
     """`evaluate` for a table, to the accuracy that suits the scale of the policy's rewards."""
     method, table = _checked_method(mdp, method), table_of(mdp)
     if mdp.horizon is not None:
-        _checked_scale(table)
-        return Stages(mdp, table, accuracy_for(mdp.reward_scale), policy)
+        return Stages(mdp, table, accuracy_for(_checked_scale(table)), policy)
     chain = (choices := choices_at(mdp, policy)).chain(table)
     accuracy = accuracy_for(_checked_scale(chain))
     found = _optimal(mdp, chain, accuracy._replace(aim=accuracy.aim / 2), method)

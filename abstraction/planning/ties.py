@@ -103,10 +103,8 @@ def value_tolerance(mdp: Model, solution: Solution) -> float:
     It is 1e-9 times the largest size of a state's best reward, so it scales with the rewards and ignores penalties
     that no state has to pay. It is wider only where round-off in the model, or the solution's own error, is larger.
     """
-    table = mdp.listed()
-    return _MARGIN * max(
-        tie_accuracy(table, best_reward(table_of(table))).wanted(solution.value_size), solution.error_bound
-    )
+    accuracy = tie_accuracy(table := mdp.listed(), best_reward(table_of(table)))
+    return _MARGIN * max(accuracy.wanted(solution.value_size), solution.error_bound)
 
 
 def tie_accuracy(mdp: Tabular, scale: float) -> Accuracy:

@@ -16,11 +16,7 @@ _LAST = 2**32 - 1
 
 
 class Parts(NamedTuple):
-    """Component c is order[bounds[c]:bounds[c + 1]], and leads only to those before it.
-
-    Within a component the states keep their own order, which usually has neighbours close together. In `postorder`
-    they come as the search finishes with them, so that only a move that closes a cycle leads to a later state.
-    """
+    """Some states in order. Part i is order[bounds[i]:bounds[i + 1]]."""
 
     order: Indices
     bounds: Indices
@@ -31,7 +27,7 @@ class Parts(NamedTuple):
         return cls(np.arange(size, dtype=np.uint32), np.array([0, size], np.uint32))
 
     def labels(self) -> Indices:
-        """Returns the number of each state's component."""
+        """Returns the number of each state's part."""
         labels = np.empty_like(self.order)
         labels[self.order] = np.repeat(np.arange(len(self.bounds) - 1, dtype=np.uint32), np.diff(self.bounds))
         return labels
@@ -42,12 +38,13 @@ class Parts(NamedTuple):
 
 
 def components(table: Table, postorder: bool = False, most: int = _LAST) -> Parts:
-    """Returns the components of the graph of all moves.
+    """Returns the components of the graph of all moves, each of which leads only to those before it.
 
-    The search may give up at a component of over `most` states, and return all states as one.
+    Within one, the states keep their own order, which usually has neighbours close together. In `postorder` only a move
+    that closes a cycle leads to a later state. At a component of over `most` states it may give up and return one part.
     """
     size, spans, successors = table.n_states, table.starts[table.first], table.successors
-    parts, spare = Parts(np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)), np.zeros((5, size), np.uint32)
+    parts, spare = Parts(np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)), np.zeros((6, size), np.uint32)
     count = interruptibly(lambda: _depth_first(spans, successors, parts, spare, postorder, most), size)
     return Parts(parts.order, parts.bounds[: count + 1]) if count >= 0 else Parts.whole(size)
 
@@ -84,7 +81,7 @@ def _breadth_first(starts: Any, sources: Any, missing: Ints, order: Indices, bou
 @kernel
 def _depth_first(spans: Indices, successors: Indices, parts: Parts, spare: Indices, postorder: bool, most: int) -> int:
     """lows[s] is 0 until s is met, then the least number that s is known to reach, then _LAST − its component."""
-    lows, path, entries, numbers, waiting = spare[0], spare[1], spare[2], spare[3], spare[4]
+    lows, path, entries, numbers, waiting, filled = spare[0], spare[1], spare[2], spare[3], spare[4], spare[5]
     (order, bounds), count, met, n_waiting, placed = parts, 0, 0, 0, 0
     ahead, size, begins, ends = 0, len(order), spans[:-1], spans[1:]
     for sample in range(0, 0 if postorder else size, size // 64 + 1):
@@ -117,15 +114,9 @@ def _depth_first(spans: Indices, successors: Indices, parts: Parts, spare: Indic
                     lows[waiting[n_waiting]] = _LAST - count
                 for place in range(placed - bounds[count]):
                     order[bounds[count] + place] = waiting[n_waiting + place]
-                count += 1
-                bounds[count] = placed
+                bounds[count + 1], count = placed, count + 1
             depth -= 1
-    if postorder:
-        return count
-    for part in range(count):
-        entries[part] = bounds[part]
-    for member in range(size):
+    for member in range(0 if postorder else size):
         part = _LAST - lows[member]
-        order[entries[part]] = member
-        entries[part] += 1
+        order[bounds[part] + filled[part]], filled[part] = member, filled[part] + 1
     return count

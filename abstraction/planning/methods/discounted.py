@@ -11,19 +11,11 @@ import numpy as np
 
 from abstraction.planning.methods.accuracy import Accuracy, refined
 from abstraction.planning.methods.components import Parts, components, layers
-from abstraction.planning.methods.evaluation import (
-    DENSE_STATES,
-    EFFORTS,
-    WIDE,
-    approached,
-    first_level,
-    policy_sweeps,
-    policy_values,
-)
+from abstraction.planning.methods.evaluation import DENSE_STATES, WIDE, approached, policy_sweeps, policy_values
 from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, gauss_seidel
 from abstraction.planning.methods.own_scale import settled, untied
 from abstraction.planning.methods.progress import Progress
-from abstraction.planning.methods.sweep import Backup, extrapolated, largest, sweep
+from abstraction.planning.methods.sweep import Backup, extrapolated, sweep
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.runtime import Floats
 
@@ -39,17 +31,12 @@ def _solved(table: Table, accuracy: Accuracy, v: Floats, method: str, tie: float
     """A method's answer, with its faint values settled. Rows within round-off of each other, or `tie`, are tied."""
     if (gap := 1 - table.discount * (1 + table.noise(1.0))) <= 0:  # A stored row may sum to a little more than 1.
         return sweep(table, v)
-
-    def bounded(backup: Backup) -> Backup:
-        return backup._replace(error=(backup.spread + 2 * table.noise(backup.size)) / gap)
-
     now = Progress(table, v, goal := 0.8 * accuracy.aim * gap, min(tie, goal / 4))
     proposals = METHODS[method](table, now)
     while not now.is_done:
         now.measure(next(proposals))
-    faint = accuracy.faint_states(table, found := bounded(now.backup))
-    finer = settled(table, found, faint, accuracy.own * gap, goal / 2)
-    return found if finer is None else bounded(sweep(table, finer, table.noise(largest(finer))))
+    faint = accuracy.faint_states(table, found := now.backup.bounded(table, 1 / gap))
+    return settled(table, found, faint, accuracy.own * gap, goal / 2).bounded(table, 1 / gap)
 
 
 def _auto(table: Table, now: Progress) -> Iterator[Floats]:
@@ -93,15 +80,14 @@ def _rests(table: Table, rows: Indices) -> bool:
 
 
 def _inexact_policy_iteration(table: Table, now: Progress, parts: Parts, is_directed: bool) -> Iterator[Floats]:
-    """Evaluate each policy by the cheapest means that is fast: plain sweeps, or else each of the `EFFORTS` in turn."""
-    least, spreads = 0, []
+    """Evaluate each policy by plain sweeps if that is fast, or else by solving its equations with growing effort."""
+    effort, spreads = 0, []
     for rounds in count():
         is_early = now.switched > rounds / 3  # Solving for a poor policy would only mislead the next.
         v, is_met = policy_sweeps(now.chain, now.backup.v, now.target, ahead=0 if is_early else 30)
         if is_slow := not (is_met or is_early):
-            level = max(least, first_level(now.chain))
-            v, is_met = approached(now.chain, v, now.target, EFFORTS[level])
-            least = least if is_met else min(level + 1, len(EFFORTS) - 1)
+            v, needed = approached(now.chain, v, now.target, effort)
+            effort = max(effort, needed)
         spreads.append(now.backup.spread)
         is_stuck = len(spreads) > 5 and spreads[-1] > spreads[-6] / 2
         # A round takes news of a better row only one step. But among ties, Gauss-Seidel could make policies cycle.

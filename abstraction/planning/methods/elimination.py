@@ -6,7 +6,6 @@ cycles and narrow bands are factored exactly, and no chain can take more than it
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,16 +16,9 @@ from abstraction.runtime import Floats, add_work, interruptibly, kernel
 _FILL_COST = 4  # Storing an entry counts as this many multiplications, which bounds the memory too.
 _WIDE = 16  # A row's further entries earn no allowance: they are small, and quick to sweep.
 
-
-class _Factors(NamedTuple):
-    """For the i-th state in order, the row of L starts at marks[2i] and that of U at marks[2i + 1]."""
-
-    order: Indices
-    bounds: Indices
-    marks: Indices
-    columns: Indices
-    weights: Floats
-    inverses: Floats  # Of the pivots.
+_Factors = tuple[Indices, Indices, Indices, Indices, Floats, Floats]
+"""The order and bounds of the components; the marks at which the i-th state's rows of L and U start, at 2i and 2i + 1;
+their columns and weights; and the inverses of the pivots."""
 
 
 def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
@@ -34,7 +26,7 @@ def factored(chain: Table, effort: int) -> Callable[[Floats], Floats]:
     size, parts = chain.n_states, components(chain, postorder=not is_banded(chain))
     room = min(min(chain.cost, _WIDE * size) * effort // _FILL_COST + 2 * chain.cost, 2**32 - 1)
     marks, row, lists = np.zeros(2 * size + 1, np.uint32), np.zeros(size), np.empty((3, size + 1), np.uint32)
-    factors = _Factors(*parts, marks, np.empty(room, np.uint32), np.empty(room), np.empty(size))
+    factors = (*parts, marks, np.empty(room, np.uint32), np.empty(room), np.empty(size))
     lists[0, parts.order] = np.arange(size, dtype=np.uint32)
     interruptibly(lambda: _eliminate(chain, factors, row, lists, effort), chain.cost * effort // 10)
     add_work(size)

@@ -16,7 +16,7 @@ from abstraction.planning.methods.table import TINY, Table
 from abstraction.runtime import Floats, add_work, report
 
 DENSE_STATES = 100  # Up to this many states, solving a policy's equations outright costs less than sweeping.
-EFFORTS = (0, 32, 64, 128, 256, 512, 1024)  # The multiplications an entry that incomplete LU may spend; 0 sweeps.
+_LEAST_EFFORT, _MOST_EFFORT = 32, 1024  # The multiplications an entry that incomplete LU may spend.
 WIDE = 8  # Rows with more entries than this are dear to factor, so sweeps get more time.
 
 _Step = Callable[[Floats], tuple[Floats, Floats, float]]  # From x to the next x, their difference, and the error.
@@ -43,24 +43,23 @@ def policy_values(chain: Table, v: Floats, target: float) -> Floats:
     """
     if len(v) <= DENSE_STATES:
         return _dense_values(chain, v)
-    for effort in EFFORTS[first_level(chain) :]:
-        v, is_solved = approached(chain, v, target, effort)
-        if is_solved:
-            break
+    v, effort = approached(chain, v, target, 0)
+    while 0 < effort <= _MOST_EFFORT:
+        v, effort = approached(chain, v, target, effort)
     return v
 
 
-def first_level(chain: Table) -> int:
-    """Returns the place in `EFFORTS` at which to start. Paths and narrow bands are quicker to factor than to sweep."""
-    return int(chain.width == 1 or (chain.width <= WIDE // 2 and is_banded(chain)))
+def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Floats, int]:
+    """Iterate from `v` until that stalls, by LU factors made with this `effort` or, if it is 0, by Gauss-Seidel.
 
-
-def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Floats, bool]:
-    """Iterate from `v` until that stalls. Returns the best values, and whether they meet `target` or round-off."""
+    Returns the best values, and the effort to try next, which is 0 if they meet `target` or round-off.
+    """
+    is_narrow = chain.width == 1 or (chain.width <= WIDE // 2 and is_banded(chain))  # Quicker to factor than to sweep.
+    effort = min(max(effort, _LEAST_EFFORT * is_narrow), _MOST_EFFORT)
     residual = policy_sweep(chain, v)[0] - v
     size, target = largest(residual), max(target, chain.noise(largest(v)))
     if size <= target:
-        return v, True
+        return v, 0
     # The correction is found in units of the residual, so that no product overflows or vanishes.
     chain, share = chain.paying(residual / size), target / size
     solve = factored(chain, effort) if effort else symmetric_sweep(chain)
@@ -78,9 +77,9 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
     else:  # If the chain seldom ends, a constant error is the slowest to fade. But an exact 0 must stay one.
         slow = None if chain.has_exits else (v != 0).astype(float)
         x, error = _anderson(swept, len(v), share, 3, 16 if chain.width > WIDE else 6, slow)
-    if not largest(x) < np.inf:  # At discount 1, the policy ends too rarely for float64.
-        return v, False
-    return v + size * x, error <= max(share, chain.noise(largest(x)))
+    is_finite = largest(x) < np.inf  # At discount 1, a policy may end too rarely for float64.
+    is_met = is_finite and error <= max(share, chain.noise(largest(x)))
+    return v + size * x if is_finite else v, 0 if is_met else max(2 * effort, _LEAST_EFFORT)
 
 
 @np.errstate(all="ignore")

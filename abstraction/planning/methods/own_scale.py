@@ -35,24 +35,20 @@ def untied(table: Table, backup: Backup) -> Indices:
     return np.where(doubtful, table.first_rows(q >= (v - table.noise(1.0) * terms)[owners]), rows)
 
 
-def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: float) -> Floats | None:
-    """Returns values whose residuals are within `goal` and within `share` of their own terms, or else within round-off.
-
-    Returns None if the `faint` states are that accurate already.
-    """
+def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: float) -> Backup:
+    """Returns a backup whose residuals are within `goal` and within `share` of their own terms, or within round-off."""
     if not len(states := np.flatnonzero(faint).astype(np.uint32)):
-        return None
+        return estimate
     gauss_seidel(table, v := estimate.v.copy(), Parts(states, np.array([0, len(states)], np.uint32)), 0.0, 1)
     sizes = np.abs(v[states]) + np.abs(table.rewards[estimate.rows[states]])
-    if (np.abs(v[states] - estimate.v[states]) <= share * sizes + SMALLEST).all():
-        return None
+    if (np.abs(v[states] - estimate.v[states]) <= share * sizes + SMALLEST).all():  # They are settled already.
+        return estimate
     v = np.where(np.abs(estimate.v) <= estimate.error, 0.0, estimate.v)  # Noise would only fade at the discount's rate.
-    outwards, worst = layers(table, np.abs(v) >= min(FAINT * estimate.error, largest(v))), np.inf
-    seen = set()
+    outwards, worst, seen = layers(table, np.abs(v) >= min(FAINT * estimate.error, largest(v))), np.inf, set()
     for rounds in range(_ROUNDS):
         backward_sweep(table, v, outwards, 0.0)
         if (digest := hash(v.tobytes())) in seen:  # Where large terms cancel, their last digit can flicker for ever.
-            return v
+            break
         seen.add(digest)
         backup = sweep(table, v)
         sizes, residuals = term_sizes(table, v), backup.v - v
@@ -66,9 +62,11 @@ def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: fl
         is_slow = worst > before / 3
         # Residuals add up along a path, so cheap further digits are taken. Self-loops can hold them above round-off.
         if worst <= (max(1, rounds - 20) if is_slow else 1e-3):
-            return v
+            break
         if is_slow:  # A trace of a discount gives a value even to a policy that never ends.
             chain = table.following(backup.rows).paying(residuals)
             chain = chain._replace(discount=1 - 1e-9) if table.discount == 1 else chain
             v += policy_values(chain, np.zeros(len(v)), 1e-9 * largest(residuals))
-    raise ConvergenceError(f"Values far below {largest(v):.3g} do not settle; give a `tol` for an absolute error.")
+    else:
+        raise ConvergenceError(f"Values far below {largest(v):.3g} do not settle; give a `tol` for an absolute error.")
+    return sweep(table, v, table.noise(largest(v)))

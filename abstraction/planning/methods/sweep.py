@@ -14,6 +14,7 @@ class Backup(NamedTuple):
     q: Floats
     v: Floats
     rows: Indices
+    later: Floats  # V itself.
     low: float  # The least of T_πV − V. The end of an episode counts as a state whose residual is 0.
     high: float  # The most of TV − V.
     size: float  # The largest size of a value in V or TV.
@@ -23,6 +24,10 @@ class Backup(NamedTuple):
     def spread(self) -> float:
         """The width of the range that holds the residuals and zero."""
         return max(self.high, 0.0) - min(self.low, 0.0)
+
+    def bounded(self, table: Table, steps: float) -> "Backup":
+        """Returns the backup with the error to which its residuals can add up in this many steps."""
+        return self._replace(error=(self.spread + 2 * table.noise(self.size)) * steps)
 
     def among(self, origins: Ints, n_rows: int) -> "Backup":
         """Returns the backup for a table of `n_rows`, of which ours had the rows `origins`."""
@@ -38,7 +43,7 @@ def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Ba
         table = table._replace(starts=frozen(np.zeros(len(table.starts), np.uint32)))
     fall, high, size = map(max, zip(*in_pieces(_sweep, len(v), cost, table, v, (tie, 0.0), q, best, rows), strict=True))
     add_work(len(q) if counted else 0)
-    return Backup(q, best, rows, -fall, high, size)
+    return Backup(q, best, rows, v, -fall, high, size)
 
 
 def best_reward(table: Table) -> float:
@@ -61,7 +66,9 @@ def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
 
 def extrapolated(table: Table, v: Floats, low: float, high: float) -> Floats:
     """Returns the middle of MacQueen's bounds, if all values moved the same way in the backup that gave `v`."""
-    return v if low <= 0 <= high else v + (low + high) / 2 * table.discount / (1 - table.discount)
+    return (
+        v if low <= 0 <= high or table.discount == 1 else v + (low + high) / 2 * table.discount / (1 - table.discount)
+    )
 
 
 def largest(values: Floats) -> float:

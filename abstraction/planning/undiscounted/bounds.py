@@ -7,8 +7,6 @@ and every end component loses. Such an E is the value of the model that pays d +
 Where rows without a disadvantage form an end component, E is constant on it, and its mean reward is taken to be zero.
 """
 
-from contextlib import suppress
-
 import numpy as np
 
 from abstraction.planning.methods.components import Parts
@@ -20,24 +18,26 @@ from abstraction.planning.undiscounted.iteration import policy_iteration, swept
 from abstraction.runtime import Floats
 
 
-def error_bound(table: Table, v: Floats, check: Backup, rows: Indices, parts: Parts | None = None) -> float:
-    """Returns a bound on the error of `check`, the backup of `v`, and on the loss of the policy `rows`.
+def error_bound(table: Table, check: Backup, parts: Parts | None = None) -> float:
+    """Returns a bound on the error of a backup, and on the loss of its policy.
 
     Given the table's components, it only sweeps; the table then needs no graph analysis, nor the policy to be proper.
     """
+    v, rows, most = check.later, check.rows, np.inf
     slack = max(check.high, float((v - check.q[rows]).max()), 0.0) + table.noise(check.size or 1e-200)
     if not check.size and not parts:
         return 0.0
-    rewards = check.q - (v - 3 * slack).repeat(np.diff(table.first))
-    model = table.paying(rewards)
-    # Where every step costs, the values themselves measure the way to the end.
-    cost, guess = least_cost(table), None
-    if cost > check.size / 1e7:
-        guess = 5 * slack / cost * (max(v.max(), 0.0) + cost - v)
-    most = _most(model, slack, parts, rows, guess)
-    if most == np.inf and not parts and (level := level_components(table, v, check, 10_000)).inside.any():
-        merged = model.collapsed(level.labels, ~level.inside & (rewards > -np.inf))[0]
-        most = max(_most(merged, slack), _most(model.following(rows), slack))
+    model = table.paying(check.q - (v - 3 * slack).repeat(np.diff(table.first)))
+    if (cost := least_cost(table)) > check.size / 1e7:  # The values themselves then measure the way to the end.
+        most = _checked(model, slack, 5 * slack / cost * (max(v.max(), 0.0) + cost - v))
+    if most == np.inf and parts:
+        swept(model, e := np.zeros(len(v)), parts, slack / 2)
+        most = _checked(model, slack, e)
+    elif most == np.inf:
+        most = _solved(model, slack, rows)
+        if most == np.inf and (level := level_components(table, check, 10_000)).inside.any():
+            merged = model.collapsed(level.labels, ~level.inside & (model.rewards > -np.inf))[0]
+            most = max(_solved(merged, slack), _solved(model.following(rows), slack))
     return 2 * most + slack
 
 
@@ -46,23 +46,18 @@ def least_cost(table: Table) -> float:
     return -float(table.rewards.max(initial=-1e250, where=table.ends < 1))
 
 
-def level_components(table: Table, v: Floats, check: Backup, width: int = 16) -> EndComponents:
+def level_components(table: Table, check: Backup, width: int = 16) -> EndComponents:
     """Returns the end components of the rows whose advantage is zero, up to `width` times the round-off."""
-    return end_components(table, check.q - v[table.owners()] > -width * table.noise(check.size))
+    return end_components(table, check.q - check.later[table.owners()] > -width * table.noise(check.size))
 
 
-def _most(
-    model: Table, slack: float, parts: Parts | None = None, rows: Indices | None = None, e: Floats | None = None
-) -> float:
-    """The largest entry of some E with TE − E < `slack`: the guess `e`, or else one that is solved for; or inf."""
-    if not (guessed := e is not None):
-        e = np.zeros(model.n_states)
-        if parts:
-            swept(model, e, parts, slack / 2)
-        else:
-            with suppress(EndlessReward):
-                e = policy_iteration(model, e, rows, slack / 2)[0]
-    assert e is not None
-    if (check := sweep(model, e)).high + model.noise(check.size) < slack:
-        return check.size
-    return _most(model, slack, parts, rows) if guessed else np.inf
+def _solved(model: Table, slack: float, rows: Indices | None = None) -> float:
+    try:
+        return _checked(model, slack, policy_iteration(model, np.zeros(model.n_states), rows, slack / 2)[0])
+    except EndlessReward:
+        return np.inf
+
+
+def _checked(model: Table, slack: float, e: Floats) -> float:
+    """The largest entry of `e` if TE − E < `slack`, or else inf."""
+    return check.size if (check := sweep(model, e)).high + model.noise(check.size) < slack else np.inf

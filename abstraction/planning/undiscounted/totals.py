@@ -5,11 +5,14 @@ the graph is analysed. Each end component that pays nothing is collapsed to one 
 and the dead ends are cut off. Only proper policies then need to be looked at.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from abstraction.core import TOLERANCE
 from abstraction.planning.methods.accuracy import Accuracy, refined
-from abstraction.planning.methods.components import Parts, components
+from abstraction.planning.methods.components import components
 from abstraction.planning.methods.evaluation import DENSE_STATES, policy_values
 from abstraction.planning.methods.own_scale import settled, term_sizes, untied
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep, switched
@@ -22,6 +25,7 @@ from abstraction.runtime import Bools, ConvergenceError, Floats
 
 _STEPS = 10_000  # Sweeps aim at residuals that would do for episodes this long.
 _PLATEAU = 200  # Values within this many times the round-off of a backup are on one plateau.
+_Bound = Callable[[Backup], float]
 
 
 def solve_totals(table: Table, accuracy: Accuracy, v: Floats, method: str = "auto", mergings: int = 2) -> Backup:
@@ -62,7 +66,7 @@ def _by_sweeps(table: Table, accuracy: Accuracy, start: Floats) -> Backup:
 
     def solve(table: Table, accuracy: Accuracy, v: Floats) -> Backup:
         if swept(table, v, parts, accuracy.aim / _STEPS):
-            return _certified(table, v, None, accuracy, parts)
+            return _certified(table, accuracy, v, None, partial(error_bound, table, parts=parts))
         return sweep(table, v)
 
     if (found := solve(copy, accuracy, start)).error < np.inf:
@@ -79,7 +83,7 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
     estimate = _by_policies(table, accuracy, v, mergings)
     level = np.zeros(len(table.ends), bool)
     if least_cost(table) < 0 and _charges(table):
-        level = level_components(table, estimate.v, sweep(table, estimate.v)).inside
+        level = level_components(table, sweep(table, estimate.v)).inside
 
     def correct(shaped: Table, finer: Accuracy, zeros: Floats) -> Backup:
         shaped = shaped.paying(np.where(level, np.minimum(shaped.rewards, 0), shaped.rewards))  # It must not gain.
@@ -100,67 +104,57 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
 
 
 def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> Backup:
+    def bound(check: Backup, is_last: bool = False) -> float:
+        # On a wide plateau the plain bound would fail. But only that can be refined later, so the other must suffice.
+        is_flat = np.sum(v > (1 - TOLERANCE) * v.max()) > max(len(v) / 4, DENSE_STATES)
+        error = _plateau_bound(table, check, accuracy.aim / 2, mergings) if is_flat or is_last else np.inf
+        return error if error <= accuracy.aim else min(error if is_last else np.inf, error_bound(table, check))
+
     costs = least_cost(table) > (scale := best_reward(table)) / 1000
     v, rows = policy_iteration(table, v, None, accuracy.aim / _STEPS / (1 if costs else 1000))
-    is_flat = np.sum(v > (1 - TOLERANCE) * v.max()) > max(len(v) / 4, DENSE_STATES)  # The plain bound would fail.
-    estimate = _certified(table, v, rows, accuracy, mergings=mergings if is_flat else 0)
-    if estimate.error <= max(accuracy.aim, 1e-8 * estimate.size) or costs:
-        return estimate
+    if (first := _certified(table, accuracy, v, rows, bound)).error <= max(accuracy.aim, 1e-8 * first.size) or costs:
+        return first
     # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.
     v, brisk = np.zeros(len(v)), None
-    for cost in 1e-4 * scale, 1e-8 * scale, 16 * table.noise(min(estimate.size, 1e6 * scale)):
+    for cost in 1e-4 * scale, 1e-8 * scale, 16 * table.noise(min(first.size, 1e6 * scale)):
         v, brisk = policy_iteration(table.paying(table.rewards - cost), v, brisk)
-    second = _certified(table, policy_iteration(table, v, brisk)[0], brisk, accuracy, mergings=mergings, is_last=True)
-    return second if second.error < estimate.error else estimate
+    second = _certified(table, accuracy, policy_iteration(table, v, brisk)[0], brisk, partial(bound, is_last=True))
+    return second if second.error < first.error else first
 
 
-def _certified(
-    table: Table,
-    v: Floats,
-    rows: Indices | None,
-    accuracy: Accuracy,
-    parts: Parts | None = None,
-    mergings: int = 0,
-    is_last: bool = False,
-) -> Backup:
+def _certified(table: Table, accuracy: Accuracy, v: Floats, rows: Indices | None, bound: _Bound) -> Backup:
     """Nearly optimal values, with the faint ones settled, and their bound. `rows` is proper, or None for greedy."""
-    check = sweep(table, v, table.noise(largest(v)))
-    guess = check._replace(error=1000 * (check.spread + table.noise(check.size)))
-    if (faint := accuracy.faint_states(table, guess)).any():
+    check = sweep(table, v, table.noise(largest(v))).bounded(table, 1000)
+    if (faint := accuracy.faint_states(table, check)).any():
         try:
-            finer = settled(table, guess, faint, accuracy.own / _STEPS, check.spread + table.noise(check.size))
+            check = settled(table, check, faint, accuracy.own / _STEPS, check.spread + table.noise(check.size))
         except ConvergenceError:  # The graph may have yet to be analysed.
-            return guess._replace(error=np.inf)
-        if finer is not None:
-            check = sweep(table, v := finer, table.noise(largest(finer)))
+            return check._replace(error=np.inf)
         check = check._replace(rows=untied(table, check))
         if rows is not None:
-            rows = proper(table, switched(rows, check, TOLERANCE / 100 * term_sizes(table, v)[check.rows]), rows)
+            rows = proper(table, switched(rows, check, TOLERANCE / 100 * term_sizes(table, check.v)[check.rows]), rows)
     # Where every step costs, no tied row can dawdle, so ties may go to the first one.
-    if rows is None or (least_cost(table) > 0 and is_proper(table, check.rows)):
-        rows = check.rows
-    error = np.inf
-    if mergings and not _charges(table):
-        error = _plateau_bound(table, v, rows, accuracy.aim / 2, mergings - 1)
-    if error > accuracy.aim:  # Only the plain bound can be refined later, so the other is a last resort.
-        error = min(error if is_last else np.inf, error_bound(table, v, check, rows, parts))
-    return check._replace(rows=rows, error=error)
+    if rows is not None and not (least_cost(table) > 0 and is_proper(table, check.rows)):
+        check = check._replace(rows=rows)
+    return check._replace(error=bound(check))
 
 
-def _plateau_bound(table: Table, v: Floats, rows: Indices, tol: float, mergings: int) -> float:
-    """The optimum lies between what `rows` earns and the optimum of a model that merges states of nearly equal value.
+def _plateau_bound(table: Table, check: Backup, tol: float, mergings: int) -> float:
+    """The optimum lies between what the policy earns and the optimum of a model that merges nearly equal states.
 
     A merged state may take any row of its members, so nothing is lost, and no plateau is left on which to dawdle.
     """
-    earned = sweep(chain := table.following(rows), own := policy_values(chain, v, 0.0))
-    if not (doubt := error_bound(chain, own, earned, earned.rows)) < earned.size / 1e6:
+    if not mergings or _charges(table):
+        return np.inf
+    earned = sweep(chain := table.following(check.rows), policy_values(chain, v := check.later, 0.0))
+    if not (doubt := error_bound(chain, earned)) < earned.size / 1e6:
         return np.inf  # The policy itself dawdles.
     order, labels = np.argsort(v), np.empty(len(v), np.int64)
     rises = np.diff(v[order], prepend=-np.inf) > _PLATEAU * table.noise(largest(v))
     labels[order] = np.cumsum(rises) - 1
     merged = table.collapsed(labels, table.rewards > -np.inf)[0]
     try:
-        best = solve_totals(merged, Accuracy(tol), v[order][rises], mergings=mergings)
+        best = solve_totals(merged, Accuracy(tol), v[order][rises], mergings=mergings - 1)
     except EndlessReward:  # Merging closed an end component that pays.
         return np.inf
     widths = np.maximum(best.v[labels] + best.error, v) - np.minimum(earned.v - doubt, v)
@@ -177,7 +171,7 @@ def _check_dead_ends(table: Table, dead: Bools) -> None:
     traps = end_components(table, dead[table.owners()] & (table.rewards > -np.inf)).inside
     if (traps & (table.rewards > 0)).any():
         stopping, v = _best_stay(table, traps)
-        if (level := level_components(stopping, v, sweep(stopping, v)).inside).any():
+        if (level := level_components(stopping, sweep(stopping, v)).inside).any():
             raise EndlessReward(int(stopping.owners()[level.argmax()]), SWINGS)
 
 

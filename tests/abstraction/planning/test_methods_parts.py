@@ -105,8 +105,8 @@ def test_accelerated_sweeps_solve_a_mixing_chain_in_few_steps_at_any_discount(di
     rng = np.random.default_rng(0)
     chain = table_of(from_successors(rng.integers(120, size=(120, 1, 5)), 0.2, rng.random((120, 1)), discount))
     with counting() as work:
-        v, is_met = approached(chain, np.ones(120), 1e-9, 0)
-    assert is_met
+        v, needed = approached(chain, np.ones(120), 1e-9, 0)
+    assert needed == 0
     assert_allclose(v, exact_values(chain), rtol=1e-8)
     assert work.backups < 60 * 120
 
