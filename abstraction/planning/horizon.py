@@ -71,7 +71,8 @@ class Stages(Solution):
         self.model, self._table, self.is_optimal = mdp, table, policy is None
         changes_until = _steady_from(policy, mdp.horizon or 1)
         self._fixed = None if policy is None or changes_until > 1 else choices_at(mdp, policy)
-        self._changing, self.probabilities = (None, self._fixed.probabilities) if self._fixed else (policy, None)
+        self._changing: Any = None if self._fixed else policy
+        self.probabilities = self._fixed.probabilities if self._fixed else None
         self._kept, self._stride = [np.zeros(mdp.n_states)], _longest_run(table)
         self._between = self._latest = _NOTHING
         self._gain, self.error_bound, self._size = 0.0, 0.0, 0.0

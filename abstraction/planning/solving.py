@@ -96,7 +96,7 @@ def _longest_episode(mdp: Tabular, chain: Table, counted: Bools) -> float:
     """A bound on the discounted number of steps that a chain takes in the `counted` states before it ends or rests."""
     if chain.discount < 1:
         return 1 / (1 - chain.discount)
-    steps = _optimal(mdp, chain.paying(1.0 * (counted & ~end_components(chain, counted).inside)), Accuracy(1.0))
+    steps = _optimal(mdp, chain.paying(np.where(end_components(chain, counted).inside, 0.0, counted)), Accuracy(1.0))
     return steps.size + steps.error
 
 

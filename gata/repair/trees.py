@@ -13,7 +13,7 @@ import numpy as np
 
 from abstraction import MDP, Model, UnboundedValueError, evaluate, precise
 from abstraction.core import Tabulated
-from abstraction.planning.ties import precise_values, stage_ties
+from abstraction.planning import precise_values, stage_ties
 from abstraction.runtime import Bools
 from abstraction.tabular import listed
 from gata.repair.goal import Certified, Goal, effective_horizon

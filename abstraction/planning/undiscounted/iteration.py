@@ -38,7 +38,7 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
     parts, kept = components(table) if table.n_states > DENSE_STATES else None, None
     scale = best_reward(table)
     if is_guess := rows is None:
-        if parts and table.rewards[table.ends == 0].max(initial=0.0) <= 0:  # Then play drifts towards the ends.
+        if parts and table.rewards[table.ends == 0].max(initial=-1.0) < 0:  # Steps cost, so play drifts towards the ends.
             distances = layers(table, table.first_rows(table.ends > 0) < len(table.ends))
             if len(distances.bounds) > WINDOW:
                 backward_sweep(table, v := v - 4 * scale * len(distances.bounds), distances, 1e-8 * scale)

@@ -67,7 +67,7 @@ def _by_sweeps(table: Table, accuracy: Accuracy, start: Floats) -> Backup:
     def solve(table: Table, accuracy: Accuracy, v: Floats) -> Backup:
         if swept(table, v, parts, accuracy.aim / _STEPS):
             return _certified(table, accuracy, v, None, partial(error_bound, table, parts=parts))
-        return sweep(table, v)
+        return sweep(table, v)._replace(v=v)
 
     if (found := solve(copy, accuracy, start)).error < np.inf:
         if not found.v[accuracy.faint_states(copy, found)].any():  # Sweeps leave a value of 0 as it is.

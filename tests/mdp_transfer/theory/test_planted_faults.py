@@ -21,9 +21,9 @@ from softhom.maps.factored_map import Axis
 
 
 def stopping_early(real):
-    def solve(table, tol, initial, tie=0.0, method="auto"):
-        found = real(table, tol * (1000 if method == "topological" else 1), initial, tie, method)
-        return found._replace(error=min(found.error, tol / 2))
+    def solve(table, accuracy, v, method="auto"):
+        found = real(table, accuracy._replace(aim=accuracy.aim * (1000 if method == "topological" else 1)), v, method)
+        return found._replace(error=min(found.error, accuracy.aim / 2))
 
     return solve
 
