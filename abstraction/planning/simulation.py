@@ -10,7 +10,7 @@ from abstraction.core import Model, Result, States, by_name
 from abstraction.planning.methods.components import layers
 from abstraction.planning.methods.table import table_of
 from abstraction.planning.policies import check_actions, choices_at
-from abstraction.planning.undiscounted.gains import gain_signs
+from abstraction.planning.undiscounted.end_components import gain_signs
 from abstraction.runtime import Floats, Ints, ShownAsTable, SizeLimitError, checked_count, frozen, limits, pd, report
 
 SIMULATED_STEPS = limits.Limit("MDP_TRANSFER_MAX_SIMULATED_STEPS", 200_000, "steps in one episode")

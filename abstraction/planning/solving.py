@@ -14,8 +14,7 @@ from abstraction.planning.methods.discounted import METHODS, solve_discounted
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table, table_of
 from abstraction.planning.policies import choices_at
-from abstraction.planning.undiscounted.end_components import end_components
-from abstraction.planning.undiscounted.gains import LOSES, EndlessReward
+from abstraction.planning.undiscounted.end_components import LOSES, EndlessReward, end_components
 from abstraction.planning.undiscounted.totals import solve_totals
 from abstraction.runtime import Bools, Floats, InputError, as_floats, unknown
 

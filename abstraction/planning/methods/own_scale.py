@@ -64,8 +64,7 @@ def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: fl
         if worst <= (max(1, rounds - 20) if is_slow else 1e-3):
             break
         if is_slow:  # A trace of a discount gives a value even to a policy that never ends.
-            chain = table.following(backup.rows).paying(residuals)
-            chain = chain._replace(discount=1 - 1e-9) if table.discount == 1 else chain
+            chain = table.following(backup.rows).paying(residuals)._replace(discount=min(table.discount, 1 - 1e-9))
             v += policy_values(chain, np.zeros(len(v)), 1e-9 * largest(residuals))
     else:
         raise ConvergenceError(f"Values far below {largest(v):.3g} do not settle; give a `tol` for an absolute error.")

@@ -25,18 +25,11 @@ class Table(NamedTuple):
     rewards: Floats  # An illegal row pays −inf.
     ends: Floats
     discount: float
+    n_states: int
+    cost: int  # How many entries a full sweep reads.
     width: int  # The most entries in a row.
     leaks: bool  # Whether some row may end the episode.
     has_exits: bool  # Whether one has a fair chance to. Rarer ends act more like a discount than like a goal.
-
-    @property
-    def n_states(self) -> int:
-        return len(self.first) - 1
-
-    @property
-    def cost(self) -> int:
-        """How many entries a full sweep reads."""
-        return len(self.probabilities) + len(self.ends)
 
     def noise(self, size: float) -> float:
         """A bound on the round-off in one backup and its residual, if no value is larger than `size`."""
@@ -75,7 +68,7 @@ class Table(NamedTuple):
         """`restricted`, with one state for each label. Entries that meet stay apart, since adding them would round."""
         order, bounds = np.argsort(labels, kind="stable"), np.append(0, np.bincount(labels).cumsum())
         table, origins = self.renumbered(order, labels, kept, resting if resting is None else resting[order])
-        return table._replace(first=frozen(table.first[bounds])), origins
+        return table._replace(first=frozen(table.first[bounds]), n_states=len(bounds) - 1), origins
 
     def renumbered(self, order: Ints, labels: Ints, kept: Bools, resting: Bools | None = None) -> tuple["Table", Ints]:
         """`restricted`, with the states in `order`, and each move leading to the label of its successor."""
@@ -98,8 +91,8 @@ def table_from(indices: tuple[Any, Any, Any], numbers: tuple[Floats, Floats, Flo
     """Returns the table of these six arrays. They are frozen, since a writable one would compile every kernel again."""
     first, starts, successors = (frozen(array.astype(np.uint32, copy=False)) for array in indices)
     (probabilities, rewards, ends), width = map(frozen, numbers), int((starts[1:] - starts[:-1]).max(initial=0))
-    ending = float(ends.max(initial=0))
-    return Table(first, starts, successors, probabilities, rewards, ends, discount, width, ending > 0, ending > 0.1)
+    sizes, ending = (len(first) - 1, len(successors) + len(ends), width), float(ends.max(initial=0))
+    return Table(first, starts, successors, probabilities, rewards, ends, discount, *sizes, ending > 0, ending > 0.1)
 
 
 def _copied(old: Table, begins: Indices, stops: Indices, kept: Any, resting: Any, labels: Any) -> tuple[Table, Ints]:

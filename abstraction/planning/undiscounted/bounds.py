@@ -12,8 +12,7 @@ import numpy as np
 from abstraction.planning.methods.components import Parts
 from abstraction.planning.methods.sweep import Backup, sweep
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.planning.undiscounted.end_components import EndComponents, end_components
-from abstraction.planning.undiscounted.gains import EndlessReward
+from abstraction.planning.undiscounted.end_components import EndComponents, EndlessReward, end_components
 from abstraction.planning.undiscounted.iteration import policy_iteration, swept
 from abstraction.runtime import Floats
 

@@ -13,8 +13,7 @@ from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, ga
 from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import best_reward, largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.planning.undiscounted.end_components import routes
-from abstraction.planning.undiscounted.gains import GAINS, EndlessReward, gain_signs
+from abstraction.planning.undiscounted.end_components import GAINS, EndlessReward, gain_signs, routes
 from abstraction.runtime import Floats, report
 
 _TRIAL_SWEEPS, _MOST_SWEEPS = 12, 120
@@ -38,7 +37,9 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
     parts, kept = components(table) if table.n_states > DENSE_STATES else None, None
     scale = best_reward(table)
     if is_guess := rows is None:
-        if parts and table.rewards[table.ends == 0].max(initial=-1.0) < 0:  # Steps cost, so play drifts towards the ends.
+        if (
+            parts and table.rewards[table.ends == 0].max(initial=-1.0) < 0
+        ):  # Steps cost, so play drifts towards the ends.
             distances = layers(table, table.first_rows(table.ends > 0) < len(table.ends))
             if len(distances.bounds) > WINDOW:
                 backward_sweep(table, v := v - 4 * scale * len(distances.bounds), distances, 1e-8 * scale)

@@ -18,8 +18,7 @@ from abstraction.planning.methods.own_scale import settled, term_sizes, untied
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.bounds import error_bound, least_cost, level_components
-from abstraction.planning.undiscounted.end_components import end_components, proper_rows, routes
-from abstraction.planning.undiscounted.gains import SWINGS, EndlessReward
+from abstraction.planning.undiscounted.end_components import SWINGS, EndlessReward, end_components, proper_rows, routes
 from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept
 from abstraction.runtime import Bools, ConvergenceError, Floats
 
