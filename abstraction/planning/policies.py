@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from abstraction.core import SUM_TOLERANCE, Model, Result, Tabular
 from abstraction.planning.methods.table import Table, table_from
-from abstraction.runtime import Floats, InputError, Ints, frozen, interruptibly, per_pair
+from abstraction.runtime import Floats, InputError, Ints, as_floats, frozen, interruptibly
 
 
 class Choices:
@@ -55,17 +56,11 @@ def choices_at(mdp: Tabular, policy: Any, steps: range | None = None) -> Choices
     if isinstance(policy, Result):
         check_actions(mdp, policy)
         if steps and policy.probabilities is None:
-            return Choices(mdp, _numbers(mdp, policy._actions_over(steps), len(steps)))
+            checked_policy(mdp, (actions := policy._actions_over(steps)).max(axis=0), mdp.n_states)
+            return Choices(mdp, actions)
         policy = policy.policy if policy.probabilities is None else policy.probabilities
-    try:
-        array = np.asarray(policy)
-    except ValueError:  # Names that are tuples of different lengths.
-        array = np.fromiter(policy, object)
-    first = policy[0] if isinstance(policy, list | tuple) and policy else None
-    if first is not None and (array.dtype.kind == "U" or (isinstance(first, tuple) and first in mdp.actions)):
-        array = np.fromiter(policy, object)  # NumPy would turn numbers into text, and tuples into rows.
-    probabilities = _probabilities(mdp, array) if array.ndim == 2 else None
-    actions = _numbers(mdp, array) if probabilities is None else probabilities.argmax(axis=1)
+    given = checked_policy(mdp, policy, mdp.n_states)
+    actions, probabilities = (given, None) if given.ndim == 1 else (given.argmax(axis=1), given)
     return Choices(mdp, np.tile(actions, (len(steps), 1)) if steps else actions, probabilities)
 
 
@@ -74,23 +69,24 @@ def check_actions(model: Model, policy: Result) -> None:
         raise InputError("The policy's model has its actions in another order; give the actions by name.")
 
 
-def _numbers(mdp: Tabular, policy: Any, *stages: int) -> Ints:
-    if policy.shape != (*stages, mdp.n_states):
+def checked_policy(model: Model, policy: Any, n_states: int) -> NDArray[Any]:
+    """Returns our own copy of a list or array: the number of an action for each state, or probabilities (S, A)."""
+    try:
+        array = np.asarray(policy)
+    except ValueError:  # Names that are tuples of different lengths.
+        array = np.fromiter(policy, object)
+    first = policy[0] if isinstance(policy, list | tuple) and policy else None
+    if first is not None and (array.dtype.kind == "U" or (isinstance(first, tuple) and first in model.actions)):
+        array = np.fromiter(policy, object)  # NumPy would turn numbers into text, and tuples into rows.
+    if array.shape == (shape := (n_states, model.n_actions)):
+        totals = (shares := as_floats(array, "policy")).sum(axis=1)
+        if (bad := ~((shares >= 0).all(axis=1) & (np.abs(totals - 1) <= SUM_TOLERANCE))).any():
+            raise InputError(f"The policy's row {bad.argmax()} is {shares[bad][0]}; give probabilities that sum to 1.")
+        return frozen(np.asarray(shares / totals[:, None]))
+    if array.shape != (n_states,):
         raise InputError(
-            f"The policy has shape {policy.shape[len(stages) :]}; give an action for each of the {mdp.n_states} "
-            f"states, probabilities of shape {mdp.rewards.shape}, or a result for this model."
+            f"The policy has shape {array.shape}; give an action for each of the {n_states} states, probabilities of "
+            f"shape {shape}, or a result for this model."
         )
-    whole = policy.dtype.kind == "f" and ((policy == np.floor(policy)) & (np.abs(policy) < 2**53)).all()
-    return np.array(mdp.action_numbers(policy.astype(np.int64) if whole else policy), np.int64)
-
-
-def _probabilities(mdp: Tabular, policy: Any) -> Floats:
-    probabilities = per_pair(policy, "policy", mdp.rewards.shape)
-    totals = probabilities.sum(axis=1, keepdims=True)
-    if (bad := ~((probabilities >= 0).all(axis=1) & (np.abs(totals[:, 0] - 1) <= SUM_TOLERANCE))).any():
-        state = int(bad.argmax())
-        raise InputError(
-            f"The policy's probabilities in {mdp.describe_state(state)} are {probabilities[state]}; "
-            "give numbers from 0 to 1 that sum to 1."
-        )
-    return frozen(np.asarray(probabilities / totals))
+    whole = array.dtype.kind == "f" and ((array == np.floor(array)) & (np.abs(array) < 2**53)).all()
+    return np.array(model.action_numbers(array.astype(np.int64) if whole else array), np.int64)

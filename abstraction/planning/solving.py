@@ -16,7 +16,7 @@ from abstraction.planning.methods.table import ROUNDING, Table, table_of
 from abstraction.planning.policies import choices_at
 from abstraction.planning.undiscounted.end_components import LOSES, EndlessReward, end_components
 from abstraction.planning.undiscounted.totals import solve_totals
-from abstraction.runtime import Bools, Floats, InputError, as_floats, unknown
+from abstraction.runtime import Bools, Floats, InputError, UnboundedValueError, as_floats, unknown
 
 TABLE_METHODS = (*METHODS, "list")
 _LARGEST_REWARD = 1e250
@@ -50,7 +50,7 @@ def solve_to(
     is_near = start is not None and largest(start) <= 1e12 * scale  # Any other start would only add round-off.
     found = _optimal(mdp, table, accuracy, method, start if is_near else None)
     if found.v.max() == -np.inf:
-        raise EndlessReward(0, LOSES).named(mdp)
+        raise _unbounded(mdp, 0, LOSES)
     accuracy.enforce(found.error, found.size)
     q, v, rows, *_ = found if legal is None else found.among(legal, size)
     stage = Stage(v, q.reshape(len(v), -1), rows - np.arange(0, size, mdp.n_actions))
@@ -88,7 +88,11 @@ def _optimal(mdp: Tabular, table: Table, accuracy: Accuracy, method: str = "auto
     try:
         return solver(table, accuracy, np.zeros(table.n_states) if v is None else v, method)
     except EndlessReward as endless:
-        raise endless.named(mdp) from None
+        raise _unbounded(mdp, endless.state, endless.cause) from None
+
+
+def _unbounded(mdp: Tabular, state: int, cause: str) -> UnboundedValueError:
+    return UnboundedValueError(f"From {mdp.describe_state(state)}, {cause}. Give a discount below 1 or a horizon.")
 
 
 def _longest_episode(mdp: Tabular, chain: Table, counted: Bools) -> float:

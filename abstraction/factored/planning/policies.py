@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.core import SUM_TOLERANCE, Result
+from abstraction.core import Result
 from abstraction.factored.modelling.network import Network
 from abstraction.factored.modelling.steps import legal_actions
 from abstraction.factored.planning.bellman import Decisions
 from abstraction.factored.planning.iteration import Policies
 from abstraction.factored.planning.results import listed_numbers
-from abstraction.runtime import InputError, as_floats
+from abstraction.planning.policies import checked_policy
+from abstraction.runtime import InputError
 
 
 def over_all_states(model: Network, policy: Any) -> Policies:
@@ -27,24 +28,10 @@ def over_all_states(model: Network, policy: Any) -> Policies:
 
 def _extended(model: Network, given: Any) -> Decisions:
     listed = listed_numbers(model)
-    policy = _checked(model, np.asarray(given), model.n_states if isinstance(listed, slice) else len(listed))
+    policy = checked_policy(model, given, model.n_states if isinstance(listed, slice) else len(listed))
     if len(policy) == model.n_states:
         return policy
     first_legal = legal_actions(model, model.space.grid(model.space.everything)).argmax(axis=0)
     whole = first_legal if policy.ndim == 1 else np.eye(model.n_actions)[first_legal]
     whole[listed] = policy
     return np.asarray(whole)
-
-
-def _checked(model: Network, policy: Any, n_states: int) -> Decisions:
-    if policy.shape == (n_states, model.n_actions):
-        probabilities = as_floats(policy, "policy")
-        totals = probabilities.sum(axis=1)
-        if (bad := ~((probabilities.min(axis=1) >= 0) & (np.abs(totals - 1) <= SUM_TOLERANCE))).any():
-            raise InputError(
-                f"The policy's row {bad.argmax()} is not a distribution; give probabilities that sum to 1."
-            )
-        return np.asarray(probabilities / totals[:, None])
-    if policy.shape != (n_states,):
-        raise InputError(f"The policy has shape {policy.shape}; give ({n_states},) or {(n_states, model.n_actions)}.")
-    return model.action_numbers(policy)

@@ -16,7 +16,7 @@ from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, ga
 from abstraction.planning.methods.own_scale import settled, untied
 from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import Backup, extrapolated, sweep
-from abstraction.planning.methods.table import Indices, Table
+from abstraction.planning.methods.table import Table
 from abstraction.runtime import Floats
 
 
@@ -44,7 +44,8 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
     if (size := table.n_states) <= DENSE_STATES:
         yield from _policy_iteration(table, now)
     is_sparse, paid = table.cost < 100 * size, now.backup.v[::16]
-    has_goal = is_sparse and (table.has_exits or _rests(table, now.rows))
+    # A goal is an end, or an absorbing state that costs nothing.
+    has_goal = is_sparse and (table.has_exits or (now.chain.rewards[now.chain.moves().diagonal() == 1] >= 0).any())
     pays_rarely = is_sparse and not has_goal and np.mean(paid == np.median(paid)) > 0.9
     parts = components(table, most=size // 4 if has_goal else DENSE_STATES)
     is_split = np.diff(parts.bounds).max() < size / 2
@@ -70,13 +71,6 @@ def _swept_outwards(table: Table, v: Floats, goal: float) -> Parts | None:
     elif is_deep:
         backward_sweep(table, v, distances, goal)
     return outwards if is_deep else None
-
-
-def _rests(table: Table, rows: Indices) -> bool:
-    """Whether the policy has an absorbing state that costs nothing, as a goal does in a model without `ends`."""
-    starts, successors, rewards = table.starts, table.successors, table.rewards
-    loops = rows[successors.take(starts.take(rows), mode="clip") == np.arange(len(rows))]
-    return bool(((starts[loops + 1] - starts[loops] == 1) & (rewards[loops] >= 0)).any())
 
 
 def _inexact_policy_iteration(table: Table, now: Progress, parts: Parts, is_directed: bool) -> Iterator[Floats]:

@@ -62,10 +62,6 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
         return v, 0
     # The correction is found in units of the residual, so that no product overflows or vanishes.
     chain, share = chain.paying(residual / size), target / size
-    solve = factored(chain, effort) if effort else symmetric_sweep(chain)
-
-    def swept(x: Floats) -> tuple[Floats, Floats, float]:
-        return (after := solve(x)), (change := after - x), largest(change)
 
     def refined(x: Floats) -> tuple[Floats, Floats, float]:
         error = largest(left := policy_sweep(chain, x)[0] - x)
@@ -73,10 +69,11 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
         return x + change, change, error
 
     if effort:
+        solve = factored(chain, effort)
         x, error = _anderson(refined, len(v), share, min(effort // 4, 16), effort // 2)
     else:  # If the chain seldom ends, a constant error is the slowest to fade. But an exact 0 must stay one.
         slow = None if chain.has_exits else (v != 0).astype(float)
-        x, error = _anderson(swept, len(v), share, 3, 16 if chain.width > WIDE else 6, slow)
+        x, error = _anderson(symmetric_sweep(chain), len(v), share, 3, 16 if chain.width > WIDE else 6, slow)
     is_finite = largest(x) < np.inf  # At discount 1, a policy may end too rarely for float64.
     is_met = is_finite and error <= max(share, chain.noise(largest(x)))
     return v + size * x if is_finite else v, 0 if is_met else max(2 * effort, _LEAST_EFFORT)

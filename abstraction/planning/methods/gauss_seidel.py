@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from abstraction.planning.methods.components import Parts
+from abstraction.planning.methods.sweep import largest
 from abstraction.planning.methods.table import ROUNDING, TINY, Indices, Table
 from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
@@ -44,14 +45,14 @@ def backward_sweep(table: Table, v: Floats, layers: Parts, goal: float) -> None:
     gauss_seidel(table, v, quarters, goal, 3, turns=False, follow=4, back=3)
 
 
-def symmetric_sweep(chain: Table) -> Callable[[Floats], Floats]:
-    """Returns a function that gives some values after a sweep of the chain forwards and one back."""
+def symmetric_sweep(chain: Table) -> Callable[[Floats], tuple[Floats, Floats, float]]:
+    """Returns a function that sweeps the chain forwards and back. It gives the values, their change, and its size."""
     states, copy = np.arange(chain.n_states, dtype=np.uint32), _room(chain, chain.n_states)
     _fold(chain, states, states, copy)
 
-    def swept(v: Floats) -> Floats:
-        add_work(_follow(copy, states, v := v.copy(), False, 2, 0.0))
-        return v
+    def swept(v: Floats) -> tuple[Floats, Floats, float]:
+        add_work(_follow(copy, states, after := v.copy(), False, 2, 0.0))
+        return after, (change := after - v), largest(change)
 
     return swept
 

@@ -53,8 +53,7 @@ def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: fl
         backup = sweep(table, v)
         sizes, residuals = term_sizes(table, v), backup.v - v
         # Any row that is within its own round-off of the best may have set the value, and its terms may cancel.
-        with np.errstate(invalid="ignore"):
-            sizes[~(backup.q + table.noise(1.0) * sizes >= backup.v[table.owners()])] = 0
+        sizes[backup.q <= backup.v[table.owners()] - table.noise(1.0) * sizes] = 0
         terms = np.maximum.reduceat(sizes, table.first[:-1]) + np.abs(v)
         rounding = table.noise(1.0) * terms + 1e-8 * SMALLEST
         residuals[np.abs(residuals) <= rounding] = 0

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abstraction.core import Tabular
 from abstraction.planning.methods.accuracy import advantages
 from abstraction.planning.methods.components import attractor, components, layers
 from abstraction.planning.methods.evaluation import policy_values
 from abstraction.planning.methods.sweep import sweep
 from abstraction.planning.methods.table import ROUNDING, Table
-from abstraction.runtime import Bools, Ints, UnboundedValueError, report
+from abstraction.runtime import Bools, Ints, report
 
 GAINS = "an end component pays more than it costs, so the value is unbounded"
 LOSES = "no policy ends the episode or stops paying, so the value is unbounded or has no limit"
@@ -26,11 +25,6 @@ class EndlessReward(Exception):
 
     def __init__(self, state: int, cause: str) -> None:
         self.state, self.cause = state, cause
-
-    def named(self, mdp: Tabular) -> UnboundedValueError:
-        """Returns the error that users see."""
-        state = mdp.describe_state(self.state)
-        return UnboundedValueError(f"From {state}, {self.cause}. Give a discount below 1 or a horizon.")
 
 
 class EndComponents(NamedTuple):

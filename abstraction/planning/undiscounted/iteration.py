@@ -35,16 +35,13 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
     It starts from the proper policy `rows`, or else from the values `v`.
     """
     parts, kept = components(table) if table.n_states > DENSE_STATES else None, None
-    scale = best_reward(table)
-    if is_guess := rows is None:
-        if (
-            parts and table.rewards[table.ends == 0].max(initial=-1.0) < 0
-        ):  # Steps cost, so play drifts towards the ends.
+    scale, is_guess = best_reward(table), rows is None
+    if rows is None:
+        if parts and table.rewards[table.ends == 0].max(initial=-1.0) < 0:  # Costs drive play towards the ends.
             distances = layers(table, table.first_rows(table.ends > 0) < len(table.ends))
             if len(distances.bounds) > WINDOW:
                 backward_sweep(table, v := v - 4 * scale * len(distances.bounds), distances, 1e-8 * scale)
         rows = proper(table, sweep(table, v, table.noise(max(largest(v), scale))).rows, None)
-    assert rows is not None
     for rounds in range(1, _MOST_ROUNDS):
         report("Solving")
         check = sweep(table, v := policy_values(table.following(rows), v, goal / 4))

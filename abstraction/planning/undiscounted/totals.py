@@ -36,10 +36,12 @@ def solve_totals(table: Table, accuracy: Accuracy, v: Floats, method: str = "aut
 
     free, owners = end_components(table, table.rewards == 0), table.owners()
     kept = proper_rows(table, free.inside | (table.ends > 0))
-    if (dead := np.bincount(owners[kept], minlength=len(v)) == 0).any():
-        _check_dead_ends(table, dead)
-    staying = free.inside | (dead[owners] & (table.rewards > -np.inf))
-    if not staying.any():
+    doomed = (dead := np.bincount(owners[kept], minlength=len(v)) == 0)[owners] & (table.rewards > -np.inf)
+    if (table.rewards[traps := end_components(table, doomed).inside] > 0).any():  # A dead end must lose on average.
+        stopping, totals = _best_stay(table, traps)
+        if (level := level_components(stopping, sweep(stopping, totals)).inside).any():
+            raise EndlessReward(int(stopping.owners()[level.argmax()]), SWINGS)
+    if not (staying := free.inside | doomed).any():
         return _solve_proper(table, accuracy, v, method, mergings)
     reduced, origins = table.collapsed(free.labels, kept & ~staying, np.bincount(owners, staying) > 0)
     members = np.unique(free.labels, return_index=True)[1]
@@ -163,15 +165,6 @@ def _plateau_bound(table: Table, check: Backup, tol: float, mergings: int) -> fl
 def _charges(table: Table) -> bool:
     """Whether some legal row has a negative reward."""
     return bool((np.isfinite(table.rewards) & (table.rewards < 0)).any())
-
-
-def _check_dead_ends(table: Table, dead: Bools) -> None:
-    """Raise unless all the end components among the dead ends lose on average."""
-    traps = end_components(table, dead[table.owners()] & (table.rewards > -np.inf)).inside
-    if (traps & (table.rewards > 0)).any():
-        stopping, v = _best_stay(table, traps)
-        if (level := level_components(stopping, sweep(stopping, v)).inside).any():
-            raise EndlessReward(int(stopping.owners()[level.argmax()]), SWINGS)
 
 
 def _best_stay(table: Table, allowed: Bools) -> tuple[Table, Floats]:
