@@ -44,14 +44,11 @@ def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: fl
     if (np.abs(v[states] - estimate.v[states]) <= share * sizes + SMALLEST).all():  # They are settled already.
         return estimate
     v = np.where(np.abs(estimate.v) <= estimate.error, 0.0, estimate.v)  # Noise would only fade at the discount's rate.
-    outwards, worst, seen = layers(table, np.abs(v) >= min(FAINT * estimate.error, largest(v))), np.inf, set()
+    outwards, worst, paid = layers(table, np.abs(v) >= min(FAINT * estimate.error, largest(v))), np.inf, 0 * v
     for rounds in range(_ROUNDS):
         backward_sweep(table, v, outwards, 0.0)
-        if (digest := hash(v.tobytes())) in seen:  # Where large terms cancel, their last digit can flicker for ever.
-            break
-        seen.add(digest)
         backup = sweep(table, v)
-        sizes, residuals = term_sizes(table, v), backup.v - v
+        sizes, residuals = term_sizes(table, np.abs(v) + paid), backup.v - v
         # Any row that is within its own round-off of the best may have set the value, and its terms may cancel.
         sizes[backup.q <= backup.v[table.owners()] - table.noise(1.0) * sizes] = 0
         terms = np.maximum.reduceat(sizes, table.first[:-1]) + np.abs(v)
@@ -65,6 +62,7 @@ def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: fl
         if is_slow:  # A trace of a discount gives a value even to a policy that never ends.
             chain = table.following(backup.rows).paying(residuals)._replace(discount=min(table.discount, 1 - 1e-9))
             v += policy_values(chain, np.zeros(len(v)), 1e-9 * largest(residuals))
+            paid = term_sizes(table, paid)[backup.rows]  # Rewards that cancel further on leave round-off too.
     else:
         raise ConvergenceError(f"Values far below {largest(v):.3g} do not settle; give a `tol` for an absolute error.")
     return sweep(table, v, table.noise(largest(v)))

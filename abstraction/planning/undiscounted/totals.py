@@ -39,7 +39,7 @@ def solve_totals(table: Table, accuracy: Accuracy, v: Floats, method: str = "aut
     doomed = (dead := np.bincount(owners[kept], minlength=len(v)) == 0)[owners] & (table.rewards > -np.inf)
     if (table.rewards[traps := end_components(table, doomed).inside] > 0).any():  # A dead end must lose on average.
         stopping, totals = _best_stay(table, traps)
-        if (level := level_components(stopping, sweep(stopping, totals)).inside).any():
+        if (level := level_components(stopping, sweep(stopping, totals)).inside & (stopping.rewards > 0)).any():
             raise EndlessReward(int(stopping.owners()[level.argmax()]), SWINGS)
     if not (staying := free.inside | doomed).any():
         return _solve_proper(table, accuracy, v, method, mergings)
