@@ -60,6 +60,11 @@ def backups(table: Table, later: Floats, choices: Choices | None = None, v: Floa
     return Stage(v, q.reshape(*v.shape, -1), actions)
 
 
+def induced(table: Table, later: Floats, steps: int, choices: Choices | None) -> Stage:
+    """Returns the stages that follow the values `later`, with a first axis for the `steps`."""
+    return backups(table, (values := np.tile(later, (steps + 1, 1)))[:-1], choices, values[1:])
+
+
 class Stages(Solution):
     """The stages of the optimal policy, or of a given one. Those up to `steady_from` are computed; the rest follow."""
 
@@ -81,16 +86,16 @@ class Stages(Solution):
             accuracy.enforce(self.error_bound, self._size)
 
     def _stage(self, steps_to_go: Any) -> Stage:
-        run = self.over(range(steps_to_go, steps_to_go + 1))
+        run = self._over(range(steps_to_go, steps_to_go + 1))
         return Stage(run.v[0], run.q[0], run.policy[0])
 
     def _values_over(self, steps: range) -> Floats:
-        return self.over(steps).v
+        return self._over(steps).v
 
     def _actions_over(self, steps: range) -> Ints:
-        return self.over(steps).policy
+        return self._over(steps).policy
 
-    def over(self, steps: range) -> Stage:
+    def _over(self, steps: range) -> Stage:
         """Some consecutive stages, with a first axis for the steps."""
         first, last = min(steps[0], self.steady_from), min(steps[-1], self.steady_from)
         if (latest := self._latest)[0] != (computed := range(first, last + 1)):
@@ -107,7 +112,7 @@ class Stages(Solution):
     def _stage_keys(self, steps: range) -> Iterator[bytes]:
         """A digest of each stage's policy, holding only one run of them at a time."""
         for run in runs(self._table, steps[-1], steps[0] - 1):
-            yield from (sha256(row.data).digest() for row in self.over(run).policy)
+            yield from (sha256(row.data).digest() for row in self._over(run).policy)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_table": None, "_between": _NOTHING, "_latest": _NOTHING}
@@ -152,9 +157,7 @@ class Stages(Solution):
 
     def _run(self, later: Floats, steps: range) -> Stage:
         choices = self._fixed if self._changing is None else choices_at(self.model, self._changing, steps)
-        values = np.empty((len(steps) + 1, len(later)))
-        values[0] = later
-        return backups(self._table, values[:-1], choices, values[1:])
+        return induced(self._table, later, len(steps), choices)
 
     def _values_after(self, steps_to_go: int) -> Floats:
         """The values of a computed stage. Those between the two kept ones around it are remembered."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abstraction.core import TOLERANCE, LiftedSolution, Model, Solution, Stage, Tabular
-from abstraction.planning.horizon import Stages, backups, runs
+from abstraction.planning.horizon import backups, induced, runs
 from abstraction.planning.methods.accuracy import LAST_DIGITS, Accuracy
 from abstraction.planning.methods.own_scale import SMALLEST
 from abstraction.planning.methods.sweep import best_reward
@@ -65,20 +65,21 @@ def stage_ties(solution: Solution) -> Iterator[Ties]:
         yield known
         return
     mdp, size = solution.model.listed(), solution.value_size
-    table, widest, later, totals = table_of(mdp), value_tolerance(mdp, solution), np.zeros(mdp.n_states), None
+    table, widest, (later, totals) = table_of(mdp), value_tolerance(mdp, solution), np.zeros((2, mdp.n_states))
     share = max(TOLERANCE, _MARGIN * max(tie_accuracy(mdp, 1.0).share, solution.error_bound / (size or np.inf)))
     for steps in runs(table, solution.steady_from):
         choices, v = choices_at(mdp, solution, steps), solution._values_over(steps)
         q = backups(table, np.vstack([later, v[:-1]])).q if mdp.horizon else solution.q[None]
         sizes, later = np.abs(q), v[-1]
         if share * sizes.min() < widest and mdp.rewards.min() < 0 < mdp.rewards.max():  # Rewards may have cancelled.
-            if totals is None:
-                costs = mdp.replace(rewards=-np.abs(mdp.rewards), horizon=mdp.horizon and solution.steady_from)
-                totals = evaluate_to(costs, solution, lambda scale: Accuracy(1e-3 * (scale or 1.0), 1.0, 1e-3))
-            sizes = np.abs(totals.over(steps).q if isinstance(totals, Stages) else totals.q[None])
+            if mdp.horizon:
+                sizes = induced(table.paying(np.abs(mdp.rewards).ravel()), totals, len(steps), choices).q
+            else:
+                costs = mdp.replace(rewards=-np.abs(mdp.rewards))
+                sizes = -evaluate_to(costs, solution, lambda scale: Accuracy(1e-3 * (scale or 1.0), 1.0, 1e-3)).q[None]
             # No true value passes the sum of its absolute rewards. Such a one is noise, from an action that ties.
             sizes = np.where(np.abs(q) > 10 * sizes, 4 * np.abs(q) / share, sizes)
-        radii = np.minimum(share * sizes + SMALLEST, widest) / 2
+        totals, radii = choices.mean(sizes)[-1], np.minimum(share * sizes + SMALLEST, widest) / 2
         found = Ties(steps, v, q, choices.mean(radii), radii)
         if mdp.horizon is None:
             vars(solution)["_ties"] = found

@@ -126,6 +126,8 @@ def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> 
 def _certified(table: Table, accuracy: Accuracy, v: Floats, rows: Indices | None, bound: _Bound) -> Backup:
     """Nearly optimal values, with the faint ones settled, and their bound. `rows` is proper, or None for greedy."""
     check = sweep(table, v, table.noise(largest(v))).bounded(table, 1000)
+    if rows is None and check.spread > max(accuracy.aim, TOLERANCE * check.size):  # Sweeps skip a state that is stuck.
+        return check._replace(error=np.inf)
     if (faint := accuracy.faint_states(table, check)).any():
         try:
             check = settled(table, check, faint, accuracy.own / _STEPS, check.spread + table.noise(check.size))
