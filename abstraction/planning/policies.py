@@ -71,13 +71,11 @@ def check_actions(model: Model, policy: Result) -> None:
 
 def checked_policy(model: Model, policy: Any, n_states: int) -> NDArray[Any]:
     """Returns our own copy of a list or array: the number of an action for each state, or probabilities (S, A)."""
-    try:
-        array = np.asarray(policy)
-    except ValueError:  # Names that are tuples of different lengths.
-        array = np.fromiter(policy, object)
-    first = policy[0] if isinstance(policy, list | tuple) and policy else None
-    if first is not None and (array.dtype.kind == "U" or (isinstance(first, tuple) and first in model.actions)):
-        array = np.fromiter(policy, object)  # NumPy would turn numbers into text, and tuples into rows.
+    listed = policy if isinstance(policy, list | tuple) else ()
+    if any(isinstance(each, str) or (isinstance(each, tuple) and each in model.actions) for each in listed):
+        array = np.fromiter(listed, object)  # NumPy would turn numbers into text, and tuples into rows.
+    else:
+        array = as_floats(policy, "policy") if any(map(np.iterable, listed[:1])) else np.asarray(policy)
     if array.shape == (shape := (n_states, model.n_actions)):
         totals = (shares := as_floats(array, "policy")).sum(axis=1)
         if (bad := ~((shares >= 0).all(axis=1) & (np.abs(totals - 1) <= SUM_TOLERANCE))).any():

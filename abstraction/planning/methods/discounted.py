@@ -45,7 +45,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
         yield from _policy_iteration(table, now)
     is_sparse, paid = table.cost < 100 * size, now.backup.v[::16]
     # A goal is an end, or an absorbing state that costs nothing.
-    has_goal = is_sparse and (table.has_exits or (now.chain.rewards[now.chain.moves().diagonal() == 1] >= 0).any())
+    has_goal = is_sparse and (table.has_exits or (now.chain.rewards[now.chain.moves().diagonal() > 0.999] >= 0).any())
     pays_rarely = is_sparse and not has_goal and np.mean(paid == np.median(paid)) > 0.9
     parts = components(table, most=size // 4 if has_goal else DENSE_STATES)
     is_split = np.diff(parts.bounds).max() < size / 2
@@ -75,19 +75,17 @@ def _swept_outwards(table: Table, v: Floats, goal: float) -> Parts | None:
 
 def _inexact_policy_iteration(table: Table, now: Progress, parts: Parts, is_directed: bool) -> Iterator[Floats]:
     """Evaluate each policy by plain sweeps if that is fast, or else by solving its equations with growing effort."""
-    effort, spreads = 0, []
+    effort = 0
     for rounds in count():
         is_early = now.switched > rounds / 3  # Solving for a poor policy would only mislead the next.
         v, is_met = policy_sweeps(now.chain, now.backup.v, now.target, ahead=0 if is_early else 30)
         if is_slow := not (is_met or is_early):
             v, needed = approached(now.chain, v, now.target, effort)
             effort = max(effort, needed)
-        spreads.append(now.backup.spread)
-        is_stuck = len(spreads) > 5 and spreads[-1] > spreads[-6] / 2
+        is_due = rounds > 5 and rounds % 5 == 4
         # A round takes news of a better row only one step. But among ties, Gauss-Seidel could make policies cycle.
-        if (is_stuck or (is_directed and is_slow)) and now.switched and now.idle < 15:
+        if (is_due or (is_directed and is_slow)) and now.switched and now.idle < 15:
             gauss_seidel(table, v, parts, now.goal / 2, 1 + rounds // (2 if is_directed else 4))
-            spreads.clear()
         yield v
 
 

@@ -29,8 +29,8 @@ def gauss_seidel(
     each, its greedy policy is swept up to `follow` times, as in modified policy iteration. Returns the largest change
     in the last sweep of any part, which is 0 if the only cycles are self-loops.
     """
-    settings = float(goal), sweeps, turns, follow, back, _room(table, len(v) if follow else 0)
-    rows = np.empty(len(v), np.uint32)
+    rows, copy = np.empty(len(v), np.uint32), _room(table, len(v) if follow else 0)
+    settings = float(goal), sweeps, turns, follow, back, copy
     change, backups = interruptibly(lambda: _by_parts(table, v, rows, parts, settings), table.cost * sweeps // 30)
     add_work(backups)
     return change
@@ -117,11 +117,9 @@ def _follow(copy: Any, states: Indices, v: Floats, is_back: bool, sweeps: int, g
         done, change = done + 1, 0.0
         for count in range(size):
             place = size - one - np.uint64(count) if is_back else np.uint64(count)
-            total, entry, end = rewards[place], np.uint64(starts[place]), np.uint64(starts[place + one])
-            while entry + one < end:
-                total += weights[entry] * v[successors[entry]] + weights[entry + one] * v[successors[entry + one]]
-                entry += one + one
-            total = total + weights[entry] * v[successors[entry]] if entry < end else total
+            total = rewards[place]
+            for entry in range(np.uint64(starts[place]), np.uint64(starts[place + one])):
+                total += weights[entry] * v[successors[entry]]
             moved = abs(total - v[states[place]])
             change = moved if moved > change else change
             v[states[place]] = total if abs(total) > TINY else 0.0

@@ -17,13 +17,9 @@ class Backup(NamedTuple):
     later: Floats  # V itself.
     low: float  # The least of T_πV − V. The end of an episode counts as a state whose residual is 0.
     high: float  # The most of TV − V.
+    spread: float  # The width of the range that holds these residuals and zero.
     size: float  # The largest size of a value in V or TV.
     error: float = np.inf  # A bound on the error of `q` and `v`, and on the loss of π, once one is known.
-
-    @property
-    def spread(self) -> float:
-        """The width of the range that holds the residuals and zero."""
-        return max(self.high, 0.0) - min(self.low, 0.0)
 
     def bounded(self, table: Table, steps: float) -> "Backup":
         """Returns the backup with the error to which its residuals can add up in this many steps."""
@@ -43,7 +39,7 @@ def sweep(table: Table, v: Floats, tie: float = 0.0, counted: bool = True) -> Ba
         table = table._replace(starts=frozen(np.zeros(len(table.starts), np.uint32)))
     fall, high, size = map(max, zip(*in_pieces(_sweep, len(v), cost, table, v, (tie, 0.0), q, best, rows), strict=True))
     add_work(len(q) if counted else 0)
-    return Backup(q, best, rows, v, -fall, high, size)
+    return Backup(q, best, rows, v, -fall, high, max(high, 0.0) + max(fall, 0.0), size)
 
 
 def best_reward(table: Table) -> float:
