@@ -14,7 +14,7 @@ from abstraction.planning.methods.discounted import METHODS, solve_discounted
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep
 from abstraction.planning.methods.table import ROUNDING, Table, table_of
 from abstraction.planning.policies import choices_at
-from abstraction.planning.undiscounted.end_components import LOSES, EndlessReward, end_components
+from abstraction.planning.undiscounted.end_components import EndlessReward, end_components
 from abstraction.planning.undiscounted.totals import solve_totals
 from abstraction.runtime import Bools, Floats, InputError, UnboundedValueError, as_floats, unknown
 
@@ -50,7 +50,7 @@ def solve_to(
     is_near = start is not None and largest(start) <= 1e12 * scale  # Any other start would only add round-off.
     found = _optimal(mdp, table, accuracy, method, start if is_near else None)
     if found.v.max() == -np.inf:
-        raise _unbounded(mdp, 0, LOSES)
+        raise _unbounded(mdp, 0, -1)
     accuracy.enforce(found.error, found.size)
     q, v, rows, *_ = found if legal is None else found.among(legal, size)
     stage = Stage(v, q.reshape(len(v), -1), rows - np.arange(0, size, mdp.n_actions))
@@ -88,10 +88,15 @@ def _optimal(mdp: Tabular, table: Table, accuracy: Accuracy, method: str = "auto
     try:
         return solver(table, accuracy, np.zeros(table.n_states) if v is None else v, method)
     except EndlessReward as endless:
-        raise _unbounded(mdp, endless.state, endless.cause) from None
+        raise _unbounded(mdp, endless.state, endless.sign) from None
 
 
-def _unbounded(mdp: Tabular, state: int, cause: str) -> UnboundedValueError:
+def _unbounded(mdp: Tabular, state: int, sign: int) -> UnboundedValueError:
+    cause = {
+        1: "an end component pays more than it costs, so the value is unbounded",
+        0: "an end component pays and costs by turns for ever, so the total reward has no limit",
+        -1: "no policy ends the episode or stops paying, so the value is unbounded or has no limit",
+    }[sign]
     return UnboundedValueError(f"From {mdp.describe_state(state)}, {cause}. Give a discount below 1 or a horizon.")
 
 

@@ -64,9 +64,9 @@ def approached(chain: Table, v: Floats, target: float, effort: int) -> tuple[Flo
     chain, share = chain.paying(residual / size), target / size
 
     def refined(x: Floats) -> tuple[Floats, Floats, float]:
-        error = largest(left := policy_sweep(chain, x)[0] - x)
-        change = solve(left) if error > share else left
-        return x + change, change, error
+        if (error := largest(left := policy_sweep(chain, x)[0] - x)) <= max(share, chain.noise(largest(x))):
+            return x + left, left, 0.0  # Solving for round-off would amplify it.
+        return x + (change := solve(left)), change, error
 
     if effort:
         solve = factored(chain, effort)

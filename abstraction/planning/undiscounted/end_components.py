@@ -15,16 +15,12 @@ from abstraction.planning.methods.sweep import sweep
 from abstraction.planning.methods.table import ROUNDING, Table
 from abstraction.runtime import Bools, Ints, report
 
-GAINS = "an end component pays more than it costs, so the value is unbounded"
-LOSES = "no policy ends the episode or stops paying, so the value is unbounded or has no limit"
-SWINGS = "an end component pays and costs by turns for ever, so the total reward has no limit"
-
 
 class EndlessReward(Exception):
-    """From `state`, play can go on for ever in a way whose rewards have no finite total."""
+    """From `state`, play can go on for ever, and the total reward has no limit. Its mean reward has this `sign`."""
 
-    def __init__(self, state: int, cause: str) -> None:
-        self.state, self.cause = state, cause
+    def __init__(self, state: int | np.integer, sign: int) -> None:
+        self.state, self.sign = int(state), sign
 
 
 class EndComponents(NamedTuple):

@@ -13,7 +13,7 @@ from abstraction.planning.methods.gauss_seidel import WINDOW, backward_sweep, ga
 from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import best_reward, largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
-from abstraction.planning.undiscounted.end_components import GAINS, EndlessReward, gain_signs, routes
+from abstraction.planning.undiscounted.end_components import EndlessReward, gain_signs, routes
 from abstraction.runtime import Floats, report
 
 _TRIAL_SWEEPS, _MOST_SWEEPS = 12, 120
@@ -88,7 +88,7 @@ def proper(table: Table, rows: Indices, fallback: Indices | None) -> Indices:
     while not is_proper(table, rows):
         inside, signs = gain_signs(chain := table.following(rows))
         if (signs > 0).any():
-            raise EndlessReward(int(signs.argmax()), GAINS)
+            raise EndlessReward(signs.argmax(), 1)
         if fallback is None:
             return np.where(layers(chain, chain.ends > 0).reached(), rows, _routes(table))
         rows = np.where(inside, fallback, rows)  # Only the end components go back, and other improvements are kept.

@@ -18,7 +18,13 @@ from abstraction.planning.methods.own_scale import settled, term_sizes, untied
 from abstraction.planning.methods.sweep import Backup, best_reward, largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.bounds import error_bound, least_cost, level_components
-from abstraction.planning.undiscounted.end_components import SWINGS, EndlessReward, end_components, proper_rows, routes
+from abstraction.planning.undiscounted.end_components import (
+    EndlessReward,
+    end_components,
+    gain_signs,
+    proper_rows,
+    routes,
+)
 from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept
 from abstraction.runtime import Bools, ConvergenceError, Floats
 
@@ -38,9 +44,12 @@ def solve_totals(table: Table, accuracy: Accuracy, v: Floats, method: str = "aut
     kept = proper_rows(table, free.inside | (table.ends > 0))
     doomed = (dead := np.bincount(owners[kept], minlength=len(v)) == 0)[owners] & (table.rewards > -np.inf)
     if (table.rewards[traps := end_components(table, doomed).inside] > 0).any():  # A dead end must lose on average.
-        stopping, totals = _best_stay(table, traps)
-        if (level := level_components(stopping, sweep(stopping, totals)).inside & (stopping.rewards > 0)).any():
-            raise EndlessReward(int(stopping.owners()[level.argmax()]), SWINGS)
+        if len(owners) > len(v):
+            stopping, totals = _best_stay(table, traps)
+            if (level := level_components(stopping, sweep(stopping, totals)).inside & (stopping.rewards > 0)).any():
+                raise EndlessReward(stopping.owners()[level.argmax()], 0)
+        elif (signs := np.where(traps, gain_signs(table)[1], -1)).max() >= 0:  # Without choices, that is quicker told.
+            raise EndlessReward(signs.argmax(), signs.max())
     if not (staying := free.inside | doomed).any():
         return _solve_proper(table, accuracy, v, method, mergings)
     reduced, origins = table.collapsed(free.labels, kept & ~staying, np.bincount(owners, staying) > 0)
@@ -48,7 +57,7 @@ def solve_totals(table: Table, accuracy: Accuracy, v: Floats, method: str = "aut
     try:
         estimate = _solve_proper(reduced, accuracy, np.where(dead, 0, v)[members], method, mergings)
     except EndlessReward as error:
-        raise EndlessReward(int(members[error.state]), error.cause) from None
+        raise EndlessReward(members[error.state], error.sign) from None
 
     # In an end component, each state makes for the row that was chosen, or stays inside if the choice was to rest.
     exits = np.bincount(origins[estimate.rows] + 1, minlength=len(owners) + 1)[1:] > 0
@@ -100,7 +109,7 @@ def _solve_proper(table: Table, accuracy: Accuracy, v: Floats, method: str, merg
         try:
             _best_stay(table.paying(margins[table.owners()]), level)
         except EndlessReward as error:
-            raise EndlessReward(error.state, SWINGS) from None
+            raise EndlessReward(error.state, 0) from None
     return estimate
 
 
@@ -113,7 +122,8 @@ def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> 
 
     costs = least_cost(table) > (scale := best_reward(table)) / 1000
     v, rows = policy_iteration(table, v, None, accuracy.aim / _STEPS / (1 if costs else 1000))
-    if (first := _certified(table, accuracy, v, rows, bound)).error <= max(accuracy.aim, 1e-8 * first.size) or costs:
+    first = _certified(table, accuracy, v, rows, bound)
+    if first.error <= max(accuracy.aim, 1e-8 * first.size) or costs or len(table.ends) == len(v):
         return first
     # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.
     v, brisk = np.zeros(len(v)), None
