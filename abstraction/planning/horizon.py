@@ -22,7 +22,7 @@ from abstraction.runtime import Floats, InputError, Ints, Limit, add_work, froze
 STAGES = Limit("MDP_TRANSFER_MAX_STAGES", 10_000_000, "stages")
 _TRIAL_STAGES = 20_000
 _KEPT_CELLS = 2**23
-_RUN_ENTRIES = 2**17  # Too few for `in_pieces` to cut a run of several stages, which must go in order.
+_RUN_ENTRIES = 2**17  # The most entries that a run of several stages reads.
 _NOTHING: tuple[object, Any] = (None, None)  # Of what was last computed again: which stages, and their arrays.
 
 
@@ -50,12 +50,11 @@ def backups(table: Table, later: Floats, choices: Choices | None = None, v: Floa
     The values are written to `v`, row after row, so `later` may be the same array one row behind.
     """
     v, rows = np.empty(later.shape) if v is None else v, np.empty(later.shape, np.uint32)
-    q, length = np.empty((len(later), len(table.ends))), _longest_run(table)
+    q = np.empty((len(later), len(table.ends)))
     given = np.broadcast_to(choices.actions, later.shape).copy() if choices else np.empty((0, 0), np.int64)
     shares = frozen(np.empty(0)) if not choices or choices.probabilities is None else choices.probabilities.ravel()
-    for done in range(0, len(later), length):
-        run = tuple(array[done : done + length] for array in (later, v, q, rows, given))
-        in_pieces(sweep_stages, table.n_states, table.cost, table, table.noise(1.0), shares, run)
+    cost = table.cost if len(later) == 1 else 0  # Stages must go in order, so only a single one is cut into pieces.
+    in_pieces(sweep_stages, table.n_states, cost, table, table.noise(1.0), shares, (later, v, q, rows, given))
     actions = given if choices else np.subtract(rows, table.first[:-1], dtype=np.int64)
     return Stage(v, q.reshape(*v.shape, -1), actions)
 

@@ -1,6 +1,5 @@
 """The one meaning of "equal values", and a solution accurate enough to apply it."""
 
-from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -43,8 +42,8 @@ def precise_solution(mdp: Tabular) -> Solution:
     if mdp.horizon is None and mdp.discount < 1:
         # Tied actions differ by no more than their error. Tiny values keep their order, or small losses would add up.
         v, q, error = solution.v, solution.q, solution.error_bound
-        first = (q >= (v - np.minimum(2 * error, TOLERANCE * np.abs(v)))[:, None]).argmax(axis=1)
-        policy = np.minimum(first, solution.policy)
+        is_tied = q >= (v - np.minimum(2 * error, TOLERANCE * np.abs(v)))[:, None]
+        policy = np.minimum(is_tied.argmax(axis=1), solution.policy)
         solution = TabularSolution(mdp, error, True, Stage(v, q, policy))
         vars(solution)["loss_bound"] = error + float((v - q[np.arange(len(v)), policy]).max()) / (1 - mdp.discount)
     vars(solution)["_tells_ties"] = True
@@ -88,7 +87,7 @@ def stage_ties(solution: Solution) -> Iterator[Ties]:
 
 def last_radii(solution: Solution) -> Floats:
     """Returns the radii of the values in the last of `stage_ties`."""
-    return np.asarray(deque(stage_ties(solution), 1)[0].v_radii[-1])
+    return np.asarray(max(stage_ties(solution), key=lambda run: run.steps[-1]).v_radii[-1])
 
 
 def tells_ties(solution: Solution) -> bool:

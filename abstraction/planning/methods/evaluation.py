@@ -27,12 +27,10 @@ def policy_sweeps(chain: Table, v: Floats, target: float, least: int = 4, ahead:
 
     After the `least` number, it gives up unless `ahead` more would do at the rate of the last three.
     """
-    spans: list[float] = []
-    while len(spans) < least or spans[-1] * (spans[-1] / spans[-4]) ** (ahead / 3) < target:
+    spans = [np.inf]
+    while spans[-1] > target and (len(spans) <= least or spans[-1] * (spans[-1] / spans[-4]) ** (ahead / 3) < target):
         v, low, high = policy_sweep(chain, v)
         spans.append(high - low)
-        if spans[-1] <= target:
-            break
     return extrapolated(chain, v, low, high), spans[-1] <= target
 
 

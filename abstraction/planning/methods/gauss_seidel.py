@@ -17,8 +17,6 @@ from abstraction.runtime import Floats, add_work, interruptibly, kernel
 
 WINDOW = 40  # How many layers `backward_sweep` works on at once.
 
-_Span = tuple[np.int64, np.int64, np.int64]  # The start, stop and step of some places in an order.
-
 
 def gauss_seidel(
     table: Table, v: Floats, parts: Parts, goal: float, sweeps: int, turns: bool = True, follow: int = 0, back: int = 0
@@ -64,8 +62,8 @@ def _room(table: Table, size: int) -> Any:
 
 
 @kernel
-def _update(table: Table, v: Floats, rows: Indices, order: Indices, at: _Span) -> tuple[float, int]:
-    """Back up some states, and note their best `rows`. Returns the largest change and the number of rows."""
+def _update(table: Table, v: Floats, rows: Indices, order: Indices, at: Any) -> tuple[float, int]:
+    """Back up order[begin:end:step], and note their best `rows`. Returns the largest change and the number of rows."""
     (first, starts, successors, probabilities, rewards, _, discount), (begin, end, step) = table[:7], at
     change, backups, one = 0.0, 0, np.uint64(1)
     while begin != end:

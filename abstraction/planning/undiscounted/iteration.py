@@ -14,10 +14,9 @@ from abstraction.planning.methods.progress import Progress
 from abstraction.planning.methods.sweep import best_reward, largest, sweep, switched
 from abstraction.planning.methods.table import Indices, Table
 from abstraction.planning.undiscounted.end_components import EndlessReward, gain_signs, routes
-from abstraction.runtime import Floats, report
+from abstraction.runtime import Bools, Floats, report
 
-_TRIAL_SWEEPS, _MOST_SWEEPS = 12, 120
-_MOST_ROUNDS = 300
+_TRIAL_SWEEPS, _MOST_SWEEPS, _MOST_ROUNDS = 12, 120, 300
 _SETBACK = 0.01  # A fall in value by this share of the largest cannot be plain round-off.
 
 
@@ -56,7 +55,7 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
         if parts and gain > 1000 * margin:  # Sweeps carry the improvements further.
             gauss_seidel(table, ahead := v.copy(), parts, margin, 4 * rounds)
             greedy = switched(rows, sweep(table, ahead), margin)
-            if (greedy != rows).any() and is_proper(table, greedy):
+            if (greedy != rows).any() and can_end(table, greedy).all():
                 v, rows = ahead, greedy
                 continue
         if ((rows := proper(table, switched(rows, check, margin), rows)) == kept[1]).all():
@@ -77,21 +76,19 @@ def by_method(table: Table, v: Floats, goal: float, method: str) -> Floats:
     return now.backup.v
 
 
-def is_proper(table: Table, rows: Indices) -> bool:
-    """Returns whether the policy is sure to end, which is so if it can end from every state."""
-    chain = table.following(rows)
-    return bool(layers(chain, chain.ends > 0).reached().all())
+def can_end(table: Table, rows: Indices) -> Bools:
+    """Returns the states from which the policy can end. It is proper if that is all of them."""
+    return layers(chain := table.following(rows), chain.ends > 0).reached()
 
 
 def proper(table: Table, rows: Indices, fallback: Indices | None) -> Indices:
     """Returns `rows`, changed where it never ends: to `fallback`, which is proper, or else to routes to an end."""
-    while not is_proper(table, rows):
-        inside, signs = gain_signs(chain := table.following(rows))
+    while not (ending := can_end(table, rows)).all():
+        inside, signs = gain_signs(table.following(rows))
         if (signs > 0).any():
             raise EndlessReward(signs.argmax(), 1)
-        if fallback is None:
-            return np.where(layers(chain, chain.ends > 0).reached(), rows, _routes(table))
-        rows = np.where(inside, fallback, rows)  # Only the end components go back, and other improvements are kept.
+        # Only the end components go back to `fallback`, so other improvements are kept.
+        rows = np.where(ending, rows, _routes(table)) if fallback is None else np.where(inside, fallback, rows)
     return rows
 
 

@@ -25,7 +25,7 @@ from abstraction.planning.undiscounted.end_components import (
     proper_rows,
     routes,
 )
-from abstraction.planning.undiscounted.iteration import by_method, is_proper, policy_iteration, proper, swept
+from abstraction.planning.undiscounted.iteration import by_method, can_end, policy_iteration, proper, swept
 from abstraction.runtime import Bools, ConvergenceError, Floats
 
 _STEPS = 10_000  # Sweeps aim at residuals that would do for episodes this long.
@@ -147,7 +147,7 @@ def _certified(table: Table, accuracy: Accuracy, v: Floats, rows: Indices | None
         if rows is not None:
             rows = proper(table, switched(rows, check, TOLERANCE / 100 * term_sizes(table, check.v)[check.rows]), rows)
     # Where every step costs, no tied row can dawdle, so ties may go to the first one.
-    if rows is not None and not (least_cost(table) > 0 and is_proper(table, check.rows)):
+    if rows is not None and not (least_cost(table) > 0 and can_end(table, check.rows).all()):
         check = check._replace(rows=rows)
     return check._replace(error=bound(check))
 

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components, shortest_path
 
 from abstraction import MDP, counting
 from abstraction.planning.methods import gauss_seidel as in_place
-from abstraction.planning.methods.components import components, layers
+from abstraction.planning.methods.components import attractor, components, layers
 from abstraction.planning.methods.elimination import factored
 from abstraction.planning.methods.evaluation import _anderson, approached, policy_values
 from abstraction.planning.methods.sweep import sweep
@@ -50,6 +50,30 @@ def test_layers_are_distances_to_the_nearest_goal(seed):
     assert sorted(order) == list(range(mdp.n_states))
     found = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     assert_array_equal(found, np.minimum(distances[order], len(bounds) - 2))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_attractor_is_the_least_set_that_meets_its_needs(seed):
+    rng = np.random.default_rng(seed)
+    graph, needs = sp.csr_array(rng.random((60, 60)) < 0.08), rng.integers(4, size=60)
+    wanted = needs == 0
+    for _ in range(60):
+        wanted = graph @ wanted.astype(int) >= needs
+    found = attractor(graph.indptr.astype(np.uint32), graph.indices.astype(np.uint32), needs).reached()
+    assert_array_equal(found, wanted)
+    assert (needs == 0).sum() < found.sum() < 60
+
+
+def test_a_collapsed_table_has_the_kept_rows_and_one_to_rest():
+    table, rng = table_of(sparse_model(0, size=12, width=3)), np.random.default_rng(0)
+    labels, kept = np.arange(12) % 4, rng.random(24) < 0.7
+    merged, origins = table.collapsed(labels, kept, np.arange(12) == 5)
+    copied = origins >= 0
+    assert sorted(origins[copied]) == np.flatnonzero(kept).tolist()
+    assert_array_equal(merged.owners(), np.where(copied, labels[origins // 2], 1))
+    assert_allclose(merged.moves().toarray(), (table.moves() @ np.eye(4)[labels])[origins] * copied[:, None])
+    assert_array_equal(merged.rewards, np.where(copied, table.rewards[origins], 0))
+    assert_array_equal(merged.ends, np.where(copied, table.ends[origins], 1))
 
 
 @pytest.mark.parametrize("discount", [0.9, 1])

@@ -211,6 +211,16 @@ def test_large_rewards_that_cancel_do_not_keep_their_neighbours_from_settling():
     assert_allclose(solve(MDP(moves[:, None], rewards, 0.99)).v, exact, rtol=0, atol=1e-3)
 
 
+@pytest.mark.compiled
+@pytest.mark.parametrize("discount", [0.5, 0.9, 0.99])
+def test_zeros_settle_where_the_rewards_cancel_some_steps_later(discount):
+    for seed in range(700):
+        rng = np.random.default_rng(seed)
+        moves, v = rng.multinomial(2, np.full(5, 0.2), (5, 2)) / 2, rng.choice([0, 0, 0, 1, -1, 0.1, 3], 5)
+        best = solve(MDP(moves, v[:, None] - discount * moves @ v - [0, 0.5], discount))
+        assert_allclose(best.v, v, rtol=0, atol=best.error_bound + 1e-13)
+
+
 @pytest.mark.parametrize("method", ["auto", "value_iteration"])
 def test_a_value_just_above_the_solvers_error_has_its_digits_too(method):
     stay = np.eye(101)[:, None]

@@ -117,6 +117,7 @@ def test_a_stochastic_policy_stays_stochastic_in_its_result(changes):
         ([[1, 0], [0.5, 0.5]], "illegal"),
         ([[0.7, 0.7], [1, 0]], "sum to 1"),
         ([[np.nan, 1], [1, 0]], "sum to 1"),
+        ([[1, 0], [1]], "rectangular"),
     ],
 )
 def test_bad_policies(policy, cause):

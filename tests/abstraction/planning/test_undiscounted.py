@@ -63,6 +63,29 @@ def test_a_costly_loop_is_an_infinite_loss():
     assert true_loss(mdp, earned) == (np.inf, 0)
 
 
+@pytest.mark.parametrize("size", [8, pytest.param(50_000, marks=pytest.mark.compiled)])
+@pytest.mark.parametrize("steps", [[1], [-1, 1], [-1, 1, -200, 200]])
+def test_the_mean_reward_of_a_chain_is_told_from_zero_under_any_shaping(size, steps):
+    successors = (np.arange(size)[:, None, None] + steps) % size
+    potential = np.random.default_rng(3).integers(-999, 1000, size) / 512
+    shaping = potential[successors].mean(axis=2) - potential[:, None]
+
+    def earned(mean):
+        return evaluate(from_successors(successors, 1 / len(steps), shaping + mean, 1), np.zeros(size, int)).v
+
+    for mean in 1e-5, 1e-10:
+        assert (earned(-mean) == -np.inf).all()
+        with pytest.raises(UnboundedValueError, match="pays more"):
+            earned(mean)
+    with pytest.raises(UnboundedValueError, match="by turns"):
+        earned(0)
+
+
+def test_a_trap_that_costs_next_to_nothing_is_a_dead_end_beside_one_that_pays_at_times():
+    steps = [[(0, -1e-20)] * 2, [(2, 1)] * 2, [(1, -2)] * 2, [(None, 3), (0, 9)]]
+    assert_array_equal(solve(deterministic(steps)).v, [-np.inf, -np.inf, -np.inf, 3])
+
+
 @pytest.mark.parametrize("pays", [(-1, 0), (-2, -1, 0, 0, 1), (-1, 0, 0, 0, 0, 0, 0, 2)])
 @pytest.mark.compiled
 def test_against_every_policy(pays):
