@@ -45,7 +45,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
         yield from _policy_iteration(table, now)
     is_sparse, paid = table.cost < 100 * size, now.backup.v[::16]
     # A goal is an end, or an absorbing state that costs nothing.
-    has_goal = is_sparse and (table.has_exits or any(now.chain.rewards[now.chain.moves().diagonal() > 0.999] >= 0))
+    has_goal = is_sparse and (table.has_exits or (now.chain.rewards[now.chain.moves().diagonal() > 0.999] >= 0).any())
     pays_rarely = is_sparse and not has_goal and np.mean(paid == np.median(paid)) > 0.9
     parts = components(table, most=size // 4 if has_goal else DENSE_STATES)
     is_split = np.diff(parts.bounds).max() < size / 2
@@ -55,7 +55,7 @@ def _auto(table: Table, now: Progress) -> Iterator[Floats]:
         sweeps, follow = (8, 0) if table.width == 1 else (15, 10)
         gauss_seidel(table, v, parts, now.goal / 2, sweeps, follow=follow)
         yield v
-    yield from _inexact_policy_iteration(table, now, outwards or parts, is_directed or pays_rarely)
+    yield from _inexact_policy_iteration(table, now, outwards or parts, bool(is_directed or pays_rarely))
 
 
 def _swept_outwards(table: Table, v: Floats, goal: float) -> Parts | None:

@@ -63,7 +63,7 @@ def test_a_costly_loop_is_an_infinite_loss():
     assert true_loss(mdp, earned) == (np.inf, 0)
 
 
-@pytest.mark.parametrize("size", [8, pytest.param(50_000, marks=pytest.mark.compiled)])
+@pytest.mark.parametrize("size", [8, pytest.param(90_000, marks=pytest.mark.compiled)])
 @pytest.mark.parametrize("steps", [[1], [-1, 1], [-1, 1, -200, 200]])
 def test_the_mean_reward_of_a_chain_is_told_from_zero_under_any_shaping(size, steps):
     successors = (np.arange(size)[:, None, None] + steps) % size
