@@ -127,7 +127,10 @@ class Model(ABC):
         given = np.atleast_1d(np.asarray(actions))
         if given.dtype.kind not in "iu":
             which, names = pd.factorize(given.ravel(), use_na_sentinel=False)
-            return np.array([self.action_number(name) for name in names.tolist()], np.int64)[which]
+            # Among numbers, a stray such as NaN is the entry to blame.
+            strays_first = sorted(listed := names.tolist(), key=lambda name: name in range(self.n_actions))
+            numbers = {name: self.action_number(name) for name in strays_first}
+            return np.array([numbers[name] for name in listed], np.int64)[which]
         if (outside := given[(given < 0) | (given >= self.n_actions)]).size:
             raise InputError(f"There is no action {outside[0]}; they are numbered from 0 to {self.n_actions - 1}.")
         return given

@@ -18,7 +18,7 @@ from abstraction.runtime import UnboundedValueError, add_work, report
 
 
 def residual_bound(extremes: Any, discount: float, horizon: int | None, ends: bool, drift: float = 0.0) -> float:
-    """The certificate from the `extremes` (max(TV − V), min(T_πV − V)) of each stage. `ends` is if episodes can end.
+    """The certificate from the `extremes` (max(TV − V), min(T_πV − V)) of each stage, and whether an episode `ends`.
 
     Any values give a certificate, so the last stage given, off by at most `drift`, stands for any that are left out.
     """

@@ -2,7 +2,7 @@
 
 Stages are computed in runs, each one compiled call, so a small model with a long horizon spends no time in Python. Only
 the values after every n-th stage are kept, and the others are computed again when asked for. Once a step changes every
-value by the same amount, up to round-off, all later stages follow in closed form, and the induction stops.
+value alike, or not at all if an episode can end, the later stages follow in closed form, and the induction stops.
 """
 
 from collections.abc import Iterator
@@ -73,14 +73,20 @@ class Stages(Solution):
 
     def __init__(self, mdp: Tabular, table: Table, accuracy: Accuracy, policy: Any = None) -> None:
         self.model, self._table, self.is_optimal = mdp, table, policy is None
-        changes_until = _steady_from(policy, mdp.horizon or 1)
+        horizon, planned = mdp.horizon or 1, policy.model.horizon if isinstance(policy, Result) else None
+        if planned and planned < horizon:
+            raise InputError(
+                f"The policy is for a horizon of {planned}, and the model has {horizon}; give a policy for the whole "
+                "horizon, or an array of actions to use at every step."
+            )
+        STAGES.enforce(changes_until := min(policy.steady_from, horizon) if planned else 1, "Evaluating this policy")
         self._fixed = None if policy is None or changes_until > 1 else choices_at(mdp, policy)
         self._changing: Any = None if self._fixed else policy
         self.probabilities = self._fixed.probabilities if self._fixed else None
         self._kept, self._stride = [np.zeros(mdp.n_states)], _longest_run(table)
         self._between = self._latest = _NOTHING
         self._gain, self.error_bound, self._size = 0.0, 0.0, 0.0
-        self._induce(mdp.horizon or 1, changes_until)
+        self._induce(horizon, changes_until)
         if not accuracy.share:  # Backward induction is exact but for round-off, so a default has nothing more to ask.
             accuracy.enforce(self.error_bound, self._size)
 
@@ -167,16 +173,3 @@ class Stages(Solution):
                 values.append(self._run(values[-1][-1], steps).v)
             self._between = between = kept, np.concatenate(values)
         return between[1][offset] if offset else self._kept[kept]
-
-
-def _steady_from(policy: Any, horizon: int) -> int:
-    """From how many steps to go the policy is known to stay the same."""
-    if not isinstance(policy, Result) or policy.model.horizon is None:
-        return 1
-    if policy.model.horizon < horizon:
-        raise InputError(
-            f"The policy is for a horizon of {policy.model.horizon}, and the model has {horizon}; give a policy for "
-            "the whole horizon, or an array of actions to use at every step."
-        )
-    STAGES.enforce(steps := min(policy.steady_from, horizon), "Evaluating this policy")
-    return steps

@@ -71,11 +71,12 @@ def check_actions(model: Model, policy: Result) -> None:
 
 def checked_policy(model: Model, policy: Any, n_states: int) -> NDArray[Any]:
     """Returns our own copy of a list or array: the number of an action for each state, or probabilities (S, A)."""
-    listed = policy if isinstance(policy, list | tuple) else ()
-    if any(isinstance(each, str) or (isinstance(each, tuple) and each in model.actions) for each in listed):
+    kinds = set(map(type, listed := policy if isinstance(policy, list | tuple) else ()))
+    is_named = any(isinstance(each, str) or (isinstance(each, tuple) and each in model.actions) for each in listed)
+    if is_named and not kinds & {list, np.ndarray}:
         array = np.fromiter(listed, object)  # NumPy would turn numbers into text, and tuples into rows.
     else:
-        array = as_floats(policy, "policy") if any(map(np.iterable, listed[:1])) else np.asarray(policy)
+        array = as_floats(policy, "policy") if kinds & {list, tuple, np.ndarray} else np.asarray(policy)
     if array.shape == (shape := (n_states, model.n_actions)):
         totals = (shares := as_floats(array, "policy")).sum(axis=1)
         if (bad := ~((shares >= 0).all(axis=1) & (np.abs(totals - 1) <= SUM_TOLERANCE))).any():

@@ -44,8 +44,9 @@ def precise_solution(mdp: Tabular) -> Solution:
         v, q, error = solution.v, solution.q, solution.error_bound
         is_tied = q >= (v - np.minimum(2 * error, TOLERANCE * np.abs(v)))[:, None]
         policy = np.minimum(is_tied.argmax(axis=1), solution.policy)
+        gaps = (v - q[np.arange(len(v)), policy] + 4 * ROUNDING * solution.value_size) * (policy != solution.policy)
         solution = TabularSolution(mdp, error, True, Stage(v, q, policy))
-        vars(solution)["loss_bound"] = error + float((v - q[np.arange(len(v)), policy]).max()) / (1 - mdp.discount)
+        vars(solution)["loss_bound"] = error + float(gaps.max()) / (1 - mdp.discount)
     vars(solution)["_tells_ties"] = True
     return solution
 

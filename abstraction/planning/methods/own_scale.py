@@ -60,9 +60,11 @@ def settled(table: Table, estimate: Backup, faint: Bools, share: float, goal: fl
         if worst <= (max(1, rounds - 20) if is_slow else 1e-3):
             break
         if is_slow:  # A trace of a discount gives a value even to a policy that never ends.
-            chain = table.following(backup.rows).paying(residuals)._replace(discount=min(table.discount, 1 - 1e-9))
-            v += policy_values(chain, np.zeros(len(v)), 1e-9 * largest(residuals))
+            chain = table.following(backup.rows)._replace(discount=table.discount - 1e-9 * (table.discount == 1))
+            v += policy_values(chain.paying(residuals), np.zeros(len(v)), 1e-9 * largest(residuals))
             paid = term_sizes(table, paid)[backup.rows]  # Rewards that cancel further on leave round-off too.
     else:
-        raise ConvergenceError(f"Values far below {largest(v):.3g} do not settle; give a `tol` for an absolute error.")
+        raise ConvergenceError(
+            f"Values far below {largest(v):.3g} do not settle; give `solve` a `tol`, or a lower discount."
+        )
     return sweep(table, v, table.noise(largest(v)))

@@ -64,10 +64,10 @@ def policy_iteration(table: Table, v: Floats, rows: Indices | None = None, goal:
 
 
 def by_method(table: Table, v: Floats, goal: float, method: str) -> Floats:
-    """Returns the values that one of `METHODS` finds, rising from those of a proper policy."""
+    """Returns the values that one of `METHODS` finds in a limited number of rounds, from a proper policy's."""
     rows = proper(table, sweep(table, v).rows, None)
     now = Progress(table, policy_values(table.following(rows), v, goal), goal)
-    for rounds, proposal in enumerate(METHODS[method](table, now)):
+    for rounds, proposal in zip(range(10_000), METHODS[method](table, now), strict=False):
         now.measure(proposal)
         if now.backup.spread <= now.goal or now.idle > len(v):
             break

@@ -120,10 +120,10 @@ def _by_policies(table: Table, accuracy: Accuracy, v: Floats, mergings: int) -> 
         error = _plateau_bound(table, check, accuracy.aim / 2, mergings) if is_flat or is_last else np.inf
         return error if error <= accuracy.aim else min(error if is_last else np.inf, error_bound(table, check))
 
-    costs = least_cost(table) > (scale := best_reward(table)) / 1000
-    v, rows = policy_iteration(table, v, None, accuracy.aim / _STEPS / (1 if costs else 1000))
+    costs, is_chain = least_cost(table) > (scale := best_reward(table)) / 1000, len(table.ends) == len(v)
+    v, rows = policy_iteration(table, v, None, accuracy.aim / _STEPS * (1 if costs else 0 if is_chain else 1e-3))
     first = _certified(table, accuracy, v, rows, bound)
-    if first.error <= max(accuracy.aim, 1e-8 * first.size) or costs or len(table.ends) == len(v):
+    if first.error <= max(accuracy.aim, 1e-8 * first.size) or costs or is_chain:
         return first
     # Free steps let a policy dawdle for longer than float64 can count. A vanishing cost finds a brisk one.
     v, brisk = np.zeros(len(v)), None

@@ -20,7 +20,14 @@ from abstraction import (
     solve,
     true_loss,
 )
-from tests.abstraction.planning.oracles import deterministic, induced, side_by_side, slippery, small_model
+from tests.abstraction.planning.oracles import (
+    deterministic,
+    induced,
+    rational_optimum,
+    side_by_side,
+    slippery,
+    small_model,
+)
 
 
 def corridor(length, discount=0.9, prize=1.0, back=0.0, death=0.0, **others):
@@ -219,6 +226,18 @@ def test_zeros_settle_where_the_rewards_cancel_some_steps_later(discount):
         moves, v = rng.multinomial(2, np.full(5, 0.2), (5, 2)) / 2, rng.choice([0, 0, 0, 1, -1, 0.1, 3], 5)
         best = solve(MDP(moves, v[:, None] - discount * moves @ v - [0, 0.5], discount))
         assert_allclose(best.v, v, rtol=0, atol=best.error_bound + 1e-13)
+
+
+def test_small_values_settle_beside_a_huge_one_at_a_discount_next_to_1():
+    moves = [
+        [[0.25, 0, 0, 0.75, 0], [0, 0, 0, 0, 1]],
+        [[0, 0, 0, 1, 0], [0, 0, 0.25, 0.5, 0.25]],
+        [[1 - 2**-11, 0, 2**-11, 0, 0], [1, 0, 0, 0, 0]],
+        [[0, 0, 0, 1, 0]] * 2,
+        [[1, 0, 0, 0, 0], [0, 0, 0, 1, 0]],
+    ]
+    mdp = MDP(moves, [[0, -2e-12], [0, 0], [-1e-6, -1e-7], [-100, -100], [-2e-11, -2000]], 1 - 1e-11)
+    assert_allclose(solve(mdp).v, rational_optimum(mdp).astype(float), rtol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["auto", "value_iteration"])

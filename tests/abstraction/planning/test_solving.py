@@ -82,6 +82,13 @@ def test_the_loss_bound_of_a_precise_solution_covers_near_ties_that_add_up():
     assert 0.5 ** (60 - furthest) / (1 - 0.5) <= best.loss_bound < 1e-9
 
 
+@pytest.mark.parametrize(("gap", "more"), [(1e-3, 5e-14), (1e-6, 7e-11), (1e-9, 1e-7)])
+def test_the_loss_bound_of_a_precise_solution_covers_a_difference_below_the_last_digit(gap, more):
+    best = precise(deterministic([[(0, 1), (0, 1 + more)]], 1 - gap))
+    assert best.policy[0] == 0
+    assert more / gap <= best.loss_bound < 100 * more / gap
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
 def test_the_value_tolerance_follows_the_rewards_but_not_a_penalty(scale):
     mdp = deterministic([[(0, scale * (1 - 1e-6)), (0, scale), (0, -1e15 * scale)]], 0.9)
@@ -118,6 +125,10 @@ def test_a_stochastic_policy_stays_stochastic_in_its_result(changes):
         ([[0.7, 0.7], [1, 0]], "sum to 1"),
         ([[np.nan, 1], [1, 0]], "sum to 1"),
         ([[1, 0], [1]], "rectangular"),
+        ([0, [1, 0]], "rectangular"),
+        (["a", [1]], "not an array of numbers"),
+        ([0, np.nan], "Unknown action nan"),
+        ([0, 0.5], "Unknown action 0.5"),
     ],
 )
 def test_bad_policies(policy, cause):

@@ -81,6 +81,26 @@ def test_the_mean_reward_of_a_chain_is_told_from_zero_under_any_shaping(size, st
         earned(0)
 
 
+@pytest.mark.compiled
+def test_a_named_method_that_never_meets_the_gaining_loop_still_ends():
+    moves = np.array([[0, 16, 0, 0], [0, 0, 16, 0], [1, 0, 15, 0], [16, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 12]])
+    more = np.array([[0, 0, 0, 16], [0, 4, 0, 4], [0, 0, 16, 0], [8, 0, 4, 4], [0, 8, 0, 8], [0, 4, 0, 8]])
+    moves = np.vstack([moves, more]).reshape(4, 3, 4) / 16
+    mdp = MDP(moves, [[1, 1, 1], [-1, 2, -2], [1, 0, 0], [2, 2, 0]], 1, ends=1 - moves.sum(axis=2))
+    with pytest.raises(UnboundedValueError, match="pays more"):
+        solve(mdp, method="gauss_seidel")
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("length", [101, 110, 120, 130])
+def test_a_policy_that_ends_after_a_billion_steps_is_evaluated(length):
+    """A walk that drifts away from its prize, and is sure to win it all the same."""
+    successors = np.clip(np.arange(length)[:, None, None] + [1, -1], 0, length - 1)
+    mdp = from_successors(successors, [0.46, 0.54], np.arange(length)[:, None] // (length - 1), 1, [length - 1])
+    earned = evaluate(mdp, np.zeros(length, int))
+    assert abs(earned.v - 1).max() <= earned.error_bound <= 1e-6
+
+
 def test_a_trap_that_costs_next_to_nothing_is_a_dead_end_beside_one_that_pays_at_times():
     steps = [[(0, -1e-20)] * 2, [(2, 1)] * 2, [(1, -2)] * 2, [(None, 3), (0, 9)]]
     assert_array_equal(solve(deterministic(steps)).v, [-np.inf, -np.inf, -np.inf, 3])
