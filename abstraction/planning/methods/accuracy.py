@@ -96,8 +96,9 @@ def _advantages(begin: int, end: int, table: Table, v: Floats, out: Floats) -> N
                 mean = _plus(mean, probabilities[entry], v[successors[entry]])
                 excess = _plus(excess, probabilities[entry], 1.0) if is_whole else (0.0, 0.0)
             small = mean[1] - (excess[0] + excess[1]) * v[state] * is_whole
-            total, lost = _plus(_plus((-v[state], discount * small), discount, mean[0]), rewards[row], 1.0)
-            out[row] = total + lost if rewards[row] > -np.inf else -np.inf
+            ahead = _plus((-v[state], discount * small), discount, mean[0])
+            total, lost = _plus(ahead, rewards[row], 1.0) if rewards[row] > -np.inf else (-np.inf, 0.0)
+            out[row] = total + lost
 
 
 @kernel
