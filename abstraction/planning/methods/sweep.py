@@ -62,9 +62,9 @@ def policy_sweep(chain: Table, v: Floats) -> tuple[Floats, float, float]:
 
 def extrapolated(table: Table, v: Floats, low: float, high: float) -> Floats:
     """Returns the middle of MacQueen's bounds, if all values moved the same way in the backup that gave `v`."""
-    return (
-        v if low <= 0 <= high or table.discount == 1 else v + (low + high) / 2 * table.discount / (1 - table.discount)
-    )
+    if low <= 0 <= high or table.discount == 1:
+        return v
+    return v + (low + high) / 2 * table.discount / (1 - table.discount)
 
 
 def largest(values: Floats) -> float:

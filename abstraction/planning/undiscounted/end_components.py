@@ -73,7 +73,8 @@ def routes(table: Table, allowed: Bools, exits: Bools) -> Ints:
     (graph, rows), progress = table.restricted(allowed), np.zeros(len(allowed))
     entries, origins, successors = _entries(graph)
     distances = layers(graph, np.bincount(table.owners(), allowed & exits) > 0)
-    ranks = np.where(distances.reached(), np.argsort(distances.order), table.n_states)
+    ranks, found = np.full(table.n_states, table.n_states), distances.order[: distances.bounds[-2]]
+    ranks[found] = np.arange(len(found))
     nearer = graph.probabilities * (ranks[successors] < ranks[origins])
     progress[rows] = np.where(exits[rows], 2.0, np.bincount(entries, nearer, len(rows)))
     best = sweep(table.paying(progress), np.zeros(table.n_states), counted=False)

@@ -162,8 +162,10 @@ def _plateau_bound(table: Table, check: Backup, tol: float, mergings: int) -> fl
     earned = sweep(chain := table.following(check.rows), policy_values(chain, v := check.later, 0.0))
     if not (doubt := error_bound(chain, earned)) < earned.size / 1e6:
         return np.inf  # The policy itself dawdles.
-    rises = np.diff(v[order := np.argsort(v)], prepend=-np.inf) > _PLATEAU * table.noise(largest(v))
-    merged = table.collapsed(labels := np.cumsum(rises)[np.argsort(order)] - 1, table.rewards > -np.inf)[0]
+    order, labels = np.argsort(v), np.empty(len(v), np.int64)
+    rises = np.diff(v[order], prepend=-np.inf) > _PLATEAU * table.noise(largest(v))
+    labels[order] = np.cumsum(rises) - 1
+    merged = table.collapsed(labels, table.rewards > -np.inf)[0]
     try:
         best = solve_totals(merged, Accuracy(tol), v[order][rises], mergings=mergings - 1)
     except EndlessReward:  # Merging closed an end component that pays.
